@@ -1,0 +1,194 @@
+/* One step of logistic regression between a few input rows and a few output rows. */
+#pragma once
+
+#include <math.h>
+
+#include "simd.h"
+
+#define TILE_INPUTS 10 /* so that a tile's scores have a bit each in one word */
+#define TILE_OUTPUTS 6 /* 2 x 6 sums and their operands fill 16 registers */
+#define TILE_SLOTS 64
+#define SATURATED 6.f /* as in gensim, a score this far from 0 teaches nothing */
+#define DIVERGED 1e8f
+
+/* A product of probabilities, per lane, as mantissa * 2^exponent: one log serves many scores. */
+typedef struct {
+    float mantissa[LANES];
+    int32_t exponent[LANES];
+    int32_t factors;
+    double loss;
+} Likelihood;
+
+/* With G[i][k] = rate * (label k - sigmoid(inputs[i] . outputs[k])), a tile does for each input in turn
+       moved[i] += sum of G[i][k] * outputs[k],    outputs[k] += G[i][k] * inputs[i].
+   All of G comes first, but each input meets the outputs as the one before left them. Moving all
+   inputs by the old outputs would let the outputs outgrow them, which costs quality. */
+typedef struct {
+    float **inputs;         /* `count` of them, from 1 to TILE_INPUTS */
+    float **moved;          /* may be `inputs` */
+    float **targets;        /* unless NULL, input i has targets[i] in place of outputs[0] */
+    ptrdiff_t count, dim;
+    float rate;
+    int32_t carry;          /* -1 to add to `moved`, 0 to overwrite it */
+    Likelihood *likelihood; /* may be NULL */
+} Step;
+
+/* The kinds of step that have code of their own. IN_PLACE needs distinct outputs. */
+enum { IN_PLACE, SEPARATE, OWN_TARGETS };
+
+static inline void reset_likelihood(Likelihood *likelihood, double loss) {
+    for (int i = 0; i < LANES; i++) likelihood->mantissa[i] = 1, likelihood->exponent[i] = 0;
+    likelihood->factors = 0, likelihood->loss = loss;
+}
+
+static inline double total_loss(const Likelihood *likelihood) {
+    double loss = likelihood->loss;
+    for (int i = 0; i < LANES; i++) loss -= log(likelihood->mantissa[i]) + likelihood->exponent[i] * log(2.);
+    return loss;
+}
+
+INLINE void multiply_likelihood(Likelihood *likelihood, vec probability) {
+    ivec bits = (ivec)(load(likelihood->mantissa) * probability), exponent;
+    memcpy(&exponent, likelihood->exponent, sizeof exponent);
+    exponent += (bits >> 23) - 127;
+    memcpy(likelihood->exponent, &exponent, sizeof exponent);
+    store(likelihood->mantissa, (vec)((bits & 0x007fffff) | 0x3f800000));
+    likelihood->factors++;
+}
+
+INLINE void add_products(int n, int m, float *const *inputs, float *const *targets, float *const *outputs,
+                         ptrdiff_t d, ivec mask, vec *sums) {
+    vec x[2];
+    UNROLL for (int i = 0; i < n; i++) {
+        x[i] = keep(load(inputs[i] + d), mask);
+        if (targets) sums[i * m] = muladd(x[i], load(targets[i] + d), sums[i * m]);
+    }
+    UNROLL for (int k = 0; k < m; k++) {
+        if (targets && !k) continue;
+        vec w = n > 1 ? in_register(load(outputs[k] + d)) : load(outputs[k] + d);
+        UNROLL for (int i = 0; i < n; i++) sums[i * m + k] = muladd(x[i], w, sums[i * m + k]);
+    }
+}
+
+/* The products of 1 or 2 inputs with the outputs, each summed down to one lane of every quad. */
+INLINE void multiply_rows(int n, int m, int own, float *const *inputs, float *const *targets,
+                          float *const *outputs, ptrdiff_t dim, vec *quads) {
+    vec sums[2 * TILE_OUTPUTS] = {{0}};
+    float *own_targets[2] = {own ? targets[0] : NULL, own ? targets[n - 1] : NULL};
+    targets = own ? own_targets : NULL;
+    if (dim % LANES) add_products(n, m, inputs, targets, outputs, dim - LANES, tail_mask(dim), sums);
+    ptrdiff_t d = 0;
+    ROLLED do add_products(n, m, inputs, targets, outputs, d, EVERY_LANE, sums);
+    while ((d += LANES) + LANES <= dim);
+    UNROLL for (int q = 0; q < (n * m + 3) / 4; q++) quads[q] = sum_four_in_quads(sums + 4 * q);
+}
+
+/* The place of input i's score with output k. Each pair of inputs starts on a whole quad. */
+#define PAIR_SLOTS(m) ((2 * (m) + 3) / 4 * 4)
+#define SLOT(m, i, k) ((i) / 2 * PAIR_SLOTS(m) + (i) % 2 * (m) + (k))
+
+/* Repeats the m bits of one input for every input. */
+INLINE uint64_t for_every_input(int m, uint64_t bits) {
+    uint64_t firsts = 0;
+    UNROLL for (int i = 0; i < TILE_INPUTS; i++) firsts |= 1ull << SLOT(m, i, 0);
+    return firsts * (bits & ((1 << m) - 1));
+}
+
+/* Turns scores into steps, in a pass of its own so that the long chains of operations overlap.
+   Returns 0 if a score is not finite or has blown up. */
+INLINE int find_steps(const Step *step, ptrdiff_t slots, const vec *quads, uint64_t labels, uint64_t used,
+                      float *steps) {
+    ivec sound = EVERY_LANE;
+    Likelihood *likelihood = step->likelihood;
+    ROLLED for (ptrdiff_t s = 0; s < slots; s += LANES, labels >>= LANES, used >>= LANES) {
+        vec score = sum_across_quads(quads + s / 4), size = magnitude(score);
+        vec centred_label = keep(splat(1), lanes_of_bits(labels)) - .5f;
+        vec error = keep(centred_label - centred_sigmoid(score), lanes_of_bits(used) & (size < SATURATED));
+        store(steps + s, error * step->rate);
+        sound &= size < DIVERGED;
+        if (likelihood) multiply_likelihood(likelihood, 1 - magnitude(error));
+    }
+    if (likelihood && likelihood->factors > 1 << 20) reset_likelihood(likelihood, total_loss(likelihood));
+    return all_lanes(sound);
+}
+
+INLINE void update_column(ptrdiff_t n, int m, int kind, const Step *step, float *const *outputs, const float *steps,
+                          ptrdiff_t d, int is_tail) {
+    int own = kind == OWN_TARGETS;
+    ivec mask = is_tail ? tail_mask(step->dim) : EVERY_LANE;
+    float *const *moved = kind == IN_PLACE ? step->inputs : step->moved;
+    ivec carry = step->carry | ~mask;
+    vec start[TILE_OUTPUTS], w[TILE_OUTPUTS];
+    UNROLL for (int k = own; k < m; k++) w[k] = start[k] = keep(load(outputs[k] + d), mask);
+    size_t i = 0;
+    ROLLED do {
+        const float *row_steps = steps + (m % 2 ? SLOT(m, i, 0) : i * m);
+        vec input = load(step->inputs[i] + d), x = keep(input, mask);
+        vec y = kind == IN_PLACE ? input : keep(load(moved[i] + d), carry);
+        if (own) {
+            vec target = load(step->targets[i] + d), size = splat(row_steps[0]);
+            y = muladd(size, keep(target, mask), y);
+            store(step->targets[i] + d, muladd(size, x, target));
+        }
+        UNROLL for (int k = own; k < m; k++) {
+            vec size = splat(row_steps[k]);
+            y = muladd(size, w[k], y);
+            w[k] = muladd(size, x, w[k]);
+        }
+        store(moved[i] + d, y);
+    } while (++i < (size_t)n);
+    /* Adding only the change lets an output that is listed twice get both. */
+    UNROLL for (int k = own; k < m; k++)
+        store(outputs[k] + d, kind == IN_PLACE && !is_tail ? w[k] : load(outputs[k] + d) + (w[k] - start[k]));
+}
+
+INLINE int tile_of(ptrdiff_t n, int m, int kind, const Step *step, float *const *output_list, uint64_t labels,
+                   float *const *avoided) {
+    float steps[TILE_SLOTS] __attribute__((aligned(64))), *outputs[TILE_OUTPUTS];
+    vec quads[TILE_SLOTS / 4 + 4];
+    int own = kind == OWN_TARGETS;
+    ptrdiff_t i = 0, dim = step->dim, slots = SLOT(m, n, 0);
+    UNROLL for (int k = own; k < m; k++) outputs[k] = output_list[k];
+
+    uint64_t used = for_every_input(m, -1) & ((1ull << slots) - 1);
+    if (avoided) ROLLED for (ptrdiff_t j = 0; j < n; j++)
+        UNROLL for (int k = own; k < m; k++)
+            if (__builtin_expect(outputs[k] == avoided[j], 0)) used &= ~(1ull << SLOT(m, j, k));
+
+    ROLLED for (; i + 2 <= n; i += 2)
+        multiply_rows(2, m, own, step->inputs + i, step->targets + own * i, outputs, dim, quads + SLOT(m, i, 0) / 4);
+    if (i < n)
+        multiply_rows(1, m, own, step->inputs + i, step->targets + own * i, outputs, dim, quads + SLOT(m, i, 0) / 4);
+    UNROLL for (int q = 0; q < LANES / 4 - 1; q++) quads[(slots + 3) / 4 + q] = splat(0);
+    if (!find_steps(step, slots, quads, for_every_input(m, labels), used, steps)) return 0;
+
+    /* The tail goes first: its stores are long done when the column that it overlaps is read. */
+    if (dim % LANES) update_column(n, m, kind, step, outputs, steps, dim - LANES, 1);
+    ROLLED for (ptrdiff_t d = 0; d + LANES <= dim; d += LANES) update_column(n, m, kind, step, outputs, steps, d, 0);
+    return 1;
+}
+
+INLINE int all_distinct(int m, float *const *rows) {
+    UNROLL for (int k = 1; k < m; k++)
+        UNROLL for (int j = 0; j < k; j++)
+            if (__builtin_expect(rows[j] == rows[k], 0)) return 0;
+    return 1;
+}
+
+#define TILE_CASE(m) \
+    case m: \
+        if (step->targets) return tile_of(step->count, m, OWN_TARGETS, step, outputs, labels, avoided); \
+        if (in_place && all_distinct(m, outputs)) \
+            return tile_of(step->count, m, IN_PLACE, step, outputs, labels, NULL); \
+        if (step->count == 1) return tile_of(1, m, SEPARATE, step, outputs, labels, avoided); \
+        return tile_of(step->count, m, SEPARATE, step, outputs, labels, avoided);
+
+/* Takes a step against 1 <= m <= TILE_OUTPUTS outputs; bit k of `labels` is output k's label.
+   Unless `avoided` is NULL, input i skips the shared outputs that equal avoided[i].
+   Returns 0, having changed no row, if a score is not finite or has blown up. */
+static inline int logistic_tile(const Step *step, float *const *outputs, int m, uint64_t labels,
+                                float *const *avoided) {
+    int in_place = step->moved == step->inputs && step->carry && !avoided;
+    switch (m) { TILE_CASE(1) TILE_CASE(2) TILE_CASE(3) TILE_CASE(4) TILE_CASE(5) TILE_CASE(6) }
+    return 0;
+}

@@ -1,0 +1,32 @@
+# Draws from a discrete distribution in one look-up, by Walker's alias method.
+from libc.stdint cimport uint32_t, uint64_t
+
+from rng cimport below, random_at
+
+cdef extern from * nogil:
+    void __builtin_prefetch(const void* address)
+
+cdef enum:
+    DRAWS_AHEAD = 4  # between asking for a column and reading it
+
+
+cdef struct Alias:
+    uint32_t threshold  # of 2**32: below it the column gives its own number
+    uint32_t other
+
+
+cdef struct Sampler:
+    const Alias* columns
+    uint32_t size
+    uint64_t seed
+    uint64_t drawn
+
+
+cdef inline uint32_t draw(Sampler* sampler) noexcept nogil:
+    cdef uint64_t bits = random_at(sampler.seed, sampler.drawn + DRAWS_AHEAD)
+    __builtin_prefetch(sampler.columns + below(bits, sampler.size))
+    bits = random_at(sampler.seed, sampler.drawn)
+    sampler.drawn += 1
+    cdef uint32_t column = below(bits, sampler.size)
+    cdef uint32_t is_own = -<uint32_t>(<uint32_t>bits < sampler.columns[column].threshold)
+    return (column & is_own) | (sampler.columns[column].other & ~is_own)

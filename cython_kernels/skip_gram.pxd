@@ -1,0 +1,54 @@
+# The context in which each neighbour predicts the centre.
+from libc.stdint cimport uint32_t
+
+from hierarchical_softmax cimport train_along_path
+from learner cimport Learner, Span, claim_words, clear_rows, lock_at, swap_centre, window_around
+from logistic cimport next_share
+from negative_sampling cimport sample_for_one
+from tiles cimport Step, add_rows
+
+cdef enum:
+    CENTRES_AHEAD = 3  # between asking for a row and using it
+
+
+cdef inline bint train_skip_gram(
+    Learner* learner, Py_ssize_t first, Py_ssize_t stop
+) noexcept nogil:
+    """Train the centres first..stop-1. Return False on divergence."""
+    cdef Py_ssize_t centre, place
+    cdef Span window
+    for centre in range(first, stop):
+        claim_words(learner, centre + CENTRES_AHEAD)
+        window = window_around(learner, centre)
+        swap_centre(&learner.words, window, centre)
+        place = window.start + 1
+        while place < window.stop and not learner.stopped:
+            learner.step.count = next_share(window.stop - place, learner.group)
+            if not train_group(learner, window, centre, place):
+                return False
+            place += learner.step.count
+        swap_centre(&learner.words, window, centre)
+    return True
+
+
+cdef inline bint train_group(
+    Learner* learner, Span window, Py_ssize_t centre, Py_ssize_t first
+) noexcept nogil:
+    cdef Step* step = &learner.step
+    cdef uint32_t word = learner.words.numbers[centre]
+    cdef Py_ssize_t i
+    cdef float lock
+    step.inputs = step.moved = learner.words.rows + first
+    step.carry = -1
+    if learner.locks:
+        step.moved = learner.spare
+        clear_rows(step.moved, step.count, step.dim)
+    if learner.hs and not train_along_path(learner.hs, step, word):
+        return False
+    if learner.ns and not sample_for_one(learner.ns, step, word):
+        return False
+    for i in range(step.count if learner.locks else 0):
+        lock = lock_at(learner, window.start if first + i == centre else first + i)
+        if lock:
+            add_rows(step.moved + i, 1, step.dim, lock, step.inputs[i])
+    return True

@@ -1,0 +1,37 @@
+"""What this machine offers: cores and SIMD levels."""
+
+import os
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+
+from w2vbench._native import simd_levels
+
+_import = cache(import_module)
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def thread_count(workers: int = -1) -> int:
+    """Return the threads to run for `workers`. More than one a core would only take turns."""
+    return usable_cores() if workers == -1 else min(workers, usable_cores())
+
+
+def simd_level() -> str:
+    """Return the level named by `W2VBENCH_SIMD`, or else the fastest that the processor runs."""
+    levels = simd_levels()
+    level = os.environ.get("W2VBENCH_SIMD", "").strip().lower() or levels[0]
+    if level not in levels:
+        raise ValueError(
+            f"W2VBENCH_SIMD is {level!r}, but this processor runs only {', '.join(levels)}"
+        )
+    return level
+
+
+def kernels(name: str) -> ModuleType:
+    """Return the build of `cython_kernels/<name>.pyx` for the current SIMD level."""
+    return _import(f"w2vbench._{name}_{simd_level()}")

@@ -1,0 +1,112 @@
+"""What a backend is asked to train. Kernels trust these values, so they are checked here."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench.arrays import Floats, Ids, Integers
+
+LIMITS = {
+    "vector_size": 1 << 20,
+    "window": (1 << 31) - 1,
+    "negative": 1 << 20,
+    "batch_words": (1 << 31) - 1,
+}
+
+
+def check_size(name: str, value: int, least: int = 1) -> None:
+    if not least <= value <= LIMITS[name]:
+        raise ValueError(f"{name} must be between {least} and {LIMITS[name]:,}, not {value}")
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The negative-sampling objective."""
+
+    vectors: Floats  # (words, dim) output weights
+    aliases: NDArray[np.uint32]  # from `alias_table`
+    negatives: int
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The hierarchical-softmax objective. Word w's path is `path_starts[w]:path_starts[w + 1]`."""
+
+    vectors: Floats  # (words, dim) weights of the inner nodes
+    path_starts: NDArray[np.int64]
+    nodes: NDArray[np.uint32]
+    turns: NDArray[np.uint8]
+
+    def check(self, words: int) -> None:
+        starts = self.path_starts
+        if not (
+            len(starts) == words + 1
+            and starts[0] == 0
+            and starts[-1] == len(self.nodes) == len(self.turns)
+            and (np.diff(starts) >= 0).all()
+            and self.nodes.max(initial=0) < len(self.vectors)
+        ):
+            raise ValueError(f"the softmax tree does not fit the {words} words")
+
+
+@dataclass(frozen=True)
+class TrainingTask:
+    """A model's weights, which training changes in place, and its settings."""
+
+    input_vectors: Floats  # (words, dim)
+    counts: Integers  # of each word in the corpus
+    keep_thresholds: NDArray[np.uint32]  # each word's chance to survive subsampling, of 2**32
+    noise: Noise | None = None
+    tree: Tree | None = None
+    locks: NDArray[np.float32] | None = None  # scales the updates of word w by locks[w % size]
+    skip_gram: bool = False
+    cbow_mean: bool = True
+    window: int = 5
+    shrink_windows: bool = True
+    rate_step: int = 10_000  # tokens between changes of the learning rate
+    compute_loss: bool = False
+
+    def __post_init__(self) -> None:
+        words = len(self.keep_thresholds)
+        shape = (words, self.input_vectors.shape[-1])
+        check_size("vector_size", shape[1])
+        check_size("window", self.window)
+        check_size("batch_words", self.rate_step)
+        if not words or (self.locks is not None and not len(self.locks)):
+            raise ValueError("the vocabulary and the locks must not be empty")
+        for weights in self.weights():
+            if weights.shape != shape:
+                raise ValueError(f"weights of shape {weights.shape} do not fit a {shape} model")
+            if weights.dtype.kind != "f" or not weights.flags.writeable:
+                raise ValueError("weights must be writable floats; load the model without mmap='r'")
+        if self.noise is not None:
+            check_size("negative", self.noise.negatives)
+            if self.noise.aliases.shape != (words, 2):
+                raise ValueError(f"the noise distribution does not cover the {words} words")
+        if self.tree is not None:
+            self.tree.check(words)
+
+    def weights(self) -> list[Floats]:
+        objectives = (self.noise, self.tree)
+        return [self.input_vectors, *(part.vectors for part in objectives if part is not None)]
+
+
+@dataclass(frozen=True)
+class Job:
+    """A stretch of the corpus: `ids[first:last]` are trained, and the rest are only neighbours."""
+
+    ids: Ids
+    first: int
+    last: int
+    position: int  # of `ids[first]` in the corpus
+    word_numbers: NDArray[np.int32] | None  # each token's row or -1; None if ids count in rows
+    start_rate: float
+    end_rate: float
+    seed: int
+
+
+class JobResult(NamedTuple):
+    trained_words: int
+    loss: float
