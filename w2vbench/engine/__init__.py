@@ -1,0 +1,1 @@
+"""Corpora, vocabularies, training and scoring, with no knowledge of gensim."""

@@ -1,0 +1,64 @@
+"""Writes files so that a kill or a full disk leaves the old ones whole."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import smart_open
+
+from w2vbench.engine.files import FilePath
+
+
+def local_path(target: Any) -> Path | None:
+    """Return the path of a regular file, old or new; None for an open file, a URL or a device."""
+    if not isinstance(target, str | os.PathLike) or "://" in os.fspath(target):
+        return None
+    path = Path(target).expanduser()
+    return None if path.exists() and not path.is_file() else path
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """Yield a path of the same name in a new folder beside `target`.
+
+    If the block succeeds, every file written there moves beside `target`, and that one last.
+    """
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {target}: there is no folder {target.parent}")
+    with tempfile.TemporaryDirectory(prefix=".saving-", dir=_resolve(target).parent) as folder:
+        main = Path(folder, target.name)
+        yield main
+        files = sorted(Path(folder).iterdir(), key=lambda file: file == main)
+        places = [_resolve(target.parent / file.name) for file in files]
+        for file, place in zip(files, places, strict=True):
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
+            if place.exists():
+                shutil.copymode(place, file)
+        for file, place in zip(files, places, strict=True):
+            os.replace(file, place)
+
+
+def _resolve(path: Path) -> Path:
+    """Follow links, so that the file behind one is replaced and the link stays."""
+    return Path(os.path.realpath(path))
+
+
+@contextmanager
+def write_file(target: FilePath | IO[bytes], append: bool = False) -> Iterator[IO[bytes]]:
+    """Open a file for writing, compressed as its suffix says, and atomically if it is local."""
+    mode = "ab" if append else "wb"
+    path = local_path(target)
+    if path is None:
+        with smart_open.open(target, mode) as file:
+            yield file
+        return
+    with staged(path) as temporary:
+        if append and path.exists():
+            shutil.copyfile(path, temporary)
+        with smart_open.open(temporary, mode) as file:
+            yield file

@@ -1,0 +1,78 @@
+"""What follows from word counts: subsampling, the noise distribution and the softmax tree."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench.arrays import Integers
+
+
+def keep_probabilities(counts: Integers, sample: float) -> NDArray[np.float64]:
+    """Return each word's chance to survive subsampling.
+
+    `sample` is a share of the corpus if below 1, else a count; 0 keeps everything.
+    """
+    if not sample:
+        return np.ones(len(counts))
+    threshold = sample * counts.sum() if sample < 1 else int(sample * (3 + np.sqrt(5)) / 2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        chances = (np.sqrt(counts / threshold) + 1) * (threshold / counts)
+    return np.fmin(chances, 1.0)
+
+
+def cumulative_noise(counts: Integers, exponent: float, total: int) -> NDArray[np.uint32]:
+    """Return the running sum of `counts ** exponent`, scaled to end at `total`."""
+    seen = counts > 0
+    if not seen.any():
+        return np.zeros(len(counts), np.uint32)
+    # Relative to the heaviest word, so that no exponent overflows.
+    heaviest = counts[seen].max() if exponent > 0 else counts[seen].min()
+    weights = np.full(len(counts), float(exponent == 0))
+    weights[seen] = (counts[seen] / heaviest) ** float(exponent)
+    running = np.cumsum(weights)
+    return np.rint(running / running[-1] * total).astype(np.uint32)
+
+
+def huffman_paths(counts: Integers) -> tuple[list[NDArray[np.uint32]], list[NDArray[np.uint8]]]:
+    """Return, for each word, the inner nodes from the root to it and the turn taken at each.
+
+    Inner nodes are numbered as they are made, so the root is `len(counts) - 2`.
+    """
+    size = len(counts)
+    parents, turns = _huffman_parents(counts)
+    levels = []  # for each step towards the root: the words still climbing, and where they are
+    words = places = np.arange(size)
+    while (climbing := parents[places] >= 0).any():
+        words, places = words[climbing], places[climbing]
+        levels.append((words, places))
+        places = parents[places]
+    depths = np.zeros(size, np.int64)
+    for words, _ in levels:
+        depths[words] += 1
+    ends = np.cumsum(depths)
+    path_nodes, path_turns = np.empty(depths.sum(), np.uint32), np.empty(depths.sum(), np.uint8)
+    for height, (words, places) in enumerate(levels, 1):
+        path_nodes[ends[words] - height] = parents[places] - size
+        path_turns[ends[words] - height] = turns[places]
+    spans = list(map(slice, (ends - depths).tolist(), ends.tolist()))
+    return [path_nodes[span] for span in spans], [path_turns[span] for span in spans]
+
+
+def _huffman_parents(counts: Integers) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """Join the two lightest trees until one is left. Both queues stay sorted, so no heap."""
+    size = len(counts)
+    leaves = np.argsort(counts, kind="stable").tolist()
+    weights = counts.tolist()
+    parents, turns = [-1] * max(2 * size - 1, 0), [0] * max(2 * size - 1, 0)
+    next_leaf, next_inner = 0, size
+    for node in range(size, 2 * size - 1):
+        weights.append(0)
+        for turn in (0, 1):
+            if next_leaf < size and (
+                next_inner == node or weights[leaves[next_leaf]] <= weights[next_inner]
+            ):
+                child, next_leaf = leaves[next_leaf], next_leaf + 1
+            else:
+                child, next_inner = next_inner, next_inner + 1
+            parents[child], turns[child] = node, turn
+            weights[node] += weights[child]
+    return np.array(parents, np.int64), np.array(turns, np.uint8)

@@ -1,0 +1,98 @@
+"""Lengths, unit vectors and means, for rows of any float type."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench import _rows
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon
+from w2vbench.arrays import Floats, Ids, Token, Vocabulary
+from w2vbench.backends.machine import thread_count
+from w2vbench.backends.threads import ordered_map
+from w2vbench.engine.sources import SentenceSource
+
+
+def _by_type(kernel: Any) -> dict[str, Any]:
+    """Picking a kernel's build by hand is several times faster than letting Cython pick."""
+    return {"f": kernel["float"], "d": kernel["double"]}
+
+
+_LENGTHS, _NORMALIZE = _by_type(_rows.lengths), _by_type(_rows.normalize)
+_UNIT_SCALE, _MEANS = _by_type(_rows.unit_scale), _by_type(_rows.means)
+
+
+def _for_kernel(array: NDArray[Any]) -> Floats:
+    return np.ascontiguousarray(array, "d" if array.dtype.char == "d" else "f")
+
+
+def float_type(array: NDArray[Any]) -> np.dtype[Any]:
+    return array.dtype if array.dtype.kind == "f" else np.dtype(np.float64)
+
+
+def lengths(vectors: Floats) -> Floats:
+    ready = _for_kernel(vectors)
+    out = np.empty(len(ready), ready.dtype)
+    _LENGTHS[ready.dtype.char](ready, out)
+    return out.astype(float_type(vectors), copy=False)
+
+
+def unit_vector(vector: Floats) -> Floats:
+    """Return a copy at length 1. Here and below, a zero vector stays zero."""
+    ready = _for_kernel(vector)
+    unit = ready * _UNIT_SCALE[ready.dtype.char](ready)
+    return unit if ready is vector else unit.astype(float_type(vector), copy=False)
+
+
+def unit_rows(vectors: Floats, in_place: bool = False) -> Floats:
+    ready = _for_kernel(vectors)
+    is_copy = not np.may_share_memory(ready, vectors)
+    out = ready if in_place or is_copy else np.empty_like(ready)
+    _NORMALIZE[ready.dtype.char](ready, out)
+    if in_place and is_copy:
+        vectors[:] = out
+    return vectors if in_place else out.astype(float_type(vectors), copy=False)
+
+
+def group_means(
+    vectors: Floats,
+    rows: NDArray[np.int64],
+    ends: NDArray[np.int64],
+    weights: Floats | None,
+    unit_first: bool,
+) -> Floats:
+    """Return the weighted mean of each run of `rows`; run n stops before `ends[n]`.
+
+    Rows of -1 are skipped, and a run with no others gives zeros.
+    """
+    result_type = float_type(vectors)
+    if vectors.dtype.char not in "fd" or not vectors.flags.c_contiguous:
+        vectors, rows = _for_kernel(vectors[rows]), np.where(rows < 0, -1, np.arange(len(rows)))
+    if weights is not None:
+        weights = np.ascontiguousarray(weights, vectors.dtype)
+    out = np.empty((len(ends), vectors.shape[1]), vectors.dtype)
+    _MEANS[vectors.dtype.char](vectors, rows, weights, ends, unit_first, out)
+    return out.astype(result_type, copy=False)
+
+
+def document_means(
+    vectors: Floats,
+    vocabulary: Vocabulary,
+    on_miss: Callable[[Token], int],
+    documents: Iterable[Any],
+    unit_first: bool,
+) -> Iterator[Floats]:
+    """Yield, a block at a time, the mean row of each list of keys."""
+
+    def average(ids: Ids) -> Floats:
+        rows = np.maximum((ids & (START_FLAG - 1)).astype(np.int64) - FIRST_WORD_ID, -1)
+        ends = np.append(np.flatnonzero(ids >= START_FLAG)[1:], len(ids))
+        return group_means(vectors, rows, ends, None, unit_first)
+
+    threads = thread_count()
+    known = vocabulary if type(vocabulary) is dict else dict(vocabulary)
+    blocks = SentenceSource(documents).blocks(Lexicon(known, on_miss=on_miss), threads)
+    with ThreadPoolExecutor(threads, "w2vbench-means") as pool:
+        yield from ordered_map(pool, average, blocks, 2 * threads)
