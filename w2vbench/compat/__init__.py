@@ -1,0 +1,1 @@
+"""gensim's classes, as adapters over the engine."""

@@ -1,0 +1,72 @@
+"""Turns the corpus arguments of gensim's methods into the engine's sources."""
+
+import errno
+import logging
+import os
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from gensim.models.word2vec import LineSentence, PathLineSentences, Text8Corpus
+
+from w2vbench.engine.files import FilePath
+from w2vbench.engine.sources import SentenceSource, Source, TextSource
+
+logger = logging.getLogger(__name__)
+
+
+class CorpusNotFoundError(FileNotFoundError, TypeError):
+    """No file at `corpus_file`. It is a `TypeError` too, because that is what gensim raises."""
+
+
+def source_of(
+    sentences: Any, corpus_file: FilePath | None, encoding: str, warn_of_strings: bool = False
+) -> Source:
+    if (sentences is None) == (corpus_file is None):
+        raise TypeError("give exactly one of corpus_iterable (or sentences) and corpus_file")
+    if corpus_file is not None:
+        if not _is_path(corpus_file) or not os.path.isfile(corpus_file):
+            raise CorpusNotFoundError(errno.ENOENT, "corpus_file is not a file", str(corpus_file))
+        return TextSource((os.fsdecode(corpus_file),), encoding)
+    if _is_path(sentences) or not isinstance(sentences, Iterable):
+        raise TypeError(
+            f"the corpus must be an iterable of token lists, not {sentences!r:.60}; "
+            "a path goes in corpus_file"
+        )
+    on_text = cache(_warn_of_strings) if warn_of_strings else None  # cached: it warns once
+    return _native_reader(sentences, encoding) or SentenceSource(sentences, on_text)
+
+
+def _warn_of_strings() -> None:
+    logger.warning(
+        "Each 'sentences' item should be a list of words (usually unicode strings). Found a "
+        "plain string: its characters are counted as words, and train will refuse it"
+    )
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | bytes | os.PathLike)
+
+
+def _native_reader(reader: Any, encoding: str) -> TextSource | None:
+    """Return the source that reads what one of gensim's readers would, if `reader` is one."""
+    iterate = type(reader).__iter__
+    if iterate is LineSentence.__iter__:
+        paths, line_limit = [reader.source], reader.limit
+    elif iterate is PathLineSentences.__iter__:
+        paths, line_limit = reader.input_files, reader.limit
+    elif iterate is Text8Corpus.__iter__:
+        paths, line_limit = [reader.fname], None
+    else:
+        return None
+    if not all(map(_is_path, paths)):  # an open file
+        return None
+    if reader.max_sentence_length < 1:
+        raise ValueError(f"max_sentence_length must be positive, not {reader.max_sentence_length}")
+    return TextSource(
+        tuple(map(os.fsdecode, paths)),
+        encoding,
+        lines_are_sentences=iterate is not Text8Corpus.__iter__,
+        longest_sentence=reader.max_sentence_length,
+        line_limit=line_limit,
+    )

@@ -1,0 +1,89 @@
+"""gensim's two evaluation methods, on the engine's readers and scoring."""
+
+import logging
+from itertools import chain, compress
+from typing import Any
+
+from w2vbench.compat.keyedvectors.storage import Storage
+from w2vbench.engine.datasets import read_analogies, read_pairs
+from w2vbench.engine.files import FilePath
+from w2vbench.engine.scoring import Words, score_analogies, score_pairs
+
+logger = logging.getLogger(__name__)
+
+MULTIPLIES = {
+    "most_similar": False,
+    "3cosadd": False,
+    "most_similar_cosmul": True,
+    "3cosmul": True,
+}
+OUTCOMES = ("correct", "incorrect", "skipped")
+
+
+class Evaluation(Storage):
+    def evaluate_word_pairs(
+        self,
+        pairs: FilePath,
+        delimiter: str | None = "\t",
+        encoding: str = "utf8",
+        restrict_vocab: int | None = 300000,
+        case_insensitive: bool = True,
+        dummy4unknown: bool = False,
+    ) -> tuple[Any, Any, float]:
+        """Return Pearson's and Spearman's correlation, and the percentage of unknown pairs."""
+        items = read_pairs(pairs, delimiter, encoding)
+        words = Words(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
+        try:
+            pearson, spearman, known, total = score_pairs(words, items, dummy4unknown)
+        except ValueError as error:
+            raise ValueError(f"No valid similarity judgements found in {pairs}: {error}") from None
+        unknown = (total - known) / total * 100
+        self.log_evaluate_word_pairs(pearson, spearman, unknown, pairs)
+        return pearson, spearman, unknown
+
+    def evaluate_word_analogies(
+        self,
+        analogies: FilePath,
+        restrict_vocab: int | None = 300000,
+        case_insensitive: bool = True,
+        dummy4unknown: bool = False,
+        similarity_function: str = "most_similar",
+        *,
+        encoding: str = "utf8",
+    ) -> tuple[float, list[dict[str, Any]]]:
+        """Return the accuracy, and for each section and then the total its lists of questions.
+
+        The lists are `correct`, `incorrect`, and `skipped` for questions with an unknown word.
+        With `dummy4unknown` those count as incorrect.
+        """
+        multiply = MULTIPLIES.get(str(similarity_function).lower())
+        if multiply is None:
+            raise ValueError(
+                f"similarity_function must be in {list(MULTIPLIES)}, not {similarity_function!r}"
+            )
+        sections = read_analogies(analogies, encoding)
+        questions = [question for section in sections for question in section.questions]
+        words = Words(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
+        is_known, is_correct = score_analogies(words, questions, multiply)
+        is_counted = is_known | dummy4unknown
+        if not is_counted.any():
+            raise ValueError(f"{analogies}: all {len(questions)} questions have unknown words")
+
+        if case_insensitive:  # reported in capitals, as gensim does
+            capitals = map(str.upper, chain.from_iterable(questions))
+            questions = list(zip(capitals, capitals, capitals, capitals, strict=True))
+        masks = dict(
+            zip(OUTCOMES, (is_correct, is_counted & ~is_correct, ~is_counted), strict=True)
+        )
+
+        def report(name: str, part: slice) -> dict[str, Any]:
+            lists = {o: list(compress(questions[part], masks[o][part].tolist())) for o in OUTCOMES}
+            logger.info("%s: %i correct, %i incorrect, %i skipped", name, *map(len, lists.values()))
+            return {"section": name, **lists}
+
+        reports, start = [], 0
+        for section in sections:
+            reports.append(report(section.name, slice(start, start + len(section.questions))))
+            start += len(section.questions)
+        reports.append(report("Total accuracy", slice(None)))
+        return int(is_correct.sum()) / int(is_counted.sum()), reports

@@ -1,0 +1,151 @@
+"""word2vec and safetensors files."""
+
+import logging
+from contextlib import ExitStack, closing
+from typing import IO, Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from w2vbench.compat.keyedvectors.storage import Storage
+from w2vbench.engine.atomic import write_file
+from w2vbench.engine.files import FilePath
+from w2vbench.engine.formats.safetensors_file import (
+    Contents,
+    MapMode,
+    read_safetensors,
+    write_safetensors,
+)
+from w2vbench.engine.formats.word2vec_reader import ReadOptions, read_counts, read_word2vec
+from w2vbench.engine.formats.word2vec_writer import word2vec_records
+
+logger = logging.getLogger(__name__)
+
+Self = TypeVar("Self", bound="Files")
+
+
+class Files(Storage):
+    @classmethod
+    def load_word2vec_format(
+        cls: type[Self],
+        fname: FilePath,
+        fvocab: FilePath | None = None,
+        binary: bool = False,
+        encoding: str = "utf8",
+        unicode_errors: str = "strict",
+        limit: int | None = None,
+        datatype: DTypeLike = np.float32,
+        no_header: bool = False,
+        *,
+        allow_numbers_in_keys: bool = False,
+    ) -> Self:
+        """Read a word2vec, GloVe or fastText `.vec` file, compressed or not.
+
+        A key such as "route 66" looks like a row with a value too many, so in text it needs
+        `allow_numbers_in_keys`.
+        """
+        options = ReadOptions(
+            bool(binary),
+            encoding,
+            unicode_errors,
+            limit,
+            datatype,
+            no_header,
+            allow_numbers_in_keys,
+        )
+        counts = None if fvocab is None else read_counts(fvocab, encoding, unicode_errors)
+        keys, rows, vectors = read_word2vec(fname, options)
+        loaded = cls._from_rows(keys, vectors, rows)
+        if counts is None:
+            loaded.expandos["count"] = np.arange(len(keys), 0, -1)
+        else:
+            if missing := [key for key in keys if key not in counts]:
+                logger.warning("%s lacks %i keys, such as %r", fvocab, len(missing), missing[0])
+            loaded.expandos["count"] = np.array([counts.get(key, 0) for key in keys], np.int64)
+        message = f"read {vectors.shape} {vectors.dtype} vectors from {fname}"
+        loaded.add_lifecycle_event(
+            "load_word2vec_format", msg=message, binary=binary, encoding=encoding
+        )
+        return loaded
+
+    def intersect_word2vec_format(
+        self,
+        fname: FilePath,
+        lockf: float = 0.0,
+        binary: bool = False,
+        encoding: str = "utf8",
+        unicode_errors: str = "strict",
+    ) -> None:
+        """Take a file's vectors for the keys that are here, and scale their training by `lockf`."""
+        _, rows, vectors = read_word2vec(fname, ReadOptions(bool(binary), encoding, unicode_errors))
+        if vectors.shape[1] != self.vector_size:
+            raise ValueError(
+                f"{fname}: the vector size is {vectors.shape[1]}, not {self.vector_size}"
+            )
+        shared = [key for key in self.key_to_index if str(key) in rows]
+        own_rows = self._rows_of(shared)
+        self.vectors[own_rows] = vectors[[rows[str(key)] for key in shared]]
+        locks = np.asarray(getattr(self, "vectors_lockf", [1.0]), np.float32)
+        self.vectors_lockf = np.resize(locks, len(self))
+        self.vectors_lockf[own_rows] = lockf
+        self.norms = None
+        message = f"took {len(shared)} vectors from {fname}"
+        self.add_lifecycle_event("intersect_word2vec_format", msg=message)
+
+    def save_word2vec_format(
+        self,
+        fname: FilePath | IO[bytes],
+        fvocab: FilePath | None = None,
+        binary: bool = False,
+        total_vec: int | None = None,
+        write_header: bool = True,
+        prefix: str = "",
+        append: bool = False,
+        sort_attr: str = "count",
+    ) -> None:
+        """Write a word2vec file, by falling `sort_attr`. If that fails, the old file stays."""
+        self._check_shape()
+        self.allocate_vecattrs()
+        rows = np.array(self._keyed_rows(), np.int64)
+        counts: Any = self.expandos.get(sort_attr)
+        if counts is not None:
+            rows = rows[::-1][np.argsort(counts[rows[::-1]], kind="stable")[::-1]]
+        elif fvocab is not None:
+            raise ValueError(f"fvocab needs the attribute {sort_attr!r}, which the keys lack")
+        keys = [f"{prefix}{key}" for key in map(self.index_to_key.__getitem__, rows.tolist())]
+
+        with ExitStack() as stack:  # neither file is replaced until both are written
+            if fvocab is not None:
+                lines = (f"{key} {count}\n" for key, count in zip(keys, counts[rows], strict=True))
+                vocabulary = stack.enter_context(write_file(fvocab, append))
+                vocabulary.write("".join(lines).encode())
+                vocabulary.flush()
+            file = stack.enter_context(write_file(fname, append))
+            if write_header:
+                total = len(keys) if total_vec is None else total_vec
+                file.write(f"{total} {self.vector_size}\n".encode())
+            with closing(word2vec_records(keys, self.vectors, rows, bool(binary))) as blocks:
+                for block in blocks:
+                    file.write(block)
+
+    def save_safetensors(self, path: FilePath) -> None:
+        """Write the keys, vectors and attributes to a file that holds no pickle."""
+        self._check_shape()
+        self.allocate_vecattrs()
+        write_safetensors(path, Contents(self.index_to_key, self.vectors, self.expandos))
+
+    @classmethod
+    def load_safetensors(cls: type[Self], path: FilePath, mmap: MapMode = "c") -> Self:
+        """Open what `save_safetensors` wrote. This runs no code from the file.
+
+        With `mmap="c"` the vectors are mapped and changes stay in memory; `"r"` maps them
+        read-only; `None` reads them in.
+        """
+        keys, vectors, attributes = read_safetensors(path, mmap)
+        loaded = cls._from_rows(keys, vectors)
+        if len(loaded.key_to_index) < len(keys) and len(loaded.key_to_index) < (
+            len(keys) - keys.count(None)
+        ):
+            raise ValueError(f"{path}: a key occurs twice")
+        loaded.expandos = attributes
+        return loaded

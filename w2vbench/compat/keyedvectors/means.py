@@ -1,0 +1,76 @@
+"""Means of keys and raw vectors."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from w2vbench.arrays import Floats
+from w2vbench.compat.keyedvectors.storage import Storage
+from w2vbench.engine.rows import document_means, float_type, group_means, unit_rows, unit_vector
+
+
+class Means(Storage):
+    def get_mean_vector(
+        self,
+        keys: Sequence[Any],
+        weights: ArrayLike | None = None,
+        pre_normalize: bool = True,
+        post_normalize: bool = False,
+        ignore_missing: bool = True,
+    ) -> Floats:
+        """Return the weighted mean of keys and raw vectors. Only keys are normalised first."""
+        if len(keys) == 0:
+            raise ValueError("there are no keys to take the mean of")
+        factors = None if weights is None else np.asarray(weights)
+        if factors is not None and factors.shape != (len(keys),):
+            raise ValueError(f"{len(keys)} keys need as many weights, not shape {factors.shape}")
+        vectors, default = self.vectors, -1 if ignore_missing else None
+        if type(self).get_vector is Storage.get_vector and not _has_arrays(keys):
+            rows = self._rows_of(keys, default)
+        else:
+            rows, vectors = np.arange(len(keys)), self._stack(keys, pre_normalize, ignore_missing)
+            if len(vectors) < len(keys):
+                used = np.array([isinstance(key, np.ndarray) or key in self for key in keys])
+                rows = np.where(used, np.cumsum(used) - 1, -1)
+            pre_normalize = False
+        mean = group_means(vectors, rows, np.array([len(rows)]), factors, pre_normalize)[0]
+        return unit_vector(mean.astype(np.float32, copy=False)) if post_normalize else mean
+
+    def get_mean_vectors(
+        self,
+        documents: Iterable[Sequence[Any]],
+        pre_normalize: bool = True,
+        post_normalize: bool = False,
+        ignore_missing: bool = True,
+    ) -> Floats:
+        """Return `get_mean_vector` of each list of keys, as the rows of one array.
+
+        A document that is empty or has no known key gives zeros.
+        """
+        default = -1 if ignore_missing else None
+        blocks = document_means(
+            self.vectors,
+            self.key_to_index,
+            lambda key: self.get_index(key, default),
+            documents,
+            pre_normalize,
+        )
+        means = np.concatenate([np.empty((0, self.vector_size), float_type(self.vectors)), *blocks])
+        return unit_rows(means, in_place=True) if post_normalize else means
+
+    def _stack(self, items: Iterable[Any], unit_keys: bool, ignore_missing: bool = False) -> Floats:
+        """Return the vectors of keys, and raw vectors as they are, as the rows of a new array."""
+        vectors = [
+            item if isinstance(item, np.ndarray) else self.get_vector(item, norm=unit_keys)
+            for item in items
+            if isinstance(item, np.ndarray) or not ignore_missing or item in self
+        ]
+        if not vectors:
+            return np.zeros((0, self.vector_size), np.float32)
+        return self._as_rows(vectors, len(vectors)).astype(float_type(self.vectors), copy=False)
+
+
+def _has_arrays(items: Iterable[Any]) -> bool:
+    return any(issubclass(kind, np.ndarray) for kind in set(map(type, items)))

@@ -1,0 +1,231 @@
+"""Nearest keys, ranks and distances."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench.arrays import Floats
+from w2vbench.compat.keyedvectors.means import Means
+from w2vbench.compat.keyedvectors.storage import KEY_TYPES
+from w2vbench.engine.rows import float_type, unit_rows, unit_vector
+from w2vbench.engine.search import Queries, Rows, all_scores, best_rows, plain_queries
+
+logger = logging.getLogger(__name__)
+
+Hits: TypeAlias = list[tuple[Any, float]]
+
+QUERIES_PER_PASS = 1024  # bounds the memory of a batch
+HITS_PER_PASS = 1 << 20
+
+
+class Similarity(Means):
+    def most_similar(
+        self,
+        positive: Any = None,
+        negative: Any = None,
+        topn: int | None = 10,
+        clip_start: int = 0,
+        clip_end: int | None = None,
+        restrict_vocab: int | None = None,
+        indexer: Any = None,
+        *,
+        candidates: Iterable[Any] | None = None,
+    ) -> Any:
+        """Return the `topn` keys nearest to the mean of the positives less the negatives.
+
+        Each may be a key, a vector, or a list of these and of `(key, weight)` pairs. Only the
+        keys in `candidates` are searched, if given. `topn=None` returns every score as an array.
+        """
+        if topn is not None and topn < 1:
+            return []
+        mean, own_rows = self._query(positive, negative)
+        if indexer is not None and topn is not None:
+            if candidates is not None:
+                raise ValueError("an indexer cannot search only some candidates")
+            return indexer.most_similar(mean, topn)
+        rows = self._rows_to_search(topn, clip_start, clip_end, restrict_vocab, candidates)
+        return self._search(plain_queries(mean[None], _padded([own_rows])), rows, topn)[0]
+
+    def most_similar_batch(
+        self,
+        queries: Iterable[Any],
+        topn: int | None = 10,
+        clip_start: int = 0,
+        clip_end: int | None = None,
+        restrict_vocab: int | None = None,
+        *,
+        candidates: Iterable[Any] | None = None,
+    ) -> list[Any]:
+        """Return `most_similar`'s result for each query, many times faster than a loop.
+
+        A query is what `positive` takes, or a dict with `positive` and `negative`.
+        """
+        if isinstance(queries, KEY_TYPES) or (
+            isinstance(queries, np.ndarray) and queries.dtype.kind == "f" and queries.ndim != 2
+        ):
+            raise TypeError("queries must be a list of queries, or an array with one in each row")
+        if not (isinstance(queries, np.ndarray) and queries.ndim == 2):
+            queries = list(queries)
+        if topn is not None and topn < 1:
+            return [[] for _ in queries]
+        rows = self._rows_to_search(topn, clip_start, clip_end, restrict_vocab, candidates)
+        size = 1 if topn is None else HITS_PER_PASS // max(min(topn, len(rows)), 1) + 1
+        size = min(size, QUERIES_PER_PASS)
+        results = []
+        for start in range(0, len(queries), size):
+            results += self._search(self._batch(queries[start : start + size]), rows, topn)
+        return results
+
+    def most_similar_cosmul(
+        self,
+        positive: Any = None,
+        negative: Any = None,
+        topn: int | None = 10,
+        restrict_vocab: int | None = None,
+        *,
+        candidates: Iterable[Any] | None = None,
+    ) -> Any:
+        """Like `most_similar`, but multiplies and divides the similarities (3CosMul)."""
+        if topn is not None and topn < 1:
+            return []
+        positives = _as_list(positive)
+        if not positives:
+            raise ValueError("the query needs at least one positive key or vector")
+        items = [
+            item if isinstance(item, KEY_TYPES) else np.asarray(item)
+            for item in positives + _as_list(negative)
+        ]
+        query = Queries(
+            terms=_finite(self._stack(items, unit_keys=True).astype(np.float32, copy=False)),
+            members=np.arange(len(items), dtype=np.int32)[None],
+            excluded=_padded([self._own_rows(items)]),
+            positives=len(positives),
+            multiply=True,
+        )
+        rows = self._rows_to_search(topn, 0, None, restrict_vocab, candidates)
+        return self._search(query, rows, topn)[0]
+
+    def _query(self, positive: Any = None, negative: Any = None) -> tuple[Floats, list[int]]:
+        """Return a query's unit vector, and the rows of the keys in it."""
+        items, weights = [], []
+        for sign, side in ((1.0, positive), (-1.0, negative)):
+            for entry in _as_list(side):
+                item, weight = (entry, sign) if isinstance(entry, _ITEM_TYPES) else entry[:2]
+                items.append(item)
+                weights.append(weight)
+        mean = self.get_mean_vector(items, weights, True, True, False)
+        return _finite(mean), self._own_rows(items)
+
+    def _own_rows(self, items: list[Any]) -> list[int]:
+        return [self.get_index(item, -1) for item in items if not isinstance(item, np.ndarray)]
+
+    def _batch(self, queries: Any) -> Queries:
+        if isinstance(queries, np.ndarray) and queries.dtype.kind == "f":
+            return plain_queries(_finite(unit_rows(queries.astype(np.float32))))
+        if all(isinstance(query, KEY_TYPES) for query in queries):
+            vectors = unit_rows(self[queries].astype(np.float32, copy=False))
+            return plain_queries(_finite(vectors), self._rows_of(queries, -1)[:, None])
+        parsed = [self._query(**q) if isinstance(q, Mapping) else self._query(q) for q in queries]
+        means, own_rows = zip(*parsed, strict=True)
+        return plain_queries(np.array(means), _padded(own_rows))
+
+    def _rows_to_search(
+        self,
+        topn: int | None,
+        start: int,
+        end: int | None,
+        restrict_vocab: int | None,
+        candidates: Iterable[Any] | None,
+    ) -> Rows:
+        span = slice(0, restrict_vocab) if restrict_vocab else slice(start, end or None)
+        every_row = range(len(self.vectors))[span]
+        if candidates is None:
+            return every_row if topn is None else self._keyed_rows(span)
+        if isinstance(candidates, KEY_TYPES):
+            raise TypeError(f"candidates must be a collection of keys, not {candidates!r}")
+        rows = self._rows_of(candidates)
+        rows = rows[(rows >= every_row.start) & (rows < every_row.stop)]
+        return rows if topn is None else np.unique(rows)
+
+    def _search(self, queries: Queries, rows: Rows, topn: int | None) -> list[Any]:
+        if topn is None:
+            scores = all_scores(self.vectors, queries, rows)
+            return [scores.astype(np.result_type(self.vectors, scores), copy=False)]
+        found, scores = best_rows(self.vectors, queries, rows, int(min(topn, len(rows))))
+        key_of = self.index_to_key.__getitem__
+        return [
+            list(zip(map(key_of, hits[: hits.index(-1)] if -1 in hits[-1:] else hits), values))  # noqa: B905
+            for hits, values in zip(found.tolist(), scores.tolist(), strict=True)
+        ]
+
+    @staticmethod
+    def cosine_similarities(vector_1: Floats, vectors_all: Floats) -> Floats:
+        """Return the cosine of one vector with each row. A zero vector has cosines of 0."""
+        vectors = np.asarray(vectors_all)
+        return _cosines(vectors, np.asarray(vector_1), range(len(vectors)))
+
+    def distances(self, word_or_vector: Any, other_words: Iterable[Any] = ()) -> Floats:
+        """Return 1 - cosine to each of the other keys, or to every row if there are none."""
+        is_key = isinstance(word_or_vector, KEY_TYPES)
+        vector = self.get_vector(word_or_vector) if is_key else np.asarray(word_or_vector)
+        rows = self._rows_of(() if other_words is None else other_words)
+        return 1 - _cosines(self.vectors, vector, rows if len(rows) else range(len(self.vectors)))
+
+    def closer_than(self, key1: Any, key2: Any) -> list[Any]:
+        """Return the keys that are closer to `key1` than `key2` is."""
+        return list(map(self.index_to_key.__getitem__, self._closer_rows(key1, key2).tolist()))
+
+    def rank(self, key1: Any, key2: Any) -> int:
+        """Return the place of `key2` among the neighbours of `key1`, from 1."""
+        return len(self._closer_rows(key1, key2)) + 1
+
+    def _closer_rows(self, key1: Any, key2: Any) -> NDArray[np.int64]:
+        distances = self.distances(key1)
+        is_closer = distances < distances[self.get_index(key2)]
+        is_closer[self.get_index(key1)] = False
+        rows = self._keyed_rows()
+        return np.flatnonzero(is_closer) if isinstance(rows, range) else rows[is_closer[rows]]
+
+    def rank_by_centrality(self, words: Sequence[Any], use_norm: bool = True) -> list[Any]:
+        """Return `(score, key)` for the known keys, the nearest to their mean first."""
+        known = [word for word in words if word in self]
+        if len(known) < len(words):
+            logger.warning("skipping unknown keys: %s", set(words) - set(known))
+        if not known:
+            raise ValueError("none of the keys is known")
+        vectors = self[known].astype(np.float32, copy=False)
+        if use_norm:
+            vectors = unit_rows(vectors)
+        scores = vectors @ unit_vector(vectors.sum(axis=0))
+        return sorted(zip(scores, known, strict=True), reverse=True)
+
+
+_ITEM_TYPES = (*KEY_TYPES, np.ndarray)
+
+
+def _as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    is_vector = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind not in "UO"
+    return [value] if is_vector or isinstance(value, KEY_TYPES) else list(value)
+
+
+def _padded(lists: Sequence[list[int]]) -> NDArray[np.int64]:
+    width = max(map(len, lists))
+    return np.array([rows + [-1] * (width - len(rows)) for rows in lists], np.int64)
+
+
+def _finite(vectors: NDArray[Any]) -> NDArray[Any]:
+    if not np.isfinite(vectors).all():
+        raise ValueError("the query has a value that is not finite")
+    return vectors
+
+
+def _cosines(vectors: Floats, vector: Floats, rows: Rows) -> Floats:
+    if vector.ndim != 1 or vectors.ndim != 2:
+        raise ValueError(f"a vector and rows are expected, not {vector.shape} and {vectors.shape}")
+    scores = all_scores(vectors, plain_queries(unit_vector(vector)[None]), rows)
+    return scores.astype(np.result_type(float_type(vectors), vector), copy=False)

@@ -1,0 +1,253 @@
+"""Keys and their rows: looking up, adding, reordering."""
+
+import warnings
+import weakref
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+import gensim.models
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from w2vbench.arrays import Floats
+from w2vbench.compat.persistence import SavedAsGensim
+from w2vbench.engine.rows import lengths, unit_rows, unit_vector
+
+Self = TypeVar("Self", bound="Storage")
+
+INTEGER_TYPES = (int, np.integer)
+KEY_TYPES = (str, *INTEGER_TYPES)
+
+
+class Storage(SavedAsGensim, gensim.models.KeyedVectors):
+    vectors: NDArray[Any]
+    norms: Floats | None
+    expandos: dict[str, NDArray[Any]]
+    next_index: int
+
+    __slots__ = ("_checked_keys", "_model")
+    _checked_keys: tuple[object, int]  # a `key_to_index`, and how many keys it had with no integer
+    _model: "weakref.ref[Any] | None"  # the Word2Vec whose output weights are in the same order
+
+    _gensim_class = gensim.models.KeyedVectors
+
+    def __new__(cls: type[Self], *args: Any, **kwargs: Any) -> Self:
+        vectors = object.__new__(cls)  # unpickling runs this too, unlike __init__
+        vectors._checked_keys, vectors._model = (None, 0), None
+        return vectors
+
+    def get_index(self, key: Any, default: int | None = None) -> int:
+        """Return a key's row. An integer counts as a row number only if no key is an integer."""
+        row = self.key_to_index.get(key, -1)
+        if row >= 0:
+            return row
+        if isinstance(key, INTEGER_TYPES) and 0 <= key < len(self) and self._has_no_integer_keys():
+            return int(key)
+        if default is None:
+            raise KeyError(f"Key '{key}' not present")
+        return default
+
+    def _has_no_integer_keys(self) -> bool:
+        keys = self.key_to_index
+        checked, count = self._checked_keys
+        if checked is keys and count == len(keys):
+            return True
+        unchecked = len(keys) - count if checked is keys and count < len(keys) else len(keys)
+        if any(isinstance(key, INTEGER_TYPES) for key in islice(reversed(keys), unchecked)):
+            return False
+        self._checked_keys = keys, len(keys)
+        return True
+
+    def _rows_of(self, keys: Iterable[Any], default: int | None = None) -> NDArray[np.int64]:
+        keys = list(keys)
+        rows = list(map(self.key_to_index.get, keys))
+        if None in rows:
+            rows = [
+                self.get_index(key, default) if row is None else row
+                for key, row in zip(keys, rows, strict=True)
+            ]
+        return np.array(rows, np.int64)
+
+    def _keyed_rows(self, span: slice = slice(None)) -> range | NDArray[np.int64]:
+        """Return the rows in a span, less those that are allocated but have no key yet."""
+        keys = self.index_to_key
+        rows = range(len(self.vectors))[span]
+        if len(self.key_to_index) == len(keys) or None not in keys:
+            return rows
+        return np.array([row for row in rows if keys[row] is not None], np.int64)
+
+    def __getitem__(self, key_or_keys: Any) -> Floats:
+        if isinstance(key_or_keys, KEY_TYPES):
+            return self.get_vector(key_or_keys)
+        if type(self).get_vector is not Storage.get_vector:  # a subclass may invent vectors
+            return super().__getitem__(key_or_keys)
+        return np.asarray(self.vectors).take(self._rows_of(key_or_keys), axis=0)
+
+    def get_vector(self, key: Any, norm: bool = False) -> Floats:
+        """Return a key's vector, read-only: a view of its row, or a copy at length 1."""
+        vector = self.vectors[self.get_index(key)]
+        if norm:
+            vector = unit_vector(vector)
+        vector.setflags(write=False)
+        return vector
+
+    def fill_norms(self, force: bool = False) -> None:
+        """Set `norms` from the rows as they are now. No method of this class reads it."""
+        self.norms = lengths(self.vectors)
+
+    def get_normed_vectors(self) -> Floats:
+        return unit_rows(self.vectors)
+
+    def unit_normalize_all(self) -> None:
+        unit_rows(self.vectors, in_place=True)
+        self.fill_norms()
+
+    def add_vector(self, key: Any, vector: ArrayLike) -> int:
+        """Add a key, in an allocated row if one is free. Return its row; an old key stays as is."""
+        if key in self.key_to_index:
+            return self.key_to_index[key]
+        row = self.next_index
+        if row < len(self) and self.index_to_key[row] is None:
+            self.vectors[row] = self._as_rows(vector, 1)[0]
+            self.index_to_key[row], self.key_to_index[key], self.norms = key, row, None
+        else:
+            warnings.warn(
+                "each add_vector copies all vectors; use add_vectors, or allocate with `count`",
+                UserWarning,
+                stacklevel=2,
+            )
+            row = len(self)
+            self.add_vectors([key], vector)
+        self.next_index = row + 1
+        return row
+
+    def add_vectors(
+        self,
+        keys: Any,
+        weights: ArrayLike,
+        extras: Mapping[str, ArrayLike] | None = None,
+        replace: bool = False,
+    ) -> None:
+        """Append new keys; old ones change only with `replace`. An error changes nothing."""
+        keys = [keys] if isinstance(keys, KEY_TYPES) else list(keys)
+        vectors = self._as_rows(weights, len(keys))
+        attributes = {name: np.asarray(values) for name, values in (extras or {}).items()}
+        if any(values.shape != (len(keys),) for values in attributes.values()):
+            raise ValueError(f"each of the extras must have one value for each of {len(keys)} keys")
+        if len(set(keys)) < len(keys):
+            raise ValueError(f"the key {Counter(keys).most_common(1)[0][0]!r} is given twice")
+
+        rows = [self.key_to_index.get(key, -1) for key in keys]
+        old = [i for i, row in enumerate(rows) if row >= 0] if replace else []
+        new = [i for i, row in enumerate(rows) if row < 0]
+        if new:
+            added = vectors if len(new) == len(keys) else vectors[new]
+            self.vectors = np.concatenate(
+                [self.vectors, added], dtype=self.vectors.dtype, casting="unsafe"
+            )
+            for i in new:
+                rows[i] = self.key_to_index[keys[i]] = len(self.index_to_key)
+                self.index_to_key.append(keys[i])
+            self._fit_attributes(len(self) - len(new))
+        if len(old) == 1:  # several times faster than indexing by a list
+            self.vectors[rows[old[0]]] = vectors[old[0]]
+        elif old:
+            self.vectors[[rows[i] for i in old]] = vectors[old]
+        for name, values in attributes.items():
+            kind = object if values.dtype.kind in "US" else values.dtype
+            column = self.expandos.get(name, np.zeros(len(self), kind))
+            self.expandos[name] = column = column.astype(np.result_type(column, kind), copy=False)
+            column[[rows[i] for i in old + new]] = values[old + new]
+        self.norms = None
+
+    def __setitem__(self, keys: Any, weights: ArrayLike) -> None:
+        self.add_vectors(keys if isinstance(keys, list) else [keys], weights, replace=True)
+
+    def _as_rows(self, weights: ArrayLike, count: int) -> NDArray[Any]:
+        rows = np.asarray(weights)
+        if rows.dtype.kind not in "biuf":
+            rows = rows.astype(self.vectors.dtype)
+        if count <= 1 and rows.size == count * self.vector_size:
+            return rows.reshape(count, self.vector_size)
+        if rows.shape != (count, self.vector_size):
+            raise ValueError(
+                f"{count} vectors of size {self.vector_size} are expected, not shape {rows.shape}"
+            )
+        return rows
+
+    def resize_vectors(self, seed: int | None = 0) -> None:
+        """Give keys that were appended to `index_to_key` small random vectors."""
+        old_count = len(self.vectors)
+        super().resize_vectors(seed)
+        self._fit_attributes(old_count)
+
+    def _fit_attributes(self, old_count: int) -> None:
+        self.allocate_vecattrs()
+        locks = getattr(self, "vectors_lockf", None)
+        if locks is not None and 1 < len(locks) == old_count < len(self):
+            self.vectors_lockf = np.pad(locks, (0, len(self) - old_count), constant_values=1)
+
+    def sort_by_descending_frequency(self) -> None:
+        """Reorder the keys and all that goes with them by falling count. Later keys win ties."""
+        if not len(self):
+            return
+        self.allocate_vecattrs()
+        order = np.argsort(self.expandos["count"], kind="stable")[::-1]
+        model = self._model() if self._model else None
+        if len(self.vectors):
+            self.vectors = self.vectors[order]
+            if len(getattr(self, "vectors_lockf", ())) > 1:
+                self.vectors_lockf = np.asarray(self.vectors_lockf).take(order, mode="wrap")
+            if model is not None and model.wv is self:
+                model._follow_order(order)
+        self._set_keys(list(map(self.index_to_key.__getitem__, order.tolist())))
+        self.expandos = {name: values[order] for name, values in self.expandos.items()}
+
+    def _set_keys(self, keys: list[Any], rows: dict[Any, int] | None = None) -> None:
+        if rows is None:
+            rows = dict(zip(keys, range(len(keys)), strict=True))
+        has_free_rows = rows.pop(None, None) is not None
+        self.index_to_key, self.key_to_index, self.norms = keys, rows, None
+        self.next_index = keys.index(None) if has_free_rows else len(keys)
+
+    @classmethod
+    def _from_rows(
+        cls: type[Self], keys: list[Any], vectors: Floats, rows: dict[Any, int] | None = None
+    ) -> Self:
+        made = cls(vectors.shape[1], dtype=vectors.dtype)
+        made.vectors = vectors
+        made._set_keys(keys, rows)
+        return made
+
+    def vectors_for_all(
+        self: Self, keys: Iterable[Any], allow_inference: bool = True, copy_vecattrs: bool = False
+    ) -> Self:
+        """Return new vectors for those of the keys that are known, in the order given."""
+        known = self if allow_inference else self.key_to_index
+        found: Sequence[Any] = [key for key in dict.fromkeys(keys) if key in known]
+        vectors = self[found] if found else self.vectors[:0].copy()
+        subset = type(self).adopt(gensim.models.KeyedVectors(self.vector_size))
+        subset.vectors = vectors
+        subset._set_keys(list(found))
+        subset.expandos["count"] = np.arange(len(found), 0, -1)
+        if copy_vecattrs:
+            rows = self._rows_of(found)
+            subset.expandos |= {name: values[rows] for name, values in self.expandos.items()}
+        return subset
+
+    def _check_shape(self) -> None:
+        shape = getattr(self.vectors, "shape", None)
+        if shape != (len(self), self.vector_size) or self.vectors.dtype.kind not in "fiu":
+            raise ValueError(
+                f"the vectors must be numbers of shape {(len(self), self.vector_size)}, not {shape}"
+            )
+
+    def _check_whole(self) -> None:
+        if self.vectors is None or not len(self.vectors):  # ignored by `save`, or not made yet
+            return
+        self._check_shape()
+        rows = np.fromiter(self.key_to_index.values(), np.int64, len(self.key_to_index))
+        if len(rows) and not 0 <= rows.min() <= rows.max() < len(self):
+            raise ValueError("key_to_index points beyond the vectors")

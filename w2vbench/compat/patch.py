@@ -1,0 +1,74 @@
+"""Makes libraries that construct gensim's classes themselves get ours."""
+
+import sys
+from typing import Any
+
+import gensim.models
+
+from w2vbench.compat.keyedvectors import KeyedVectors
+from w2vbench.compat.word2vec import Word2Vec
+
+OURS: dict[type, Any] = {gensim.models.Word2Vec: Word2Vec, gensim.models.KeyedVectors: KeyedVectors}
+
+_originals: dict[tuple[type, str], Any] = {}  # empty unless patched; None if inherited
+
+
+class Patch:
+    """Undoes `patch_gensim` at the end of a `with` block, unless gensim was patched before."""
+
+    def __init__(self, was_patched: bool) -> None:
+        self._was_patched = was_patched
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *error: object) -> None:
+        if not self._was_patched:
+            unpatch_gensim()
+
+
+def patch_gensim() -> Patch:
+    """From now on, constructing or loading gensim's `Word2Vec` or `KeyedVectors` gives ours.
+
+    It works however and whenever the classes were imported. Subclasses, FastText and Doc2Vec
+    among them, stay as they are. `unpatch_gensim`, or the end of a `with` block, undoes it.
+    """
+    if _originals:
+        return Patch(was_patched=True)
+    for theirs in OURS:
+        # Stays for good: Python cannot give a class its inherited __new__ back.
+        theirs.__new__ = staticmethod(_construct)  # type: ignore[assignment,method-assign]
+        _redirect(theirs, "load")
+    _redirect(gensim.models.KeyedVectors, "load_word2vec_format")
+    return Patch(was_patched=False)
+
+
+def unpatch_gensim() -> None:
+    """Undo `patch_gensim`. Objects made in the meantime stay ours."""
+    while _originals:
+        (theirs, name), original = _originals.popitem()
+        if original is None:
+            delattr(theirs, name)
+        else:
+            setattr(theirs, name, original)
+
+
+def _construct(cls: type, *args: Any, **kwargs: Any) -> Any:
+    if _originals and cls in OURS:
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        # gensim builds Doc2Vec from these classes, and we build its twins.
+        if caller.partition(".")[0] not in ("gensim", "w2vbench"):
+            return OURS[cls].__new__(OURS[cls])
+    return object.__new__(cls)
+
+
+def _redirect(theirs: type, name: str) -> None:
+    function = getattr(theirs, name).__func__
+    _originals[theirs, name] = vars(theirs).get(name)
+
+    def load(cls: type, *args: Any, **kwargs: Any) -> Any:
+        if cls is theirs:
+            return getattr(OURS[cls], name)(*args, **kwargs)
+        return function(cls, *args, **kwargs)
+
+    setattr(theirs, name, classmethod(load))

@@ -1,0 +1,100 @@
+"""Reads a model's attributes, afresh for each epoch, into a task for the engine."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench._native import alias_table
+from w2vbench.backends.task import Noise, TrainingTask, Tree
+
+Derived = TypeVar("Derived")
+
+
+class TaskReader:
+    """Keeps derived tables between calls, so that a short `train` does not rebuild them."""
+
+    def __init__(self) -> None:
+        self._derived: dict[str, tuple[list[bytes], object, Any]] = {}
+
+    def read(self, model: Any) -> TrainingTask:
+        wv = model.wv
+        locks = np.ascontiguousarray(wv.vectors_lockf, np.float32).ravel()
+        return TrainingTask(
+            input_vectors=wv.vectors,
+            counts=wv.expandos["count"],
+            keep_thresholds=_keep_thresholds(model),
+            noise=self._noise(model) if model.negative else None,
+            tree=self._tree(model) if model.hs and len(wv) > 1 else None,
+            locks=None if (locks == 1).all() else locks,
+            skip_gram=bool(model.sg),
+            cbow_mean=bool(model.cbow_mean),
+            window=int(model.window),
+            shrink_windows=bool(model.shrink_windows),
+            rate_step=int(model.batch_words),
+            compute_loss=bool(model.compute_loss),
+        )
+
+    def _noise(self, model: Any) -> Noise:
+        vectors = _output_weights(model, "syn1neg", "negative")
+        if model.cum_table is None:
+            model.make_cum_table()
+        aliases = self._derive("noise", _aliases, np.asarray(model.cum_table))
+        return Noise(vectors, aliases, int(model.negative))
+
+    def _tree(self, model: Any) -> Tree:
+        vectors = _output_weights(model, "syn1", "hs")
+        attributes = model.wv.expandos
+        return Tree(vectors, *self._derive("tree", _paths, attributes["point"], attributes["code"]))
+
+    def _derive(self, name: str, make: Callable[..., Derived], *arrays: NDArray[Any]) -> Derived:
+        # The bytes of an object array are addresses, which the copies keep from being reused.
+        content = [array.tobytes() for array in arrays]
+        if name not in self._derived or self._derived[name][0] != content:
+            self._derived[name] = content, [array.copy() for array in arrays], make(*arrays)
+        return self._derived[name][2]
+
+
+def check_output_weights(model: Any) -> None:
+    """Check a loaded model's output side, which gensim's `score` kernel would use unchecked."""
+    for name in ("syn1", "syn1neg"):
+        weights = getattr(model, name, None)
+        if weights is not None and not (
+            isinstance(weights, np.ndarray)
+            and weights.dtype.kind == "f"
+            and weights.shape[1:] == (model.wv.vector_size,)
+        ):
+            raise ValueError(f"{name} is not an array of {model.wv.vector_size} floats a row")
+    if getattr(model, "syn1", None) is not None and len(model.wv) > 1:
+        starts, nodes, turns = _paths(model.wv.expandos["point"], model.wv.expandos["code"])
+        Tree(model.syn1, starts, nodes, turns).check(len(starts) - 1)
+
+
+def _keep_thresholds(model: Any) -> NDArray[np.uint32]:
+    if not model.sample:
+        return np.full(len(model.wv), 2**32 - 1, np.uint32)
+    return np.ascontiguousarray(model.wv.expandos["sample_int"], np.uint32)
+
+
+def _output_weights(model: Any, name: str, option: str) -> NDArray[Any]:
+    weights = getattr(model, name, None)
+    if weights is None:
+        raise RuntimeError(
+            f"the model has no {name}: set `{option}` before building the vocabulary"
+        )
+    return weights
+
+
+def _aliases(cum_table: NDArray[Any]) -> NDArray[np.uint32]:
+    weights = np.diff(cum_table.astype(np.float64), prepend=0)
+    if not ((weights >= 0).all() and 0 < weights.sum() < np.inf):
+        raise ValueError("cum_table must rise from word to word; the counts may all be zero")
+    return alias_table(weights)
+
+
+def _paths(
+    nodes: NDArray[Any], turns: NDArray[Any]
+) -> tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.uint8]]:
+    starts = np.cumsum([0, *map(len, nodes)], dtype=np.int64)
+    return starts, np.concatenate(nodes).astype(np.uint32), np.concatenate(turns).astype(np.uint8)

@@ -1,0 +1,156 @@
+"""gensim's `train`: its checks, callbacks and bookkeeping around the engine's epochs."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import gensim.models
+
+from w2vbench.arrays import Vocabulary
+from w2vbench.backends.machine import thread_count
+from w2vbench.backends.task import check_size
+from w2vbench.compat.task import TaskReader
+from w2vbench.engine.corpus import Corpus
+from w2vbench.engine.progress import training_progress
+from w2vbench.engine.training import Epoch, Totals, train_epoch
+
+# Parts of gensim's own training loop, which has no counterpart here.
+UNSUPPORTED_HOOKS = (
+    "_do_train_job",
+    "_do_train_epoch",
+    "_train_epoch",
+    "_train_epoch_corpusfile",
+    "_worker_loop",
+    "_worker_loop_corpusfile",
+    "_job_producer",
+    "_get_thread_working_mem",
+    "_raw_word_count",
+    "_log_epoch_progress",
+    "_log_progress",
+)
+
+
+def is_overridden(model: Any, hook: str) -> bool:
+    method = getattr(model, hook)
+    return getattr(method, "__func__", method) is not getattr(gensim.models.Word2Vec, hook)
+
+
+def check_sizes(vector_size: int, window: int, negative: int, workers: int) -> None:
+    check_size("vector_size", vector_size)
+    check_size("window", window)
+    check_size("negative", negative, least=0)
+    if workers < 1 and workers != -1:
+        raise ValueError(f"workers must be positive, or -1 for all cores, not {workers}")
+
+
+def check_trainable(model: Any) -> None:
+    check_sizes(model.vector_size, model.window, model.negative, model.workers)
+    for name in ("alpha", "min_alpha"):
+        if not 0 <= getattr(model, name) < math.inf:
+            raise ValueError(f"{name} must be finite and not negative, not {getattr(model, name)}")
+    for hook in UNSUPPORTED_HOOKS:
+        if is_overridden(model, hook):
+            raise NotImplementedError(
+                f"{type(model).__name__} overrides {hook}, which w2vbench's trainer never calls; "
+                "use callbacks, or subclass gensim's Word2Vec"
+            )
+    if not len(model.wv) and "count" in model.wv.expandos:
+        raise RuntimeError(f"the vocabulary is empty: {why_no_words(model)}")
+
+
+def why_no_words(model: Any) -> str:
+    if not (model.corpus_total_words or model.raw_vocab):
+        return "the corpus is empty"
+    return f"no word reaches min_count={model.effective_min_count} (or passes trim_rule)"
+
+
+@dataclass
+class Run:
+    """One call of `train`."""
+
+    model: Any
+    corpus: Corpus
+    tasks: TaskReader
+    total_examples: int | None
+    total_words: int | None
+    queue_factor: int
+    callbacks: Sequence[Any]
+    trained_words: int = 0
+    words: int = 0
+    _vocabulary: Vocabulary | None = None
+
+    def notify(self, event: str) -> None:
+        for callback in self.callbacks:
+            self.corpus.user_code_ran()
+            getattr(callback, event)(self.model)
+
+    def train(self, report_delay: float) -> None:
+        with training_progress(report_delay) as show_progress:
+            for number in range(self.model.epochs):
+                self.notify("on_epoch_begin")
+                self._train_epoch(number, show_progress)
+                self.notify("on_epoch_end")
+
+    def _train_epoch(self, number: int, show_progress: Callable[[float, int], None]) -> None:
+        model, start = self.model, time.perf_counter()
+        epoch = Epoch(
+            rate=lambda progress: model._get_next_alpha(progress, number),
+            expected_sentences=self.total_examples,
+            expected_words=self.total_words,
+            seed=int.from_bytes(model.random.bytes(8), "little"),
+            threads=thread_count(model.workers),
+            queue_factor=self.queue_factor,
+        )
+        is_last = number == model.epochs - 1
+        data = self.corpus.next_pass(self._current_vocabulary(), epoch.threads, is_last)
+
+        def report(totals: Totals) -> None:
+            show_progress((number + totals.progress) / model.epochs, self.words + totals.words)
+
+        try:
+            totals = train_epoch(self.tasks.read(model), data, epoch, report)
+        except FloatingPointError:
+            raise FloatingPointError(
+                f"in epoch {number + 1}, the weights are not finite (NaN or inf) or have "
+                f"diverged; lower alpha={model.alpha:g}, or check the vectors that were set by hand"
+            ) from None
+        finally:
+            model.wv.norms = None
+        if not totals.words:
+            raise ValueError(self._why_nothing_was_read(number))
+
+        seconds = time.perf_counter() - start
+        self.trained_words += totals.trained_words
+        self.words += totals.words
+        model.running_training_loss += totals.loss
+        model.total_train_time += seconds
+        model._log_epoch_end(
+            number,
+            totals.sentences,
+            self.total_examples,
+            totals.words,
+            self.total_words,
+            totals.trained_words,
+            seconds,
+            False,
+        )
+
+    def _current_vocabulary(self) -> Vocabulary:
+        """Return the model's vocabulary, as a new object if a callback has changed it."""
+        live = self.model.wv.key_to_index
+        if not self.callbacks and type(live) is dict:
+            return live
+        if self._vocabulary is None or self._vocabulary != live:
+            self._vocabulary = dict(live)
+        return self._vocabulary
+
+    def _why_nothing_was_read(self, epoch: int) -> str:
+        count, unit = self.total_examples, "sentences"
+        if not count:
+            count, unit = self.total_words, "words"
+        return (
+            f"the corpus is empty in epoch {epoch + 1}: {count or 0} {unit} expected, none read. "
+            "A generator can be read only once; give each call its own, or pass a list"
+        )

@@ -1,0 +1,102 @@
+"""Opens pickles that name only the classes which gensim's files hold."""
+
+import collections
+import pickle
+from collections.abc import Iterable
+from typing import IO, Any
+
+import numpy as np
+
+
+def _names(modules: str, names: str) -> set[tuple[str, str]]:
+    return {(module, name) for module in modules.split() for name in names.split()}
+
+
+GENSIM_CLASSES = _names(
+    "gensim.models.keyedvectors gensim.models.word2vec "
+    "gensim.models.doc2vec gensim.models.fasttext",
+    "KeyedVectors Word2VecKeyedVectors EuclideanKeyedVectors Doc2VecKeyedVectors "
+    "FastTextKeyedVectors Vocab CompatVocab Doctag Word2Vec Word2VecVocab Word2VecTrainables "
+    "Doc2Vec Doc2VecVocab Doc2VecTrainables FastText FastTextVocab FastTextTrainables",
+) | {
+    ("w2vbench.compat.keyedvectors", "KeyedVectors"),  # as `pickle.dump` names them
+    ("w2vbench.compat.word2vec", "Word2Vec"),
+}
+PLAIN_DATA = (
+    _names("builtins __builtin__", "hash int long float str list dict tuple set frozenset object")
+    | _names("collections", "defaultdict OrderedDict Counter")
+    | _names("pathlib pathlib._local", "PosixPath WindowsPath PurePosixPath PureWindowsPath")
+    | _names("numpy.core.multiarray numpy._core.multiarray", "scalar")
+    | _names("numpy.core.numeric numpy._core.numeric", "_frombuffer")
+    | _names(
+        "numpy.random numpy.random._pickle",
+        "__RandomState_ctor __randomstate_ctor __generator_ctor __bit_generator_ctor",
+    )
+    | _names("numpy.random.bit_generator", "SeedSequence __pyx_unpickle_SeedSequence")
+    | {
+        ("numpy", "dtype"),
+        ("numpy.random._mt19937", "MT19937"),
+        ("numpy.random._pcg64", "PCG64"),
+        ("gensim.utils", "call_on_class_only"),
+    }
+)
+
+
+class ForbiddenPickleError(pickle.UnpicklingError, ValueError):
+    """A pickle names a class or function that is not on the allow-list."""
+
+
+def _empty_array(kind: object, shape: object, dtype: object) -> np.ndarray[Any, Any]:
+    return np.empty(0, np.int8)  # the pickle then sets its type, shape and values
+
+
+def _encode_latin1(text: str, encoding: str) -> bytes:
+    return text.encode("latin1")  # how the oldest protocols spell bytes
+
+
+def _new_instance(stand_in: type, base: object, state: object) -> object:
+    return stand_in()
+
+
+def _stand_in(real: type) -> type:
+    """Return a class that makes bare instances of `real`, so no constructor can be run."""
+    return type(real.__name__, (), {"__new__": lambda *args: _bare_instance(real)})
+
+
+def _bare_instance(real: type) -> object:
+    new: Any = real.__new__
+    return new(real)
+
+
+# Called as they are, these could map files or take any bytes for addresses.
+REPLACED: dict[tuple[str, str], object] = {
+    **dict.fromkeys(_names("numpy", "ndarray memmap matrix"), None),
+    **dict.fromkeys(
+        _names("numpy.core.multiarray numpy._core.multiarray", "_reconstruct"), _empty_array
+    ),
+    **dict.fromkeys(_names("copyreg copy_reg", "_reconstructor"), _new_instance),
+    ("_codecs", "encode"): _encode_latin1,
+    ("UserString", "defaultdict"): collections.defaultdict,  # an old Python's name for it
+}
+
+
+class AllowListUnpickler(pickle.Unpickler):
+    def __init__(self, file: IO[bytes], name: object, allowed: Iterable[Any]) -> None:
+        super().__init__(file, encoding="latin1")
+        self._name = name
+        self._allowed = {(item.__module__, item.__qualname__): item for item in allowed}
+
+    def find_class(self, module: str, name: str) -> Any:
+        key = (module, name)
+        if key in GENSIM_CLASSES:
+            return _stand_in(super().find_class(module, name))
+        if key in self._allowed:
+            return self._allowed[key]
+        if key in REPLACED:
+            return REPLACED[key]
+        if key in PLAIN_DATA:
+            return super().find_class(module, name)
+        raise ForbiddenPickleError(
+            f"{self._name}: refusing to load {module}.{name}, which gensim's files do not hold. "
+            f"If it is your own and you trust the file, pass allow=[{name}]"
+        )

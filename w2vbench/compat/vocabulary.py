@@ -1,0 +1,80 @@
+"""gensim's vocabulary steps, on whole arrays. Each works on a model's public attributes."""
+
+from collections.abc import Callable, Mapping
+from itertools import compress, repeat
+from typing import Any
+
+import numpy as np
+from gensim.utils import keep_vocab_item
+
+from w2vbench.arrays import Integers, Token
+from w2vbench.engine.frequencies import huffman_paths, keep_probabilities
+
+TrimRule = Callable[[Any, int, int], Any]
+
+
+def least_count(counts: Integers, min_count: int, most_words: int | None) -> int:
+    """Return `min_count`, raised until no more than `most_words` of the counts reach it."""
+    if most_words is None:
+        return min_count
+    if most_words >= len(counts):
+        return max(min_count, 1)
+    return max(min_count, int(np.sort(counts)[-1 - most_words]) + 1)
+
+
+def counts_of(raw_vocab: Mapping[Token, int]) -> Integers:
+    # Not forced to integers: `build_vocab_from_freq` is also given weights.
+    return np.array(list(raw_vocab.values()) or np.empty(0, np.int64))
+
+
+def select_words(
+    raw_vocab: Mapping[Token, int], counts: Integers, min_count: int, trim_rule: TrimRule | None
+) -> tuple[list[Token], Integers]:
+    if trim_rule is None:
+        kept = counts >= min_count
+    else:
+        rulings = (keep_vocab_item(w, n, min_count, trim_rule) for w, n in raw_vocab.items())
+        kept = np.fromiter(rulings, bool, len(counts))
+    return list(compress(raw_vocab, kept.tolist())), counts[kept]
+
+
+def replace_words(wv: Any, words: list[Token], counts: Integers) -> None:
+    wv.index_to_key = words
+    wv.key_to_index = dict(zip(words, range(len(words)), strict=True))
+    wv.expandos = {"count": counts}
+    wv.vectors = np.zeros((0, wv.vector_size), np.float32)
+    wv.norms = None
+
+
+def extend_words(wv: Any, words: list[Token], raw_vocab: Mapping[Token, int]) -> None:
+    """Append the words that are new, and add the new text's counts to all."""
+    for word in words:
+        if wv.key_to_index.setdefault(word, len(wv.index_to_key)) == len(wv.index_to_key):
+            wv.index_to_key.append(word)
+    wv.expandos.setdefault("count", np.zeros(0, np.int64))
+    wv.allocate_vecattrs()
+    added = np.array(list(map(raw_vocab.get, wv.index_to_key, repeat(0))) or [0])
+    wv.expandos["count"] = wv.expandos["count"] + added
+
+
+def assign_keep_thresholds(wv: Any, sample: float) -> None:
+    chances = keep_probabilities(wv.expandos["count"], sample)
+    wv.expandos["sample_int"] = (chances * (2**32 - 1)).astype(np.uint32)
+
+
+def assign_tree_paths(wv: Any) -> None:
+    nodes, turns = huffman_paths(wv.expandos["count"])
+    wv.expandos["point"] = np.fromiter(nodes, object, len(nodes))
+    wv.expandos["code"] = np.fromiter(turns, object, len(turns))
+
+
+def describe_selection(kept_counts: Integers, distinct: int, sample: float) -> dict[str, int]:
+    """Return the report of `prepare_vocab`."""
+    chances = keep_probabilities(kept_counts, sample)
+    return {
+        "drop_unique": distinct - len(kept_counts),
+        "retain_total": int(kept_counts.sum()),
+        "downsample_unique": int((chances < 1).sum()),
+        "downsample_total": int((chances * kept_counts).sum()),
+        "num_retained_words": len(kept_counts),
+    }

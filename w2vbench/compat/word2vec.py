@@ -1,0 +1,328 @@
+"""gensim's `Word2Vec`, trained by the engine."""
+
+import logging
+import time
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import gensim.models
+import numpy as np
+from gensim.utils import keep_vocab_item
+
+from w2vbench.arrays import Floats, Integers
+from w2vbench.backends.machine import thread_count
+from w2vbench.compat import vocabulary
+from w2vbench.compat.corpora import source_of
+from w2vbench.compat.keyedvectors import KeyedVectors
+from w2vbench.compat.persistence import SavedAsGensim
+from w2vbench.compat.task import TaskReader, check_output_weights
+from w2vbench.compat.training import Run, check_sizes, check_trainable, is_overridden, why_no_words
+from w2vbench.compat.vocabulary import TrimRule
+from w2vbench.engine.corpus import Corpus
+from w2vbench.engine.counting import Counts, count_tokens, count_with_pruning
+from w2vbench.engine.files import FilePath
+from w2vbench.engine.frequencies import cumulative_noise
+
+logger = logging.getLogger(__name__)
+
+Sentences = Iterable[Any]
+
+
+class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
+    """Trains word vectors. Arguments, attributes and methods are those of gensim's class.
+
+    Beyond gensim: `workers=-1` uses every core, `corpus_file` may be compressed, `sentences` may
+    be a generator or a 2-D array, and `encoding` names the encoding of text files.
+    """
+
+    min_count: int
+    sample: float
+    alpha: float
+    min_alpha: float
+    syn1neg: Floats
+
+    # State that is never saved or copied.
+    __slots__ = ("_counted", "_is_one_call", "_tasks")
+    _counted: Corpus | None  # what `scan_vocab` read, if `train` can use its ids
+    _is_one_call: bool
+    _tasks: TaskReader
+
+    _gensim_class = gensim.models.Word2Vec
+    # For saved models that lack these attributes.
+    encoding = "utf-8"
+    compute_loss = False
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> "Word2Vec":
+        model = object.__new__(cls)  # unpickling runs this too, unlike __init__
+        model._counted, model._is_one_call, model._tasks = None, False, TaskReader()
+        return model
+
+    def __init__(
+        self,
+        sentences: Sentences | None = None,
+        corpus_file: FilePath | None = None,
+        vector_size: int = 100,
+        alpha: float = 0.025,
+        window: int = 5,
+        min_count: int = 5,
+        max_vocab_size: int | None = None,
+        sample: float = 1e-3,
+        seed: int | None = 1,
+        workers: int = 3,
+        min_alpha: float = 0.0001,
+        sg: int = 0,
+        hs: int = 0,
+        negative: int = 5,
+        ns_exponent: float = 0.75,
+        cbow_mean: int = 1,
+        hashfxn: Callable[[Any], int] = hash,
+        epochs: int = 5,
+        null_word: int = 0,
+        trim_rule: TrimRule | None = None,
+        sorted_vocab: int = 1,
+        batch_words: int = 10000,
+        compute_loss: bool = False,
+        callbacks: Sequence[Any] = (),
+        comment: str | None = None,
+        max_final_vocab: int | None = None,
+        shrink_windows: bool = True,
+        *,
+        encoding: str = "utf-8",
+    ) -> None:
+        arguments = dict(locals())
+        for name in ("self", "encoding", "__class__"):
+            del arguments[name]
+        check_sizes(int(vector_size), int(window), int(negative), int(workers))
+        self.encoding = encoding
+        if not hasattr(self, "wv"):  # a subclass may bring its own
+            self.wv = KeyedVectors(int(vector_size))
+        self._is_one_call = True
+        try:
+            super().__init__(**arguments)
+        finally:
+            self._is_one_call = False
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "wv" and isinstance(value, KeyedVectors):
+            value._model = weakref.ref(self)  # so that sorting it can sort our weights too
+        super().__setattr__(name, value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "wv" in state:
+            self.wv = state["wv"]
+
+    def build_vocab(
+        self,
+        corpus_iterable: Sentences | None = None,
+        corpus_file: FilePath | None = None,
+        update: bool = False,
+        progress_per: int = 10000,
+        keep_raw_vocab: bool = False,
+        trim_rule: TrimRule | None = None,
+        *,
+        encoding: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """Count a corpus, choose the vocabulary and make the weights."""
+        # Only passed on if given, because a subclass's scan_vocab may not know it.
+        options: dict[str, Any] = {} if encoding is None else {"encoding": encoding}
+        self.corpus_total_words, self.corpus_count = self.scan_vocab(
+            corpus_iterable=corpus_iterable,
+            corpus_file=corpus_file,
+            progress_per=progress_per,
+            trim_rule=trim_rule,
+            **options,
+        )
+        self.prepare_vocab(
+            update=update, keep_raw_vocab=keep_raw_vocab, trim_rule=trim_rule, **kwargs
+        )
+        self.prepare_weights(update=update)
+        self.add_lifecycle_event("build_vocab", update=update, trim_rule=str(trim_rule))
+        if not len(self.wv) and not self._is_one_call and not kwargs.get("dry_run"):
+            logger.warning("the vocabulary is empty: %s", why_no_words(self))
+
+    def scan_vocab(
+        self,
+        corpus_iterable: Sentences | None = None,
+        corpus_file: FilePath | None = None,
+        progress_per: int = 10000,
+        workers: int | None = None,
+        trim_rule: TrimRule | None = None,
+        *,
+        encoding: str | None = None,
+    ) -> tuple[int, int]:
+        """Count a corpus into `raw_vocab`. Return its numbers of words and of sentences."""
+        self._counted = None
+        encoding = encoding or self.encoding
+        corpus = Corpus(source_of(corpus_iterable, corpus_file, encoding, not self._is_one_call))
+        if is_overridden(self, "_scan_vocab"):
+            return super().scan_vocab(
+                corpus_iterable, corpus_file, progress_per, workers, trim_rule
+            )
+        # Between two calls the user may change a list; of a file, we would know.
+        will_train = corpus.is_text or self._is_one_call
+        threads = thread_count(workers or self.workers)
+        logged = 0
+
+        def report(counts: Counts) -> None:
+            nonlocal logged
+            if counts.sentences - logged >= progress_per:
+                logged = counts.sentences
+                logger.info("counted %i words in %i sentences", counts.words, counts.sentences)
+
+        if self.max_vocab_size:
+
+            def survives(token: Any, count: int, least: int) -> bool:
+                return keep_vocab_item(token, count, least, trim_rule)
+
+            counts = count_with_pruning(
+                corpus, threads, will_train, report, self.max_vocab_size, survives
+            )
+        else:
+            counts = count_tokens(corpus, threads, will_train, report)
+        self.raw_vocab = counts.by_token
+        self._counted = corpus if will_train else None
+        if trim_rule is not None or type(self) is not Word2Vec:
+            corpus.user_code_ran()
+        return counts.words, counts.sentences
+
+    def prepare_vocab(
+        self,
+        update: bool = False,
+        keep_raw_vocab: bool = False,
+        trim_rule: TrimRule | None = None,
+        min_count: int | None = None,
+        sample: float | None = None,
+        dry_run: bool = False,
+    ) -> dict[str, int]:
+        """Choose the vocabulary from `raw_vocab`, and derive the tables that training needs."""
+        min_count = self.min_count if min_count is None else min_count
+        sample = self.sample if sample is None else sample
+        if sample and not sample > 0:
+            raise ValueError(f"sample must not be negative, not {sample}")
+        counts = vocabulary.counts_of(self.raw_vocab)
+        self.effective_min_count = vocabulary.least_count(counts, min_count, self.max_final_vocab)
+        words, kept_counts = vocabulary.select_words(
+            self.raw_vocab, counts, self.effective_min_count, trim_rule
+        )
+        report = vocabulary.describe_selection(kept_counts, len(counts), sample)
+        summary = f"effective_min_count={self.effective_min_count} gives {report}"
+        self.add_lifecycle_event("prepare_vocab", msg=summary)
+        if dry_run:
+            return report
+
+        if update:
+            vocabulary.extend_words(self.wv, words, self.raw_vocab)
+        else:
+            self.min_count, self.sample = min_count, sample
+            vocabulary.replace_words(self.wv, words, kept_counts)
+        vocabulary.assign_keep_thresholds(self.wv, sample)
+        if self.null_word and "\0" not in self.wv.key_to_index:
+            self.add_null_word()
+        if self.sorted_vocab and not update:
+            self.wv.sort_by_descending_frequency()
+        if self.hs:
+            self.create_binary_tree()
+        if self.negative:
+            self.make_cum_table()
+        if not keep_raw_vocab:
+            self.raw_vocab = defaultdict(int)
+        return report
+
+    def create_binary_tree(self) -> None:
+        """Give each word its Huffman `code` and `point`."""
+        vocabulary.assign_tree_paths(self.wv)
+
+    def make_cum_table(self, domain: int = 2**31 - 1) -> None:
+        """Set `cum_table`, from which negatives are drawn, by the counts and `ns_exponent`."""
+        counts = self.wv.expandos.get("count", np.zeros(0, np.int64))
+        self.cum_table = cumulative_noise(counts, self.ns_exponent, domain)
+
+    def update_weights(self) -> None:
+        """Add rows for the keys that are new."""
+        super().update_weights()
+        for name in ("syn1", "syn1neg"):  # `wv.add_vectors` may have added keys as well
+            weights = getattr(self, name, None)
+            if weights is not None and len(weights) < len(self.wv):
+                setattr(self, name, np.pad(weights, ((0, len(self.wv) - len(weights)), (0, 0))))
+
+    def train(
+        self,
+        corpus_iterable: Sentences | None = None,
+        corpus_file: FilePath | None = None,
+        total_examples: int | None = None,
+        total_words: int | None = None,
+        epochs: int | None = None,
+        start_alpha: float | None = None,
+        end_alpha: float | None = None,
+        word_count: int = 0,
+        queue_factor: int = 2,
+        report_delay: float = 1.0,
+        compute_loss: bool | None = None,
+        callbacks: Sequence[Any] = (),
+        *,
+        encoding: str | None = None,
+    ) -> tuple[int, int]:
+        """Update the weights from a corpus. Return the numbers of words trained and read."""
+        self.alpha = start_alpha or self.alpha
+        self.min_alpha = end_alpha or self.min_alpha
+        check_trainable(self)
+        self._check_training_sanity(
+            epochs=epochs, total_examples=total_examples, total_words=total_words
+        )
+        source = source_of(corpus_iterable, corpus_file, encoding or self.encoding)
+        corpus, self._counted = self._counted, None
+        if corpus is None or corpus.source != source:
+            corpus = Corpus(source)
+        self.epochs = epochs
+        if compute_loss is not None:
+            self.compute_loss = compute_loss
+        self.running_training_loss = 0.0
+        settings = ("workers", "sg", "hs", "negative", "sample", "window", "shrink_windows")
+        described = " ".join(f"{name}={getattr(self, name)}" for name in settings)
+        self.add_lifecycle_event("train", msg=f"training {self} with {described}")
+
+        run = Run(
+            self, corpus, self._tasks, total_examples, total_words, queue_factor, list(callbacks)
+        )
+        run.notify("on_train_begin")
+        start = time.perf_counter()
+        run.train(report_delay)
+        self._log_train_end(run.words, run.trained_words, time.perf_counter() - start, 0)
+        self.train_count += 1
+        self._clear_post_train()
+        run.notify("on_train_end")
+        return run.trained_words, run.words
+
+    def _check_corpus_sanity(
+        self, corpus_iterable: Any = None, corpus_file: FilePath | None = None, passes: int = 1
+    ) -> None:
+        source_of(corpus_iterable, corpus_file, self.encoding)
+
+    def reset_from(self, other_model: gensim.models.Word2Vec) -> None:
+        """Share the other model's vocabulary, with new weights."""
+        super().reset_from(other_model)
+        self.wv = KeyedVectors.adopt(self.wv)
+        self.wv.vectors_lockf = np.ones(1, np.float32)
+        self.corpus_total_words = other_model.corpus_total_words
+
+    def _follow_order(self, order: Integers) -> None:
+        """Move what is stored by row along with the keys of `wv`."""
+        if len(getattr(self, "syn1neg", ())) == len(order):
+            self.syn1neg = self.syn1neg[order]
+        if self.cum_table is not None and len(self.cum_table) == len(order):
+            shares = np.diff(self.cum_table, prepend=0)
+            self.cum_table = np.cumsum(shares[order]).astype(np.uint32)
+
+    def _load_specials(self, *args: Any, **kwargs: Any) -> None:
+        super()._load_specials(*args, **kwargs)
+        if type(self.wv) is gensim.models.KeyedVectors:
+            self.wv = KeyedVectors.adopt(self.wv)
+
+    def _check_whole(self) -> None:
+        if isinstance(self.wv, KeyedVectors):
+            self.wv._check_whole()
+        check_output_weights(self)
