@@ -1,0 +1,5 @@
+import sys
+
+from w2vbench.cli import main
+
+sys.exit(main())

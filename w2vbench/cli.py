@@ -1,0 +1,185 @@
+"""The `w2vbench` command: train, convert and query."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import w2vbench
+from w2vbench.command_line import Parser, add_training_options, run_command, training_settings
+from w2vbench.engine.files import BOM
+
+FORMAT_BY_SUFFIX = {
+    ".txt": "text",
+    ".vec": "text",
+    ".bin": "binary",
+    ".safetensors": "safetensors",
+    ".kv": "gensim",
+    ".model": "gensim",
+}
+FORMATS = sorted(set(FORMAT_BY_SUFFIX.values()))
+COMPRESSED = (".gz", ".bz2", ".xz")
+FORMATS_HELP = (
+    "A file's suffix gives its format: .txt and .vec are word2vec text (GloVe too), .bin is "
+    "word2vec binary, .safetensors holds no pickle, .kv and .model are gensim's own. "
+    "Text and binary files may also end in .gz, .bz2 or .xz."
+)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    return run_command("w2vbench", lambda: arguments.run(arguments))
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="w2vbench", description="Train, convert and query word vectors.")
+    parser.add_argument("--version", action="version", version=w2vbench.__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(run: Any) -> argparse.ArgumentParser:
+        name, text = run.__name__.lstrip("_"), run.__doc__
+        made = commands.add_parser(name, help=text, description=text, epilog=FORMATS_HELP)
+        made.set_defaults(run=run)
+        made.add_argument("--encoding", default="utf-8", help="of the input (default: utf-8)")
+        return made
+
+    train = command(_train)
+    train.add_argument("corpus", help="a text file with one sentence a line, compressed or not")
+    _add_output(train, "where the vectors go; a .model file gets the whole model")
+    train.add_argument("--sg", action="store_true", help="train skip-gram, not CBOW")
+    train.add_argument("--hs", action="store_true", help="use hierarchical softmax, not negatives")
+    add_training_options(train)
+
+    convert = command(_convert)
+    _add_input(convert)
+    _add_output(convert, "the file to write")
+
+    query = command(_query)
+    _add_input(query)
+    query.add_argument(
+        "keys", nargs="*", help="keys to add up; with none, each line of standard input is a query"
+    )
+    query.add_argument("--minus", nargs="+", default=[], metavar="KEY", help="keys to subtract")
+    query.add_argument("--topn", type=int, default=10, metavar="N", help="(default: 10)")
+    return parser
+
+
+def _add_input(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", help="a file of vectors")
+    parser.add_argument("--from", dest="source", choices=FORMATS, help="the input's format")
+    parser.add_argument("--limit", type=int, metavar="N", help="use only the first N vectors")
+    parser.add_argument(
+        "--unicode-errors",
+        choices=["strict", "replace", "ignore"],
+        default="strict",
+        help="what to do with a key that is not valid text (default: strict)",
+    )
+    parser.add_argument(
+        "--allow-numbers-in-keys", action="store_true", help="accept keys such as 'route 66'"
+    )
+
+
+def _add_output(parser: argparse.ArgumentParser, text: str) -> None:
+    parser.add_argument("output", help=text)
+    parser.add_argument("--to", dest="target", choices=FORMATS, help="the output's format")
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    """Train vectors on a text file."""
+    target = _output_format(arguments)
+    if not Path(arguments.corpus).is_file():
+        raise FileNotFoundError(f"there is no file {arguments.corpus}")
+    if Path(arguments.corpus).resolve() == Path(arguments.output).resolve():
+        raise ValueError(f"the vectors would overwrite the corpus {arguments.corpus}")
+    settings = training_settings(arguments, **({"negative": 0} if arguments.hs else {}))
+    model = w2vbench.Word2Vec(
+        corpus_file=arguments.corpus,
+        sg=arguments.sg,
+        hs=arguments.hs,
+        encoding=arguments.encoding,
+        **settings,
+    )
+    is_model = target == "gensim" and _suffix(arguments.output) == ".model"
+    _save(model if is_model else model.wv, arguments.output, target)
+    print(f"{len(model.wv):,} vectors from {model.corpus_total_words:,} words", file=sys.stderr)
+
+
+def _convert(arguments: argparse.Namespace) -> None:
+    """Write vectors in another format."""
+    target = _output_format(arguments)
+    _save(_load(arguments), arguments.output, target)
+
+
+def _query(arguments: argparse.Namespace) -> None:
+    """Print the nearest keys, as lines of query, key and cosine with tabs between."""
+    if arguments.topn < 1:
+        raise ValueError(f"--topn must be positive, not {arguments.topn}")
+    vectors = _load(arguments)
+    by_text = {str(key): key for key in vectors.key_to_index if not isinstance(key, str)}
+
+    def keys(texts: Sequence[str]) -> list[Any]:
+        return [text if text in vectors else by_text.get(text, text) for text in texts]
+
+    if arguments.keys or arguments.minus:
+        queries = [arguments.keys]
+    else:
+        lines = filter(None, map(str.strip, sys.stdin.read().removeprefix(BOM).splitlines()))
+        queries = [[line] if line in vectors else line.split() for line in lines]
+    batch = [{"positive": keys(query), "negative": keys(arguments.minus)} for query in queries]
+    for query, hits in zip(queries, vectors.most_similar_batch(batch, arguments.topn), strict=True):
+        name = " ".join([*query, *(f"-{key}" for key in arguments.minus)])
+        for key, cosine in hits:
+            print(f"{name}\t{key}\t{cosine:.6f}")
+
+
+def _suffix(path: str) -> str:
+    name = Path(path.lower())
+    return Path(name.stem).suffix if name.suffix in COMPRESSED else name.suffix
+
+
+def _format(path: str, given: str | None, option: str) -> str:
+    chosen = given or FORMAT_BY_SUFFIX.get(_suffix(path))
+    if chosen is None:
+        raise ValueError(f"the suffix of {path} names no format; pass {option} {'|'.join(FORMATS)}")
+    return chosen
+
+
+def _output_format(arguments: argparse.Namespace) -> str:
+    """Check the output before the work, so that none is lost."""
+    path = Path(arguments.output)
+    if path.is_dir() or not path.parent.is_dir():
+        raise OSError(f"cannot write {path}: it must be a file in a folder that exists")
+    return _format(arguments.output, arguments.target, "--to")
+
+
+def _load(arguments: argparse.Namespace) -> "w2vbench.KeyedVectors":
+    source = _format(arguments.input, arguments.source, "--from")
+    if arguments.limit is not None and arguments.limit < 1:
+        raise ValueError(f"--limit must be positive, not {arguments.limit}")
+    if source in ("text", "binary"):
+        return w2vbench.KeyedVectors.load_word2vec_format(
+            arguments.input,
+            binary=source == "binary",
+            encoding=arguments.encoding,
+            unicode_errors=arguments.unicode_errors,
+            limit=arguments.limit,
+            allow_numbers_in_keys=arguments.allow_numbers_in_keys,
+        )
+    if source == "safetensors":
+        vectors = w2vbench.KeyedVectors.load_safetensors(arguments.input)
+    else:
+        loaded = w2vbench.KeyedVectors.load(arguments.input)
+        vectors = w2vbench.KeyedVectors.adopt(getattr(loaded, "wv", loaded))
+    if arguments.limit:
+        return vectors.vectors_for_all(vectors.index_to_key[: arguments.limit], copy_vecattrs=True)
+    return vectors
+
+
+def _save(value: Any, path: str, target: str) -> None:
+    if target == "gensim":
+        value.save(path)
+    elif target == "safetensors":
+        value.save_safetensors(path)
+    else:
+        value.save_word2vec_format(path, binary=target == "binary")

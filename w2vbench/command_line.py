@@ -1,0 +1,72 @@
+"""What the project's commands share: training options, and one-line errors."""
+
+import argparse
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+# name, type, default, help
+TRAINING_OPTIONS: list[tuple[str, type, float, str]] = [
+    ("vector_size", int, 100, "values in a vector"),
+    ("window", int, 5, "largest distance between a word and its neighbours"),
+    ("negative", int, 5, "negative samples for each pair"),
+    ("sample", float, 1e-3, "words more frequent than this are subsampled; 0 keeps all"),
+    ("min_count", int, 5, "rarer words are left out"),
+    ("alpha", float, 0.025, "learning rate at the start"),
+    ("min_alpha", float, 1e-4, "learning rate at the end"),
+    ("ns_exponent", float, 0.75, "negatives are drawn by count to this power"),
+    ("epochs", int, 5, "passes over the corpus"),
+    ("seed", int, 1, "seed of the random numbers"),
+    ("workers", int, -1, "threads; -1 is one for each core"),
+]
+USER_ERRORS = (
+    OSError,
+    EOFError,
+    ValueError,
+    LookupError,
+    RuntimeError,
+    FloatingPointError,
+    MemoryError,
+    pickle.UnpicklingError,
+)
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see --help)\n")
+
+
+def add_training_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("training")
+    for name, kind, default, text in TRAINING_OPTIONS:
+        flag = "--" + name.replace("_", "-")
+        metavar = "N" if kind is int else "X"
+        group.add_argument(flag, type=kind, metavar=metavar, help=f"{text} (default: {default:g})")
+
+
+def training_settings(arguments: argparse.Namespace, **defaults: float) -> dict[str, Any]:
+    """Return the options as arguments for `Word2Vec`. `defaults` replace the usual ones."""
+    given = vars(arguments)
+    return {
+        name: defaults.get(name, default) if given[name] is None else given[name]
+        for name, _, default, _ in TRAINING_OPTIONS
+    }
+
+
+def run_command(program: str, command: Callable[[], None]) -> int:
+    """Run a command and return its exit status."""
+    try:
+        command()
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except USER_ERRORS as error:
+        message = error.args[0] if isinstance(error, KeyError) else str(error) or repr(error)
+        print(f"{program}: error: {' '.join(str(message).splitlines())}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,47 @@
+"""Puts a corpus into one plain UTF-8 file, so that both trainers read the same bytes."""
+
+import shutil
+from pathlib import Path
+
+from w2vbench.engine.files import BOM, open_text
+
+WIKIPEDIA_SAMPLE = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
+NEWS_SAMPLE = "lee_background.cor"
+
+
+def write_corpus(name: str | None, encoding: str, target: Path) -> None:
+    """Write the file at `name`, or gensim's download `text8`, or for None the bundled samples."""
+    if name is None:
+        _write_bundled(target)
+    elif name == "text8" and not Path(name).exists():
+        _write_text8(target)
+    else:
+        with open_text(name, encoding) as source, target.open("w", encoding="utf-8") as file:
+            file.write(source.read(1).removeprefix(BOM))
+            shutil.copyfileobj(source, file)
+
+
+def _write_bundled(target: Path) -> None:
+    from gensim.corpora import WikiCorpus
+    from gensim.test.utils import datapath
+    from gensim.utils import simple_preprocess
+
+    with target.open("w", encoding="utf-8") as file:
+        for article in WikiCorpus(datapath(WIKIPEDIA_SAMPLE), dictionary={}).get_texts():
+            print(*article, file=file)
+        with open_text(datapath(NEWS_SAMPLE), "utf-8") as news:
+            for story in news:
+                print(*simple_preprocess(story), file=file)
+
+
+def _write_text8(target: Path) -> None:
+    import gensim.downloader
+    from gensim.models.word2vec import Text8Corpus
+
+    try:
+        path = gensim.downloader.load("text8", return_path=True)
+    except (OSError, ValueError) as error:
+        raise OSError(f"cannot download text8 ({error}); pass the path of a copy") from error
+    with target.open("w", encoding="utf-8") as file:
+        for sentence in Text8Corpus(path):
+            file.write(" ".join(sentence) + "\n")
