@@ -1,0 +1,45 @@
+# Each target makes the environment in .venv and builds the kernels, if that is needed.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip --quiet --disable-pip-version-check
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+SOURCES := pyproject.toml setup.py $(wildcard cython_kernels/*)
+
+.PHONY: eval test lint sanitize
+
+eval: .venv/built
+	$(BIN)/python -m w2vbench.eval $(ARGS)
+
+test: .venv/built .venv/tools
+	$(BIN)/pytest -q $(ARGS)
+
+lint: .venv/built .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint cython_kernels/*.pyx cython_kernels/*.pxd
+	$(BIN)/mypy
+
+# The tests, with a long round of fuzzing, on a build with AddressSanitizer and UBSan. Needs GCC.
+sanitize: .venv/built .venv/tools
+	rm -rf build/sanitized && mkdir -p build/sanitized
+	cp -r $(filter-out cython_kernels/%,$(SOURCES)) README.md cython_kernels w2vbench tests build/sanitized
+	cd build/sanitized && rm w2vbench/*.so && \
+	CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all" \
+		../../$(PIP) install --no-deps --target site . && \
+	rm -r w2vbench && \
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc PYTHONPATH=$$PWD/site \
+		W2VBENCH_FUZZ_ROUNDS=30000 ../../$(BIN)/pytest -q --capture=sys $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/built: $(SOURCES) | $(BIN)/pip
+	$(PIP) install --editable .
+	touch $@
+
+# node2vec asks for NumPy 1, though it runs on NumPy 2.
+.venv/tools: requirements-dev.txt | $(BIN)/pip
+	$(PIP) install --requirement requirements-dev.txt
+	$(PIP) install --no-deps node2vec
+	touch $@

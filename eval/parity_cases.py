@@ -1,0 +1,121 @@
+"""The corpora and scores on which our quality is held against gensim's."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gensim.test.utils import datapath
+from numpy.typing import NDArray
+
+from w2vbench import KeyedVectors
+from w2vbench.engine.files import open_text
+from w2vbench.engine.scoring import Words
+from w2vbench.eval.corpora import write_corpus
+from w2vbench.eval.quality import PAIR_SETS, analogy_score, similarity_score
+
+Scorer = Callable[[KeyedVectors], dict[str, float]]
+Problem = tuple[list[list[Any]], Scorer]
+
+
+@dataclass(frozen=True)
+class Case:
+    make: Callable[[int], Problem]  # given a seed
+    settings: dict[str, Any] = field(default_factory=dict)
+    seeds: int = 5
+
+
+def cases(data: Path) -> dict[str, Case]:
+    wiki = partial(_text, data, str(data / "corpus/wiki17m.txt.xz"))
+    bundled = partial(_text, data, None)
+    small_graph = partial(_walks, nodes=30, communities=3, inside=4, outside=2.5, walks=20)
+    large_graph = partial(_walks, nodes=10_000, communities=50, inside=4, outside=5, walks=5)
+    graph = {"vector_size": 128, "window": 10, "min_count": 1}
+    harder = {"negative": 15, "alpha": 0.05}
+    return {
+        "wiki17m": Case(wiki),
+        "wiki17m, negative 15, alpha 0.05": Case(wiki, harder, seeds=1),
+        "bundled": Case(bundled, {"epochs": 20}),
+        "bundled, negative 15, alpha 0.05": Case(bundled, {"epochs": 10, **harder}),
+        "30 nodes": Case(small_graph, graph, seeds=200),
+        "30 nodes, sample 0": Case(small_graph, {**graph, "sample": 0}, seeds=200),
+        "30 nodes, negative 15, alpha 0.05": Case(small_graph, {**graph, **harder}, seeds=200),
+        "10,000 nodes": Case(large_graph, {**graph, "epochs": 2}),
+        "Last.fm": Case(partial(_baskets, data), {"epochs": 20}),
+        "Last.fm, window 50": Case(partial(_baskets, data), {"epochs": 10, "window": 50}),
+    }
+
+
+@cache
+def _sentences(corpus: str | None) -> list[list[str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        write_corpus(corpus, "utf-8", path := Path(folder, "corpus.txt"))
+        with open_text(path, "utf-8") as file:
+            # gensim would cut off the rest of a longer sentence.
+            lines = map(str.split, file)
+            return [line[i : i + 10_000] for line in lines for i in range(0, len(line), 10_000)]
+
+
+def _text(data: Path, corpus: str | None, seed: int) -> Problem:
+    paths = {name: datapath(file) for name, file in PAIR_SETS.items()}
+    paths["men"] = str(data / "similarity/en/EN-MEN-TR-3k.txt")
+
+    def score(vectors: KeyedVectors) -> dict[str, float]:
+        words = Words(vectors.index_to_key, vectors.vectors, None, case_insensitive=True)
+        scores = {name: similarity_score(words, path) for name, path in paths.items()}
+        scores["analogy"] = analogy_score(words, datapath("questions-words.txt"))
+        return {name: found.value or 0.0 for name, found in scores.items()}
+
+    return _sentences(corpus), score
+
+
+def _walks(
+    seed: int, nodes: int, communities: int, inside: float, outside: float, walks: int
+) -> Problem:
+    """Random walks of 40 steps on a graph whose nodes have so many links inside and outside."""
+    random = np.random.default_rng(seed)
+    community = np.arange(nodes) % communities
+    near = np.repeat(np.arange(nodes), int(inside / 2))
+    hops = random.integers(1, nodes // communities, len(near)) * communities
+    far = random.integers(nodes, size=(2, int(nodes * outside / 2)))
+    links = np.concatenate([[near, (near + hops) % nodes], far], axis=1)
+    sources, targets = np.unique(np.concatenate([links, links[::-1]], axis=1), axis=1)
+    starts = np.searchsorted(sources, np.arange(nodes + 1))
+
+    def steps(here: NDArray[np.int64]) -> Iterator[NDArray[np.int64]]:
+        for _ in range(40):
+            yield here
+            here = targets[random.integers(starts[here], starts[here + 1])]
+
+    def score(vectors: KeyedVectors) -> dict[str, float]:
+        keys = [str(node) for node in range(nodes)]
+        hits = vectors.most_similar_batch(keys, topn=min(10, nodes // communities - 1))
+        neighbours = np.array([[int(key) for key, _ in found] for found in hits])
+        return {"same community": float((community[neighbours] == community[:, None]).mean())}
+
+    first = random.permutation(np.tile(np.arange(nodes), walks))
+    return np.stack(list(steps(first)), axis=1).astype(str).tolist(), score
+
+
+def _baskets(data: Path, seed: int) -> Problem:
+    """Users' artists. The score is how many of a new user's are found from their other half."""
+
+    def read(name: str) -> list[list[str]]:
+        with open_text(data / "starspace" / name, "utf-8") as file:
+            return [line.split() for line in file]
+
+    def score(vectors: KeyedVectors) -> dict[str, float]:
+        users = [
+            [artist for artist in user if artist in vectors] for user in read("lastfm.test.xz")
+        ]
+        users = [user for user in users if len(user) > 1]
+        hits = vectors.most_similar_batch([user[::2] for user in users], topn=100)
+        found = sum(
+            len(set(user[1::2]) & dict(h).keys()) for user, h in zip(users, hits, strict=True)
+        )
+        return {"recall at 100": found / sum(len(user[1::2]) for user in users)}
+
+    return read("lastfm.train.xz"), score

@@ -1,0 +1,164 @@
+import numpy as np
+import pytest
+from builders import keyed
+from gensim.models import KeyedVectors as GensimVectors
+from gensim.test.utils import datapath
+from scipy import stats
+
+from w2vbench import KeyedVectors
+
+PAIRS = [("a", "b", 8.5), ("a", "c", 1), ("b", "café", 6.25), ("c", "d", 3), ("d", "e", 7)]
+PAIR_TEXT = "".join(f"{a}\t{b}\t{score}\n" for a, b, score in PAIRS)
+QUESTIONS = ": one\na b c d\nb a café e\n: two\nc d a e\n"
+
+
+@pytest.fixture
+def vectors(random):
+    return keyed({key: random.normal(size=4) for key in ["a", "b", "c", "d", "e", "café"]})
+
+
+def words_of(name):
+    with open(datapath(name)) as file:
+        return sorted({word.lower() for word in file.read().split() if word.isalpha()})
+
+
+def related_vectors(random, name, kind):
+    """Vectors in so few dimensions, and for so few words, that some answers are right."""
+    words = words_of(name)[::3] + words_of(name)[1::3]
+    words += [word.title() for word in words[:40]]
+    return keyed({word: random.normal(size=5) for word in words}, kind)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"restrict_vocab": 200}, {"case_insensitive": False}, {"dummy4unknown": True}],
+    ids=str,
+)
+class TestAgainstGensim:
+    def test_pairs(self, random, options):
+        theirs = related_vectors(random, "simlex999.txt", GensimVectors)
+        ours, expected = (
+            np.hstack(kv.evaluate_word_pairs(datapath("simlex999.txt"), **options))
+            for kv in (KeyedVectors.adopt(theirs), theirs)
+        )
+        np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+    def test_analogies(self, random, options):
+        theirs = related_vectors(random, "questions-words.txt", GensimVectors)
+        (score, sections), (expected_score, expected) = (
+            kv.evaluate_word_analogies(datapath("questions-words.txt"), **options)
+            for kv in (KeyedVectors.adopt(theirs), theirs)
+        )
+        assert score == expected_score
+        assert sum(map(len, list(sections[-1].values())[1:])) == 19544
+        assert [{key: s[key] for key in expected[0]} for s in sections] == expected
+
+
+@pytest.mark.parametrize("function", ["most_similar", "most_similar_cosmul"])
+def test_the_answer_of_the_similarity_function_is_the_right_one(simd, random, write, function):
+    vectors = keyed({f"w{n}": random.normal(size=20) for n in range(300)}, GensimVectors)
+    questions = [random.choice(vectors.index_to_key, 3, replace=False).tolist() for _ in range(100)]
+    lines = [
+        f"{a} {b} {c} {getattr(vectors, function)([b, c], [a])[0][0]}\n" for a, b, c in questions
+    ]
+    ours, path = KeyedVectors.adopt(vectors), write("".join(lines))
+    scores = {
+        f: ours.evaluate_word_analogies(path, similarity_function=f)[0]
+        for f in ("most_similar", "most_similar_cosmul")
+    }
+    assert scores.pop(function) == 1 > scores.popitem()[1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + PAIR_TEXT,
+        PAIR_TEXT.upper(),
+        PAIR_TEXT.replace("\n", "\r"),
+        PAIR_TEXT.replace("\n", "\t\t\r\n\t\t\r\n"),
+        PAIR_TEXT.replace("\t", " "),
+        PAIR_TEXT.replace("\t", " ", 4),
+        PAIR_TEXT.replace("\t", ", "),
+        PAIR_TEXT.replace(".", ","),
+        PAIR_TEXT.replace(".", ",").replace("\t", " "),
+        PAIR_TEXT.replace(".", ",").replace("\t", ";"),
+        "".join(f'"{a}","{b}","{str(score).replace(".", ",")}"\n' for a, b, score in PAIRS),
+        "Word 1\tWord 2\tHuman (mean)\n" + PAIR_TEXT,
+        "Ratings of 2020\nWord 1\tWord 2\tScore\n" + PAIR_TEXT,
+        "My own word pairs\n\n# a comment\n" + PAIR_TEXT,
+    ],
+)
+def test_pairs_as_people_save_them(vectors, write, text):
+    cosines, gold = zip(*((vectors.similarity(a, b), score) for a, b, score in PAIRS), strict=True)
+    pearson, spearman, unknown = vectors.evaluate_word_pairs(write(text))
+    expected = stats.pearsonr(cosines, gold)[0], stats.spearmanr(cosines, gold)[0], 0
+    assert (pearson[0], spearman[0], unknown) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no word pairs"),
+        (PAIR_TEXT.replace("\t1\n", "\n"), "line 2: the score is missing"),
+        (PAIR_TEXT.replace("\t8.5", "\t"), "line 1: the score is missing"),
+        (PAIR_TEXT.replace("8.5", "N/A"), "line 1: .*not a number"),
+        (PAIR_TEXT.replace("6.25", "NaN"), "line 3: .*not finite"),
+        (PAIR_TEXT.replace("6.25", "high"), "line 3: .*not a number"),
+        (PAIR_TEXT.replace("6.25", "6\t25"), "line 3: two words and a score"),
+        (PAIR_TEXT.replace("8.5", "8\t5"), "line 1: two words and a score"),
+        (PAIR_TEXT.encode("latin-1"), "line 3: not UTF-8.*encoding"),
+        ("x\ty\t1\nx\tz\t2\n", "unknown words"),
+    ],
+)
+def test_damaged_pairs_are_named(vectors, write, content, cause):
+    with pytest.raises(ValueError, match=rf"file\.txt.*{cause}"):
+        vectors.evaluate_word_pairs(write(content))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + QUESTIONS,
+        QUESTIONS.replace("\n", " \r\n\r\n"),
+        QUESTIONS.replace(" ", "\t"),
+        QUESTIONS.replace(" ", ";").replace(":;one", ": one;;;").replace(":;two", ": two;;;"),
+        QUESTIONS.replace(": ", ":"),
+        "My questions\n" + QUESTIONS,
+    ],
+)
+def test_questions_as_people_save_them(vectors, write, text):
+    expected = vectors.evaluate_word_analogies(write(QUESTIONS))
+    assert [len(s["correct"] + s["incorrect"]) for s in expected[1]] == [2, 1, 3]
+    assert vectors.evaluate_word_analogies(write(text)) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (": one\n", "no analogy questions"),
+        (QUESTIONS + "a b c\n", "line 6: 4 words expected, 3 found"),
+        ("a b c\na b c d\n", "line 1: 4 words expected, 3 found"),
+        (QUESTIONS.encode("latin-1"), "line 3: not UTF-8.*encoding"),
+        ("w x y z\na b c z\n", "all 2 questions have unknown words"),
+    ],
+)
+def test_damaged_questions_are_named(vectors, write, content, cause):
+    with pytest.raises(ValueError, match=rf"file\.txt.*{cause}"):
+        vectors.evaluate_word_analogies(write(content))
+
+
+def test_an_unknown_similarity_function_is_refused(vectors, write):
+    with pytest.raises(ValueError, match="similarity_function"):
+        vectors.evaluate_word_analogies(write(QUESTIONS), similarity_function="nonsense")
+
+
+def test_case_is_folded_without_merging_different_words(write):
+    rows = {
+        "masse": [-1, 0],
+        "a": [1, 0],
+        "b": [1, 0.1],
+        "c": [0, 1],
+        "C": [0, 1],
+        "maße": [0.1, 1],
+    }
+    assert keyed(rows).evaluate_word_analogies(write("A B C Maße"))[0] == 1

@@ -1,0 +1,79 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from builders import as_text, keyed
+
+from w2vbench import KeyedVectors, Word2Vec
+from w2vbench.cli import main
+
+VECTORS = "3 2\na 1 0\nb 1 1\nold mill 0 1\n"
+
+
+def run(*arguments):
+    return main(list(map(str, arguments)))
+
+
+def test_train_gives_what_the_class_gives(sentences, write, tmp_path):
+    options = ["--sg", "--vector-size", 8, "--epochs", 2, "--workers", 1]
+    assert run("train", write(as_text(sentences)), tmp_path / "a.model", *options) == 0
+    expected = Word2Vec(sentences, sg=1, vector_size=8, epochs=2, workers=1)
+    np.testing.assert_array_equal(
+        Word2Vec.load(tmp_path / "a.model").wv.vectors, expected.wv.vectors
+    )
+
+
+def test_convert_through_every_format(write, tmp_path):
+    path = write("2 2\na 1.0 0.1\nb 2.0 3.0\n")
+    for name in ["a.bin.gz", "a.safetensors", "a.kv", "a.VEC"]:
+        assert run("convert", path, path := tmp_path / name) == 0
+    assert path.read_text() == "2 2\na 1.0 0.1\nb 2.0 3.0\n"
+    assert run("convert", tmp_path / "a.kv", tmp_path / "out", "--to", "text", "--limit", 1) == 0
+    assert KeyedVectors.load_word2vec_format(tmp_path / "out").index_to_key == ["a"]
+
+
+def test_query_by_arguments_and_from_standard_input(write, capsys, monkeypatch):
+    assert run("query", write(VECTORS), "b", "--minus", "a") == 0
+    monkeypatch.setattr(sys, "stdin", io.StringIO("a\n\nold mill\n"))
+    assert run("query", write(VECTORS), "--topn", 1) == 0
+    assert (
+        capsys.readouterr().out
+        == "b -a\told mill\t0.923880\na\tb\t0.707107\nold mill\tb\t0.707107\n"
+    )
+
+
+def test_query_finds_integer_keys(tmp_path, capsys):
+    keyed({10: [1, 0], 20: [1, 0]}).save_safetensors(tmp_path / "a.safetensors")
+    assert run("query", tmp_path / "a.safetensors", 10) == 0
+    assert capsys.readouterr().out == "10\t20\t1.000000\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["query", "file.txt", "absent"], "'absent' not present"),
+        (["query", "absent.txt", "a"], "absent.txt"),
+        (["query", "file.txt", "a", "--from", "gensim"], "load_word2vec_format"),
+        (["convert", "file.txt", "out.csv"], "--to"),
+        (["convert", "file.txt", "out.bin"], "old mill"),
+        (["train", "file.txt", "absent/out.txt"], "folder"),
+        (["train", "file.txt", "file.txt"], "overwrite"),
+        (["train", "file.txt", "out.txt", "--window", "0"], "window"),
+        (["train", "file.txt", "out.txt"], "min_count"),
+    ],
+)
+def test_errors_take_one_line(write, tmp_path, monkeypatch, capsys, arguments, cause):
+    write(VECTORS)
+    monkeypatch.chdir(tmp_path)
+    assert run(*arguments) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+
+
+def test_the_command_itself():
+    result = subprocess.run(
+        [sys.executable, "-m", "w2vbench", "train"], capture_output=True, text=True
+    )
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
