@@ -52,3 +52,11 @@ def alias_table(weights):
         else:
             light_count -= 1
     return table
+
+
+def all_rows_below(dict row_by_key, Py_ssize_t limit):
+    cdef Py_ssize_t row
+    for row in row_by_key.values():
+        if not 0 <= row < limit:
+            return False
+    return True

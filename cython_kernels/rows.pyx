@@ -1,4 +1,5 @@
 """Lengths and means of rows."""
+from cpython.buffer cimport PyBUF_CONTIG, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
 from cython cimport floating
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
@@ -43,22 +44,35 @@ def lengths(const floating[:, ::1] vectors, floating[::1] out):
             out[i] = length_of(&vectors[i, 0], vectors.shape[1])
 
 
-def unit_scale(const floating[::1] vector):
-    """Return the factor that gives a vector length 1, or 0 for a zero vector."""
-    return inverse_length(&vector[0], vector.shape[0])
+cdef inline void write_unit(const floating* row, Py_ssize_t dim, floating* out) noexcept nogil:
+    cdef floating scale = inverse_length(row, dim)
+    cdef Py_ssize_t d
+    for d in range(dim):
+        out[d] = row[d] * scale
+
+
+def normalize_one(vector):
+    """Scale a float32 or float64 vector to length 1 in place. For another type, return False."""
+    # A bare buffer, because making a memoryview would take longer than the arithmetic.
+    cdef Py_buffer view
+    PyObject_GetBuffer(vector, &view, PyBUF_CONTIG | PyBUF_FORMAT)
+    cdef char code = view.format[0]
+    if code == b"f":
+        write_unit(<float*>view.buf, view.len // sizeof(float), <float*>view.buf)
+    elif code == b"d":
+        write_unit(<double*>view.buf, view.len // sizeof(double), <double*>view.buf)
+    PyBuffer_Release(&view)
+    return code in b"fd"
 
 
 def normalize(const floating[:, ::1] vectors, floating[:, ::1] out):
     """Write each row at length 1; zero rows stay zero. `out` may be `vectors`."""
-    cdef Py_ssize_t i, d, dim = vectors.shape[1]
-    cdef floating scale
+    cdef Py_ssize_t i, dim = vectors.shape[1]
     if out.shape[0] != vectors.shape[0] or out.shape[1] != dim:
         raise ValueError("the shapes differ")
     with nogil:
         for i in range(vectors.shape[0]):
-            scale = inverse_length(&vectors[i, 0], dim)
-            for d in range(dim):
-                out[i, d] = vectors[i, d] * scale
+            write_unit(&vectors[i, 0], dim, &out[i, 0])
 
 
 def means(

@@ -18,7 +18,7 @@ def test_a_comparison_from_a_compressed_file(write, tmp_path, capsys):
     options = ["--models", "skip-gram", "--epochs", "2", "--vector-size", "16", "--workers", "1"]
     assert main(["--corpus", str(corpus), "--json", str(tmp_path / "out.json"), *options]) == 0
 
-    ours, *theirs = json.loads((tmp_path / "out.json").read_text())["results"]
+    ours, _, *theirs = json.loads((tmp_path / "out.json").read_text())["results"]
     assert [run["source"] for run in theirs] == ["corpus_file", "iterable"]
     assert {run["measurement"]["corpus_words"] for run in (ours, *theirs)} == {59_890}
     fastest = min(run["measurement"]["seconds"] for run in theirs)
@@ -35,14 +35,14 @@ def test_a_comparison_from_a_compressed_file(write, tmp_path, capsys):
 
 
 def test_a_run_that_skipped_text_is_not_the_rival(monkeypatch, random, tmp_path):
-    measured = iter([(1, 100), (2, 60), (8, 100)])
+    measured = iter([(1, 100), (1, 100), (2, 60), (8, 100)])
 
     def run_trial(trial):
         seconds, words_read = next(measured)
         return Outcome(Measurement(seconds, 0, 0, 100, words_read, 0), ["x"], random.random((1, 2)))
 
     monkeypatch.setattr(comparison, "run_trial", run_trial)
-    ours, skipping, _ = comparison.compare(tmp_path, ["cbow"], {"epochs": 1}, print)
+    ours, _, skipping, _ = comparison.compare(tmp_path, ["cbow"], {"epochs": 1}, print)
     assert (ours.speed_up, skipping.skipped_text) == (8, True)
     assert ours.scores["analogy"].value is ours.scores["wordsim353"].value is None
 

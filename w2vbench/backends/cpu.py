@@ -11,7 +11,7 @@ from w2vbench.arrays import Floats
 from w2vbench.backends.machine import kernels
 from w2vbench.backends.shortcuts import Shortcuts
 from w2vbench.backends.task import Job, JobResult, TrainingTask
-from w2vbench.backends.threads import ordered_map, with_own_worker
+from w2vbench.backends.threads import ordered_map
 
 
 def train_jobs(
@@ -21,7 +21,15 @@ def train_jobs(
     module = kernels("train")
     with _kernel_layout(task, module.MIN_DIM) as ready:
         workers = [module.Worker(ready, shortcuts) for _ in range(threads)]
-        train = with_own_worker(workers, lambda worker, job: JobResult(*worker.train(job)))
+        idle = list(workers)
+
+        def train(job: Job) -> JobResult:
+            worker = idle.pop()
+            try:
+                return JobResult(*worker.train(job))
+            finally:
+                idle.append(worker)
+
         pool = ThreadPoolExecutor(threads, "w2vbench-train")
         try:
             yield from ordered_map(pool, train, jobs, ahead=threads * (1 + max(queue_factor, 1)))

@@ -7,6 +7,7 @@ from types import ModuleType
 
 from w2vbench._native import simd_levels
 
+_LEVELS = simd_levels()
 _import = cache(import_module)
 
 
@@ -23,11 +24,10 @@ def thread_count(workers: int = -1) -> int:
 
 def simd_level() -> str:
     """Return the level named by `W2VBENCH_SIMD`, or else the fastest that the processor runs."""
-    levels = simd_levels()
-    level = os.environ.get("W2VBENCH_SIMD", "").strip().lower() or levels[0]
-    if level not in levels:
+    level = os.environ.get("W2VBENCH_SIMD", "").strip().lower() or _LEVELS[0]
+    if level not in _LEVELS:
         raise ValueError(
-            f"W2VBENCH_SIMD is {level!r}, but this processor runs only {', '.join(levels)}"
+            f"W2VBENCH_SIMD is {level!r}, but this processor runs only {', '.join(_LEVELS)}"
         )
     return level
 

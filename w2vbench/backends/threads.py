@@ -1,9 +1,11 @@
 """Runs work on threads and hands the results back in order."""
 
-import threading
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import cache
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -24,18 +26,43 @@ def ordered_map(
         yield _result(pending.popleft())
 
 
-def with_own_worker(
-    workers: Sequence[Worker], function: Callable[[Worker, Item], Result]
-) -> Callable[[Item], Result]:
-    """Return `function` for up to `len(workers)` threads, each of which keeps to one worker."""
-    free, own = list(workers), threading.local()
+def share_out(
+    workers: Sequence[Worker], function: Callable[[Worker, Item], object], items: Sequence[Item]
+) -> None:
+    """Do the items in order, each with whichever worker is free. The first works on this thread.
 
-    def call(item: Item) -> Result:
-        if not hasattr(own, "worker"):
-            own.worker = free.pop()
-        return function(own.worker, item)
+    For work of under a millisecond too: the other threads already exist, and none is waited for
+    unless it has begun.
+    """
+    left = deque(items)
 
-    return call
+    def work(worker: Worker) -> None:
+        while left:
+            try:
+                item = left.popleft()
+            except IndexError:
+                return
+            function(worker, item)
+
+    helpers = []
+    try:
+        with suppress(RuntimeError):  # no thread can start while the interpreter exits
+            for worker in workers[1:]:
+                helpers.append(_helpers().submit(work, worker))
+        work(workers[0])
+    finally:
+        left.clear()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+
+
+@cache
+def _helpers() -> Executor:
+    return ThreadPoolExecutor(os.cpu_count(), "w2vbench")
+
+
+os.register_at_fork(after_in_child=_helpers.cache_clear)
 
 
 def _result(future: Future[Result]) -> Result:

@@ -122,7 +122,7 @@ def _upgrade(cls: type[SavedAsGensim], loaded: Any, name: str) -> Any:
             loaded = ours.adopt(loaded)
         if isinstance(loaded, SavedAsGensim):
             loaded._check_whole()
-    except (ValueError, TypeError, KeyError, IndexError) as error:
+    except (ValueError, TypeError, LookupError, OverflowError) as error:
         raise ValueError(f"{name}: the saved model is damaged or too old: {error}") from error
     return loaded
 

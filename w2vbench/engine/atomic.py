@@ -35,9 +35,9 @@ def staged(target: Path) -> Iterator[Path]:
         files = sorted(Path(folder).iterdir(), key=lambda file: file == main)
         places = [_resolve(target.parent / file.name) for file in files]
         for file, place in zip(files, places, strict=True):
-            with file.open("rb+") as written:
-                os.fsync(written.fileno())
-            if place.exists():
+            if place.exists():  # else a power cut has no old file to take
+                with file.open("rb+") as written:
+                    os.fsync(written.fileno())
                 shutil.copymode(place, file)
         for file, place in zip(files, places, strict=True):
             os.replace(file, place)

@@ -21,7 +21,7 @@ def _by_type(kernel: Any) -> dict[str, Any]:
 
 
 _LENGTHS, _NORMALIZE = _by_type(_rows.lengths), _by_type(_rows.normalize)
-_UNIT_SCALE, _MEANS = _by_type(_rows.unit_scale), _by_type(_rows.means)
+_MEANS = _by_type(_rows.means)
 
 
 def _for_kernel(array: NDArray[Any]) -> Floats:
@@ -41,9 +41,8 @@ def lengths(vectors: Floats) -> Floats:
 
 def unit_vector(vector: Floats) -> Floats:
     """Return a copy at length 1. Here and below, a zero vector stays zero."""
-    ready = _for_kernel(vector)
-    unit = ready * _UNIT_SCALE[ready.dtype.char](ready)
-    return unit if ready is vector else unit.astype(float_type(vector), copy=False)
+    unit = np.array(vector)
+    return unit if _rows.normalize_one(unit) else unit_rows(unit[None])[0]
 
 
 def unit_rows(vectors: Floats, in_place: bool = False) -> Floats:

@@ -1,8 +1,6 @@
 """Exact cosine search: the one core behind queries and analogies."""
 
-from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,12 +8,12 @@ from numpy.typing import NDArray
 
 from w2vbench.arrays import Floats
 from w2vbench.backends.machine import kernels, thread_count
-from w2vbench.backends.threads import ordered_map, with_own_worker
+from w2vbench.backends.threads import share_out
 
 Rows: TypeAlias = range | NDArray[np.int64]  # the rows to search; a range has a step of 1
 
-# Work is counted in values read, of which a thread does about 5 million in a millisecond.
-WORK_PER_THREAD = 3 << 20
+# Work is counted in values read, of which a thread does about 10 million in a millisecond.
+WORK_PER_THREAD = 800_000
 LARGEST_PIECE = 1 << 28  # so that Ctrl-C is noticed
 LARGEST_COPY = 1 << 20  # values, when rows have to be gathered or converted
 TERMS_PER_READ = 8  # products that take as long as reading their value from memory
@@ -97,18 +95,16 @@ def _scan(
     if not (isinstance(rows, range) and vectors.dtype == np.float32 and vectors.flags.c_contiguous):
         size = min(size, LARGEST_COPY // max(dim, 1))
     if threads > 1:
-        size = min(size, len(rows) // (4 * threads))
+        size = min(size, max(len(rows) // (4 * threads), WORK_PER_THREAD // (2 * row_work)))
     size = (size // 64 + 1) * 64  # whole blocks of the kernel
 
     scanner_class = kernels("search").Scanner
     scanners = [scanner_class(queries, keep) for _ in range(threads)]
     pieces = [slice(start, start + size) for start in range(0, len(rows), size)]
-    if threads == 1:
-        for piece in pieces:
-            scan(scanners[0], piece)
+    if len(pieces) == 1:
+        scan(scanners[0], pieces[0])
     else:
-        with ThreadPoolExecutor(threads, "w2vbench-search") as pool:
-            deque(ordered_map(pool, with_own_worker(scanners, scan), pieces, 4 * threads), maxlen=0)
+        share_out(scanners, scan, pieces)
     return scanners
 
 

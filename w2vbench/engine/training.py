@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
 
 from w2vbench._encode import measure_ids
 from w2vbench.backends.cpu import train_jobs
@@ -14,6 +17,7 @@ from w2vbench.engine.stretches import cut_stretches
 LARGEST_JOB = 1 << 17  # ids; enough to make the Python around a job cost under 1%
 SMALLEST_JOB = 10_000
 JOBS_PER_THREAD = 8
+WORDS_PER_THREAD = 30_000  # on fewer, another thread would only add to the noise
 
 
 @dataclass(frozen=True)
@@ -40,14 +44,15 @@ def train_epoch(
 ) -> Totals:
     """Train on every id of `data`. `report` is called after each job, on the calling thread."""
     totals = Totals()
-    words = _likely_words(data, epoch)
+    data, words = _with_likely_words(data, epoch)
+    threads = min(epoch.threads, 1 + words // WORDS_PER_THREAD)
     size = LARGEST_JOB
-    if epoch.threads > 1:
-        size = min(max(words // (JOBS_PER_THREAD * epoch.threads), SMALLEST_JOB), LARGEST_JOB)
-    rate = max(epoch.rate(0), epoch.rate(1))
-    shortcuts = choose_shortcuts(task, epoch.threads, words, rate)
+    if threads > 1:
+        size = min(max(words // (JOBS_PER_THREAD * threads), SMALLEST_JOB), LARGEST_JOB)
+    rate = max(epoch.rate(1), epoch.rate(0))
+    shortcuts = choose_shortcuts(task, threads, words, rate)
     jobs = _jobs(data, epoch, size, task.window, totals)
-    with closing(train_jobs(task, jobs, shortcuts, epoch.threads, epoch.queue_factor)) as results:
+    with closing(train_jobs(task, jobs, shortcuts, threads, epoch.queue_factor)) as results:
         for result in results:
             totals.trained_words += result.trained_words
             totals.loss += result.loss
@@ -55,10 +60,20 @@ def train_epoch(
     return totals
 
 
-def _likely_words(data: Pass, epoch: Epoch) -> int:
+def _with_likely_words(data: Pass, epoch: Epoch) -> tuple[Pass, int]:
+    """Look at the start of a pass, and return it whole with a guess at its words."""
     if data.text_size is not None:
-        return data.text_size[1]
-    return epoch.expected_words or 20 * (epoch.expected_sentences or 0)
+        return data, data.text_size[1]
+    blocks, seen = iter(data.blocks), [np.empty(0, np.uint32)]
+    while sum(map(len, seen)) <= LARGEST_JOB and (block := next(blocks, None)) is not None:
+        seen.append(block)
+    start = np.concatenate(seen)
+    sentences, words = measure_ids(start[:LARGEST_JOB])
+    if len(start) > LARGEST_JOB:
+        words = max(
+            words, epoch.expected_words or words * (epoch.expected_sentences or 0) // sentences
+        )
+    return replace(data, blocks=chain([start], blocks)), int(words)
 
 
 def _jobs(data: Pass, epoch: Epoch, size: int, window: int, totals: Totals) -> Iterator[Job]:

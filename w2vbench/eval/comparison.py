@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from w2vbench.eval.quality import Score, score_vectors
 from w2vbench.eval.trial import Measurement, Trial, run_trial
 
 MODELS = {"skip-gram": {"sg": 1}, "cbow": {"sg": 0}}
-TRAINERS = [("w2vbench", "corpus_file"), ("gensim", "corpus_file"), ("gensim", "iterable")]
+TRAINERS = list(product(["w2vbench", "gensim"], ["corpus_file", "iterable"]))
 LEAST_SHARE_READ = 0.98
 
 

@@ -64,10 +64,9 @@ def align(rows: Sequence[Sequence[str]], text_columns: int) -> str:
 
 
 def _cells(result: Result) -> list[str]:
-    trainer = f"gensim, {result.source}" if result.library == "gensim" else result.library
     return [
         result.model,
-        trainer + "*" * result.skipped_text,
+        f"{result.library}, {result.source}" + "*" * result.skipped_text,
         f"{result.measurement.seconds:.2f}",
         f"{result.words_per_second:,.0f}",
         f"{result.speed_up:.1f}x",

@@ -112,7 +112,9 @@ class Files(Storage):
             rows = rows[::-1][np.argsort(counts[rows[::-1]], kind="stable")[::-1]]
         elif fvocab is not None:
             raise ValueError(f"fvocab needs the attribute {sort_attr!r}, which the keys lack")
-        keys = [f"{prefix}{key}" for key in map(self.index_to_key.__getitem__, rows.tolist())]
+        keys = list(map(str, map(self.index_to_key.__getitem__, rows.tolist())))
+        if prefix:
+            keys = [f"{prefix}{key}" for key in keys]
 
         with ExitStack() as stack:  # neither file is replaced until both are written
             if fvocab is not None:

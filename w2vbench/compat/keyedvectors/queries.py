@@ -1,6 +1,7 @@
 """Nearest keys, ranks and distances."""
 
 import logging
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -19,6 +20,7 @@ Hits: TypeAlias = list[tuple[Any, float]]
 
 QUERIES_PER_PASS = 1024  # bounds the memory of a batch
 HITS_PER_PASS = 1 << 20
+FEW_ROWS = 32  # are multiplied in less time than a search takes to set up
 
 
 class Similarity(Means):
@@ -110,6 +112,10 @@ class Similarity(Means):
 
     def _query(self, positive: Any = None, negative: Any = None) -> tuple[Floats, list[int]]:
         """Return a query's unit vector, and the rows of the keys in it."""
+        if negative is None and isinstance(positive, KEY_TYPES):  # the usual query, made quick
+            # Scaled twice, so that a key and its unit vector score alike to the bit.
+            unit = self.get_vector(positive, norm=True).astype(np.float32, copy=False)
+            return _finite(unit_vector(unit)), [self.get_index(positive, -1)]
         items, weights = [], []
         for sign, side in ((1.0, positive), (-1.0, negative)):
             for entry in _as_list(side):
@@ -219,7 +225,7 @@ def _padded(lists: Sequence[list[int]]) -> NDArray[np.int64]:
 
 
 def _finite(vectors: NDArray[Any]) -> NDArray[Any]:
-    if not np.isfinite(vectors).all():
+    if not math.isfinite(vectors.sum()):
         raise ValueError("the query has a value that is not finite")
     return vectors
 
@@ -227,5 +233,7 @@ def _finite(vectors: NDArray[Any]) -> NDArray[Any]:
 def _cosines(vectors: Floats, vector: Floats, rows: Rows) -> Floats:
     if vector.ndim != 1 or vectors.ndim != 2:
         raise ValueError(f"a vector and rows are expected, not {vector.shape} and {vectors.shape}")
+    if len(rows) <= FEW_ROWS and len(vector) == vectors.shape[1]:
+        return unit_rows(vectors.take(rows, axis=0)) @ unit_vector(vector)
     scores = all_scores(vectors, plain_queries(unit_vector(vector)[None]), rows)
     return scores.astype(np.result_type(float_type(vectors), vector), copy=False)

@@ -11,6 +11,7 @@ import gensim.models
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from w2vbench._native import all_rows_below
 from w2vbench.arrays import Floats
 from w2vbench.compat.persistence import SavedAsGensim
 from w2vbench.engine.rows import lengths, unit_rows, unit_vector
@@ -248,6 +249,6 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         if self.vectors is None or not len(self.vectors):  # ignored by `save`, or not made yet
             return
         self._check_shape()
-        rows = np.fromiter(self.key_to_index.values(), np.int64, len(self.key_to_index))
-        if len(rows) and not 0 <= rows.min() <= rows.max() < len(self):
+        rows = self.key_to_index
+        if not all_rows_below(rows if type(rows) is dict else dict(rows), len(self)):
             raise ValueError("key_to_index points beyond the vectors")
