@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -147,12 +148,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int, help="the number of vectors")
     parser.add_argument("dim", type=int)
-    parser.add_argument("--skip", nargs="+", default=[], metavar="OPERATION")
+    parser.add_argument("--only", default="", metavar="PATTERN", help="of the operations to time")
     arguments = parser.parse_args()
     rows = [["operation", "peer, ms", "w2vbench, ms", "ratio"]]
     with tempfile.TemporaryDirectory() as folder:
         for name, peer, ours in races(*make_vectors(arguments.count, arguments.dim), Path(folder)):
-            if name in arguments.skip:
+            if not re.search(arguments.only, name):
                 continue
             peer_turns: list[float] = []
             our_turns = []
@@ -162,7 +163,13 @@ def main() -> None:
                     time.sleep(0.15)  # BLAS threads spin for a while after their work
                 our_turns.append(turn(ours))
             theirs, own = 1000 * median(peer_turns), 1000 * median(our_turns)
-            rows.append([name, f"{theirs:.4g}", f"{own:.4g}", f"{theirs / own:.2f}"])
+            rows.append(
+                [
+                    name,
+                    *(f"{ms:,.0f}" if ms >= 100 else f"{ms:.3g}" for ms in (theirs, own)),
+                    f"{theirs / own:.2f}",
+                ]
+            )
     print(align(rows, 1))
 
 

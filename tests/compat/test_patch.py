@@ -1,3 +1,5 @@
+import inspect
+
 import gensim.models
 import pytest
 from builders import assert_same_model
@@ -17,6 +19,8 @@ def test_construction_and_loading_switch_and_switch_back(sentences, tmp_path):
         assert type(model) is type(Word2Vec.load(path)) is w2vbench.Word2Vec
         for vectors in (KeyedVectors(3), KeyedVectors.load_word2vec_format(path + ".txt")):
             assert type(vectors) is w2vbench.KeyedVectors
+    for kind in (Word2Vec, KeyedVectors, w2vbench.Word2Vec, w2vbench.KeyedVectors):
+        assert "vector_size" in inspect.signature(kind).parameters
     assert_same_model(model, w2vbench.Word2Vec(sentences, workers=1))
     assert type(Word2Vec(sentences)) is type(Word2Vec.load(path)) is Word2Vec
     assert type(KeyedVectors.load_word2vec_format(path + ".txt")) is KeyedVectors

@@ -11,6 +11,8 @@ import gensim.models
 import numpy as np
 import pytest
 from builders import On, as_text, assert_same_model, small_model, zipf_sentences
+from gensim.models.word2vec import LineSentence
+from gensim.test.utils import datapath
 
 from w2vbench import KeyedVectors, Word2Vec
 from w2vbench.engine import progress
@@ -268,6 +270,11 @@ class TestArguments:
         assert isinstance(model.wv, KeyedVectors)
         assert_same_model(model, small_model(sentences))
 
+    @pytest.mark.parametrize("options", [{}, {"hs": 1, "negative": 0}], ids=str)
+    def test_a_vocabulary_of_one_word(self, options):
+        model = prepared([["a"]], **options)
+        assert model.train([["a"] * 9], total_examples=1, epochs=1) == (9, 9)
+
     def test_all_cores(self, sentences):
         assert small_model(sentences, workers=-1).syn1neg.any()
 
@@ -368,3 +375,15 @@ class TestErrors:
             model.train([line], total_examples=1, epochs=1)
         assert "last" not in changed_words(model, before)
         assert model.syn1neg.any()
+
+
+@pytest.mark.parametrize("sample", [0, 1e-3])
+def test_cbow_does_not_blow_up_where_gensim_does_not(sample):
+    """Frequent words grow long here, and centres that are scored together would then overshoot."""
+    news = list(LineSentence(datapath("lee_background.cor")))
+    options = {"sample": sample, "window": 10, "alpha": 0.04, "epochs": 40, "workers": 1}
+    ours, theirs = (
+        np.linalg.norm(kind(news, **options).wv.vectors, axis=1).max()
+        for kind in (Word2Vec, gensim.models.Word2Vec)
+    )
+    assert ours < 1.3 * theirs

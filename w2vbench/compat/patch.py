@@ -1,6 +1,7 @@
 """Makes libraries that construct gensim's classes themselves get ours."""
 
 import sys
+from functools import wraps
 from typing import Any
 
 import gensim.models
@@ -8,7 +9,7 @@ import gensim.models
 from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.word2vec import Word2Vec
 
-OURS: dict[type, Any] = {gensim.models.Word2Vec: Word2Vec, gensim.models.KeyedVectors: KeyedVectors}
+OURS: dict[Any, Any] = {gensim.models.Word2Vec: Word2Vec, gensim.models.KeyedVectors: KeyedVectors}
 
 _originals: dict[tuple[type, str], Any] = {}  # empty unless patched; None if inherited
 
@@ -37,7 +38,7 @@ def patch_gensim() -> Patch:
         return Patch(was_patched=True)
     for theirs in OURS:
         # Stays for good: Python cannot give a class its inherited __new__ back.
-        theirs.__new__ = staticmethod(_construct)  # type: ignore[assignment,method-assign]
+        theirs.__new__ = _constructor(theirs)
         _redirect(theirs, "load")
     _redirect(gensim.models.KeyedVectors, "load_word2vec_format")
     return Patch(was_patched=False)
@@ -53,13 +54,17 @@ def unpatch_gensim() -> None:
             setattr(theirs, name, original)
 
 
-def _construct(cls: type, *args: Any, **kwargs: Any) -> Any:
-    if _originals and cls in OURS:
-        caller = sys._getframe(1).f_globals.get("__name__", "")
-        # gensim builds Doc2Vec from these classes, and we build its twins.
-        if caller.partition(".")[0] not in ("gensim", "w2vbench"):
-            return OURS[cls].__new__(OURS[cls])
-    return object.__new__(cls)
+def _constructor(theirs: Any) -> Any:
+    @wraps(theirs.__init__)  # keeps the class's signature
+    def construct(cls: type, *args: Any, **kwargs: Any) -> Any:
+        if _originals and cls is theirs:
+            caller = sys._getframe(1).f_globals.get("__name__", "")
+            # gensim builds Doc2Vec from these classes, and we build on what gensim makes.
+            if caller.partition(".")[0] not in ("gensim", "w2vbench"):
+                return object.__new__(OURS[cls])
+        return object.__new__(cls)
+
+    return staticmethod(construct)
 
 
 def _redirect(theirs: type, name: str) -> None:

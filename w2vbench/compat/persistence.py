@@ -38,7 +38,7 @@ class SavedAsGensim:
     @classmethod
     def adopt(cls: type[Self], other: Any) -> Self:
         """Return an object of this class that shares the attributes of gensim's object."""
-        adopted = cls.__new__(cls)
+        adopted = object.__new__(cls)
         adopted.__setstate__(vars(other))
         return adopted
 
@@ -104,7 +104,7 @@ def _as_gensim(value: Any) -> Any:
     if not isinstance(value, SavedAsGensim):
         return value
     is_ours = type(value).__module__.startswith("w2vbench.")
-    twin = object.__new__(value._gensim_class) if is_ours else type(value).__new__(type(value))
+    twin = object.__new__(value._gensim_class if is_ours else type(value))
     vars(twin).update({name: _as_gensim(part) for name, part in vars(value).items()})
     return twin
 

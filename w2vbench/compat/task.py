@@ -26,7 +26,7 @@ class TaskReader:
             counts=wv.expandos["count"],
             keep_thresholds=_keep_thresholds(model),
             noise=self._noise(model) if model.negative else None,
-            tree=self._tree(model) if model.hs and len(wv) > 1 else None,
+            tree=self._tree(model) if model.hs else None,
             locks=None if (locks == 1).all() else locks,
             skip_gram=bool(model.sg),
             cbow_mean=bool(model.cbow_mean),

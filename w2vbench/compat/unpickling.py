@@ -60,12 +60,7 @@ def _new_instance(stand_in: type, base: object, state: object) -> object:
 
 def _stand_in(real: type) -> type:
     """Return a class that makes bare instances of `real`, so no constructor can be run."""
-    return type(real.__name__, (), {"__new__": lambda *args: _bare_instance(real)})
-
-
-def _bare_instance(real: type) -> object:
-    new: Any = real.__new__
-    return new(real)
+    return type(real.__name__, (), {"__new__": lambda *args: object.__new__(real)})
 
 
 # Called as they are, these could map files or take any bytes for addresses.

@@ -5,6 +5,7 @@ import time
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import gensim.models
@@ -30,6 +31,15 @@ logger = logging.getLogger(__name__)
 Sentences = Iterable[Any]
 
 
+@dataclass
+class _Unsaved:
+    """The state of a model that is neither saved nor copied."""
+
+    counted: Corpus | None = None  # what `scan_vocab` read, if `train` can use its ids
+    is_one_call: bool = False  # the constructor is both counting and training
+    tasks: TaskReader = field(default_factory=TaskReader)
+
+
 class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
     """Trains word vectors. Arguments, attributes and methods are those of gensim's class.
 
@@ -43,21 +53,13 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
     min_alpha: float
     syn1neg: Floats
 
-    # State that is never saved or copied.
-    __slots__ = ("_counted", "_is_one_call", "_tasks")
-    _counted: Corpus | None  # what `scan_vocab` read, if `train` can use its ids
-    _is_one_call: bool
-    _tasks: TaskReader
+    __slots__ = ("_unsaved_slot",)
+    _unsaved_slot: _Unsaved
 
     _gensim_class = gensim.models.Word2Vec
     # For saved models that lack these attributes.
     encoding = "utf-8"
     compute_loss = False
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> "Word2Vec":
-        model = object.__new__(cls)  # unpickling runs this too, unlike __init__
-        model._counted, model._is_one_call, model._tasks = None, False, TaskReader()
-        return model
 
     def __init__(
         self,
@@ -98,11 +100,17 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
         self.encoding = encoding
         if not hasattr(self, "wv"):  # a subclass may bring its own
             self.wv = KeyedVectors(int(vector_size))
-        self._is_one_call = True
+        self._unsaved.is_one_call = True
         try:
             super().__init__(**arguments)
         finally:
-            self._is_one_call = False
+            self._unsaved.is_one_call = False
+
+    @property
+    def _unsaved(self) -> _Unsaved:
+        if not hasattr(self, "_unsaved_slot"):  # loading does not run __init__
+            self._unsaved_slot = _Unsaved()
+        return self._unsaved_slot
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "wv" and isinstance(value, KeyedVectors):
@@ -141,7 +149,7 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
         )
         self.prepare_weights(update=update)
         self.add_lifecycle_event("build_vocab", update=update, trim_rule=str(trim_rule))
-        if not len(self.wv) and not self._is_one_call and not kwargs.get("dry_run"):
+        if not len(self.wv) and not self._unsaved.is_one_call and not kwargs.get("dry_run"):
             logger.warning("the vocabulary is empty: %s", why_no_words(self))
 
     def scan_vocab(
@@ -155,15 +163,17 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
         encoding: str | None = None,
     ) -> tuple[int, int]:
         """Count a corpus into `raw_vocab`. Return its numbers of words and of sentences."""
-        self._counted = None
+        self._unsaved.counted = None
         encoding = encoding or self.encoding
-        corpus = Corpus(source_of(corpus_iterable, corpus_file, encoding, not self._is_one_call))
+        corpus = Corpus(
+            source_of(corpus_iterable, corpus_file, encoding, not self._unsaved.is_one_call)
+        )
         if is_overridden(self, "_scan_vocab"):
             return super().scan_vocab(
                 corpus_iterable, corpus_file, progress_per, workers, trim_rule
             )
         # Between two calls the user may change a list; of a file, we would know.
-        will_train = corpus.is_text or self._is_one_call
+        will_train = corpus.is_text or self._unsaved.is_one_call
         threads = thread_count(workers or self.workers)
         logged = 0
 
@@ -184,7 +194,7 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
         else:
             counts = count_tokens(corpus, threads, will_train, report)
         self.raw_vocab = counts.by_token
-        self._counted = corpus if will_train else None
+        self._unsaved.counted = corpus if will_train else None
         if trim_rule is not None or type(self) is not Word2Vec:
             corpus.user_code_ran()
         return counts.words, counts.sentences
@@ -274,7 +284,7 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
             epochs=epochs, total_examples=total_examples, total_words=total_words
         )
         source = source_of(corpus_iterable, corpus_file, encoding or self.encoding)
-        corpus, self._counted = self._counted, None
+        corpus, self._unsaved.counted = self._unsaved.counted, None
         if corpus is None or corpus.source != source:
             corpus = Corpus(source)
         self.epochs = epochs
@@ -286,7 +296,13 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
         self.add_lifecycle_event("train", msg=f"training {self} with {described}")
 
         run = Run(
-            self, corpus, self._tasks, total_examples, total_words, queue_factor, list(callbacks)
+            self,
+            corpus,
+            self._unsaved.tasks,
+            total_examples,
+            total_words,
+            queue_factor,
+            list(callbacks),
         )
         run.notify("on_train_begin")
         start = time.perf_counter()

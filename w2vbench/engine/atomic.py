@@ -1,9 +1,11 @@
 """Writes files so that a kill or a full disk leaves the old ones whole."""
 
+import io
 import os
 import shutil
+import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -62,3 +64,13 @@ def write_file(target: FilePath | IO[bytes], append: bool = False) -> Iterator[I
             shutil.copyfile(path, temporary)
         with smart_open.open(temporary, mode) as file:
             yield file
+
+
+def write_blocks(file: IO[bytes], blocks: Iterable[bytes | memoryview]) -> None:
+    """Write blocks, and let the disk start on each while the next is being made."""
+    can_advise = isinstance(getattr(file, "raw", None), io.FileIO) and file.seekable()
+    for block in blocks:
+        size = file.write(block)
+        if can_advise and sys.platform == "linux":
+            # On pages that are not on disk yet, this starts the write and drops nothing.
+            os.posix_fadvise(file.fileno(), file.tell() - size, size, os.POSIX_FADV_DONTNEED)

@@ -10,6 +10,7 @@ from w2vbench.engine.files import BOM, FilePath, open_text
 
 SCORE = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|[+-]?(nan|inf|infinity)", re.I | re.A)
 MISSING_SCORE = re.compile(r"#?n/?a|null|none|#\w+[!?]|#div/0!", re.I)  # not a column's name
+PLAIN_QUESTION = re.compile(r"(\w+) (\w+) (\w+) (\w+)")
 UNNAMED_SECTION = "all"
 
 
@@ -87,9 +88,10 @@ def read_analogies(path: FilePath, encoding: str = "utf-8") -> list[Section]:
     lines = list(_lines(path, encoding))
     titles_end = next((number for number, line in lines if line.startswith(":")), 0)
     for number, line in lines:
-        cells = line.split()
-        if len(cells) != 4 or not "".join(cells).isalnum():  # else any splitting gives the same
-            cells = _split(number, line, 4, None).cells
+        if sections and (plain := PLAIN_QUESTION.fullmatch(line)):  # most lines, and much faster
+            sections[-1].questions.append(plain.groups())
+            continue
+        cells = _split(number, line, 4, None).cells
         if cells and cells[0].startswith(":") and (len(cells) != 4 or cells[0] == ":"):
             sections.append(Section(" ".join(cells).lstrip(": "), []))
         elif len(cells) == 4 and all(cells):
@@ -105,11 +107,11 @@ def read_analogies(path: FilePath, encoding: str = "utf-8") -> list[Section]:
 
 
 def _lines(path: FilePath, encoding: str) -> Iterator[tuple[int, str]]:
-    """Yield the lines that are neither blank nor comments, with their numbers."""
+    """Yield the lines that are neither empty nor comments, with their numbers."""
     with open_text(path, encoding) as file:
         for number, line in enumerate(file.read().removeprefix(BOM).split("\n"), 1):
-            if line.strip() and not line.lstrip(" ").startswith(("#", '"#')):
-                yield number, line.strip(" ")
+            if (line := line.strip(" ")) and not line.startswith(("#", '"#')):
+                yield number, line
 
 
 def _split(number: int, line: str, columns: int, delimiter: str | None) -> _Row:

@@ -1,6 +1,7 @@
 """Lengths, unit vectors and means, for rows of any float type."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench import _rows
-from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, measure_ids
 from w2vbench.arrays import Floats, Ids, Token, Vocabulary
 from w2vbench.backends.machine import thread_count
 from w2vbench.backends.threads import ordered_map
@@ -61,37 +62,47 @@ def group_means(
     ends: NDArray[np.int64],
     weights: Floats | None,
     unit_first: bool,
-) -> Floats:
-    """Return the weighted mean of each run of `rows`; run n stops before `ends[n]`.
+    out: Floats,
+) -> None:
+    """Write the weighted mean of each run of `rows`; run n stops before `ends[n]`.
 
     Rows of -1 are skipped, and a run with no others gives zeros.
     """
-    result_type = float_type(vectors)
     if vectors.dtype.char not in "fd" or not vectors.flags.c_contiguous:
         vectors, rows = _for_kernel(vectors[rows]), np.where(rows < 0, -1, np.arange(len(rows)))
     if weights is not None:
         weights = np.ascontiguousarray(weights, vectors.dtype)
-    out = np.empty((len(ends), vectors.shape[1]), vectors.dtype)
-    _MEANS[vectors.dtype.char](vectors, rows, weights, ends, unit_first, out)
-    return out.astype(result_type, copy=False)
+    means = out if out.dtype == vectors.dtype else np.empty(out.shape, vectors.dtype)
+    _MEANS[vectors.dtype.char](vectors, rows, weights, ends, unit_first, means)
+    if means is not out:
+        out[:] = means
 
 
 def document_means(
     vectors: Floats,
     vocabulary: Vocabulary,
     on_miss: Callable[[Token], int],
-    documents: Iterable[Any],
+    documents: Collection[Any],
     unit_first: bool,
-) -> Iterator[Floats]:
-    """Yield, a block at a time, the mean row of each list of keys."""
+) -> Floats:
+    """Return the mean row of each list of keys."""
+    means = np.empty((len(documents), vectors.shape[1]), float_type(vectors))
+    known = vocabulary if type(vocabulary) is dict else dict(vocabulary)
+    threads = thread_count()
 
-    def average(ids: Ids) -> Floats:
+    def blocks() -> Iterator[tuple[Ids, Floats]]:
+        done = 0
+        for ids in SentenceSource(documents).blocks(Lexicon(known, on_miss=on_miss), threads):
+            count = measure_ids(ids)[0]
+            yield ids, means[done : done + count]
+            done += count
+
+    def average(block: tuple[Ids, Floats]) -> None:
+        ids, out = block
         rows = np.maximum((ids & (START_FLAG - 1)).astype(np.int64) - FIRST_WORD_ID, -1)
         ends = np.append(np.flatnonzero(ids >= START_FLAG)[1:], len(ids))
-        return group_means(vectors, rows, ends, None, unit_first)
+        group_means(vectors, rows, ends, None, unit_first, out)
 
-    threads = thread_count()
-    known = vocabulary if type(vocabulary) is dict else dict(vocabulary)
-    blocks = SentenceSource(documents).blocks(Lexicon(known, on_miss=on_miss), threads)
     with ThreadPoolExecutor(threads, "w2vbench-means") as pool:
-        yield from ordered_map(pool, average, blocks, 2 * threads)
+        deque(ordered_map(pool, average, blocks(), 2 * threads), maxlen=0)
+    return means

@@ -1,7 +1,8 @@
 """Scores vectors on similarity and analogy sets."""
 
 from collections.abc import Sequence
-from itertools import chain, repeat
+from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,8 +37,8 @@ class Words:
 
     def rows_of(self, items: Sequence[Sequence[str]], width: int) -> NDArray[np.int64]:
         """Return the first row that has each word's spelling, or -1."""
-        words = map(self._fold, chain.from_iterable(items))
-        rows = map(self._first_rows.get, words, repeat(-1))
+        row_of = cache(lambda word: self._first_rows.get(self._fold(word), -1))
+        rows = map(row_of, chain.from_iterable(items))
         return np.fromiter(rows, np.int64, len(items) * width).reshape(-1, width)
 
     def searchable(self) -> tuple[range | NDArray[np.int64], NDArray[np.int64]]:

@@ -19,7 +19,7 @@ from w2vbench.engine.files import BOM, FilePath, open_text
 
 BLOCK_CHARACTERS = 1 << 20
 BLOCK_IDS = 1 << 17
-MAX_TEXT_ENCODERS = 4  # with more, the thread that reads the file is the limit
+MAX_TEXT_THREADS = 4  # with more, the thread that reads the file is the limit
 
 
 class Source(Protocol):
@@ -45,14 +45,16 @@ class TextSource:
 
     def blocks(self, lexicon: Lexicon, threads: int) -> Iterator[Ids]:
         # Encoders take turns, so each meets its blocks in order, and ids follow first appearance.
-        encoders = [TextEncoder(lexicon) for _ in range(min(threads, MAX_TEXT_ENCODERS))]
+        # One more than there are threads keeps those busy while this one finishes a block.
+        threads = min(threads, MAX_TEXT_THREADS)
+        encoders = [TextEncoder(lexicon) for _ in range(threads + 1)]
 
         def split(work: tuple[TextEncoder, str]) -> tuple[TextEncoder, Ids]:
             encoder, text = work
             return encoder, encoder.split(text, self.lines_are_sentences)
 
         length = self.longest_sentence or 0
-        with ThreadPoolExecutor(len(encoders), "w2vbench-encode") as pool:
+        with ThreadPoolExecutor(threads, "w2vbench-encode") as pool:
             work = zip(cycle(encoders), self._texts())
             for encoder, ids in ordered_map(pool, split, work, ahead=len(encoders)):
                 encoder.finish(ids)

@@ -12,7 +12,7 @@ from w2vbench.engine.atomic import write_file
 from w2vbench.eval.corpora import write_corpus
 
 PROGRAM = "python -m w2vbench.eval"
-DEMONSTRATION_EPOCHS = 20
+DEMONSTRATION_EPOCHS = 12  # gensim's four runs then take under a minute on two cores
 DEMONSTRATION_NOTE = (
     "This is a small demonstration: on so little text, scores are low and noisy.\n"
     "Pass --corpus FILE or --corpus text8 for a real comparison."

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import logging
 import resource
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from w2vbench.arrays import Floats
+from w2vbench.command_line import USER_ERRORS
 
 # A list of token lists takes over ten times the file's size in memory.
 LARGEST_LISTED_FILE = 256 << 20
@@ -46,9 +48,8 @@ class Outcome:
 
 def run_trial(trial: Trial) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
-        # Started in an empty folder, so that no file of the user's shadows a module.
-        command = [sys.executable, "-m", __name__, json.dumps(asdict(trial))]
-        status = subprocess.run(command, cwd=folder, check=False).returncode
+        command = [sys.executable, "-m", __name__, json.dumps(asdict(trial)), folder]
+        status = subprocess.run(command, check=False).returncode
         if status:
             raise RuntimeError(f"{trial.library}'s process ended with status {status}")
         result = json.loads(Path(folder, "result.json").read_text())
@@ -89,24 +90,20 @@ def _peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def _main() -> None:
-    import logging
-
-    from w2vbench.command_line import USER_ERRORS
-
+def _main(trial: Trial, folder: Path) -> None:
     logging.basicConfig(level=logging.ERROR)  # an error reaches the parent, which reports it once
     result: dict[str, Any]
     try:
-        outcome = _train(Trial(**json.loads(sys.argv[1])))
+        outcome = _train(trial)
     except KeyboardInterrupt:
         sys.exit(130)
     except USER_ERRORS as error:
         result = {"error": str(error)}
     else:
-        np.save("vectors.npy", outcome.vectors)
+        np.save(folder / "vectors.npy", outcome.vectors)
         result = {"measurement": asdict(outcome.measurement), "keys": outcome.keys}
-    Path("result.json").write_text(json.dumps(result))
+    (folder / "result.json").write_text(json.dumps(result))
 
 
 if __name__ == "__main__":
-    _main()
+    _main(Trial(**json.loads(sys.argv[1])), Path(sys.argv[2]))

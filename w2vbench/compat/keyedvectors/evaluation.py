@@ -1,6 +1,7 @@
 """gensim's two evaluation methods, on the engine's readers and scoring."""
 
 import logging
+from functools import cache
 from itertools import chain, compress
 from typing import Any
 
@@ -70,7 +71,7 @@ class Evaluation(Storage):
             raise ValueError(f"{analogies}: all {len(questions)} questions have unknown words")
 
         if case_insensitive:  # reported in capitals, as gensim does
-            capitals = map(str.upper, chain.from_iterable(questions))
+            capitals = map(cache(str.upper), chain.from_iterable(questions))
             questions = list(zip(capitals, capitals, capitals, capitals, strict=True))
         masks = dict(
             zip(OUTCOMES, (is_correct, is_counted & ~is_correct, ~is_counted), strict=True)

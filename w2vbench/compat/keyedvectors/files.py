@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from w2vbench.compat.keyedvectors.storage import Storage
-from w2vbench.engine.atomic import write_file
+from w2vbench.engine.atomic import write_blocks, write_file
 from w2vbench.engine.files import FilePath
 from w2vbench.engine.formats.safetensors_file import (
     Contents,
@@ -127,8 +127,7 @@ class Files(Storage):
                 total = len(keys) if total_vec is None else total_vec
                 file.write(f"{total} {self.vector_size}\n".encode())
             with closing(word2vec_records(keys, self.vectors, rows, bool(binary))) as blocks:
-                for block in blocks:
-                    file.write(block)
+                write_blocks(file, blocks)
 
     def save_safetensors(self, path: FilePath) -> None:
         """Write the keys, vectors and attributes to a file that holds no pickle."""

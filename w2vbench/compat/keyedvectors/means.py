@@ -35,7 +35,8 @@ class Means(Storage):
                 used = np.array([isinstance(key, np.ndarray) or key in self for key in keys])
                 rows = np.where(used, np.cumsum(used) - 1, -1)
             pre_normalize = False
-        mean = group_means(vectors, rows, np.array([len(rows)]), factors, pre_normalize)[0]
+        mean = np.empty(vectors.shape[1], float_type(self.vectors))
+        group_means(vectors, rows, np.array([len(rows)]), factors, pre_normalize, mean[None])
         return unit_vector(mean.astype(np.float32, copy=False)) if post_normalize else mean
 
     def get_mean_vectors(
@@ -50,14 +51,13 @@ class Means(Storage):
         A document that is empty or has no known key gives zeros.
         """
         default = -1 if ignore_missing else None
-        blocks = document_means(
+        means = document_means(
             self.vectors,
             self.key_to_index,
             lambda key: self.get_index(key, default),
-            documents,
+            list(documents),
             pre_normalize,
         )
-        means = np.concatenate([np.empty((0, self.vector_size), float_type(self.vectors)), *blocks])
         return unit_rows(means, in_place=True) if post_normalize else means
 
     def _stack(self, items: Iterable[Any], unit_keys: bool, ignore_missing: bool = False) -> Floats:

@@ -28,16 +28,12 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
     expandos: dict[str, NDArray[Any]]
     next_index: int
 
+    # Slots are never saved or copied, so these may be unset.
     __slots__ = ("_checked_keys", "_model")
     _checked_keys: tuple[object, int]  # a `key_to_index`, and how many keys it had with no integer
-    _model: "weakref.ref[Any] | None"  # the Word2Vec whose output weights are in the same order
+    _model: "weakref.ref[Any]"  # the Word2Vec whose output weights are in the same order
 
     _gensim_class = gensim.models.KeyedVectors
-
-    def __new__(cls: type[Self], *args: Any, **kwargs: Any) -> Self:
-        vectors = object.__new__(cls)  # unpickling runs this too, unlike __init__
-        vectors._checked_keys, vectors._model = (None, 0), None
-        return vectors
 
     def get_index(self, key: Any, default: int | None = None) -> int:
         """Return a key's row. An integer counts as a row number only if no key is an integer."""
@@ -52,7 +48,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
 
     def _has_no_integer_keys(self) -> bool:
         keys = self.key_to_index
-        checked, count = self._checked_keys
+        checked, count = getattr(self, "_checked_keys", (None, 0))
         if checked is keys and count == len(keys):
             return True
         unchecked = len(keys) - count if checked is keys and count < len(keys) else len(keys)
@@ -196,7 +192,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
             return
         self.allocate_vecattrs()
         order = np.argsort(self.expandos["count"], kind="stable")[::-1]
-        model = self._model() if self._model else None
+        model = self._model() if hasattr(self, "_model") else None
         if len(self.vectors):
             self.vectors = self.vectors[order]
             if len(getattr(self, "vectors_lockf", ())) > 1:
