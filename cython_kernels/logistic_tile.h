@@ -41,7 +41,7 @@ static inline void reset_likelihood(Likelihood *likelihood, double loss) {
     likelihood->factors = 0, likelihood->loss = loss;
 }
 
-static inline double total_loss(const Likelihood *likelihood) {
+__attribute__((noinline, unused)) static double total_loss(const Likelihood *likelihood) {
     double loss = likelihood->loss;
     for (int i = 0; i < LANES; i++) loss -= log(likelihood->mantissa[i]) + likelihood->exponent[i] * log(2.);
     return loss;

@@ -83,6 +83,8 @@ def test_the_answer_of_the_similarity_function_is_the_right_one(simd, random, wr
         PAIR_TEXT.replace(".", ",").replace("\t", " "),
         PAIR_TEXT.replace(".", ",").replace("\t", ";"),
         "".join(f'"{a}","{b}","{str(score).replace(".", ",")}"\n' for a, b, score in PAIRS),
+        PAIR_TEXT.replace("\t", "\t\t"),
+        "Some word pairs\nw1\tw2\t(mean)\n" + PAIR_TEXT,
         "Word 1\tWord 2\tHuman (mean)\n" + PAIR_TEXT,
         "Ratings of 2020\nWord 1\tWord 2\tScore\n" + PAIR_TEXT,
         "My own word pairs\n\n# a comment\n" + PAIR_TEXT,
@@ -102,6 +104,12 @@ def test_pairs_as_people_save_them(vectors, write, text):
         (PAIR_TEXT.replace("\t1\n", "\n"), "line 2: the score is missing"),
         (PAIR_TEXT.replace("\t8.5", "\t"), "line 1: the score is missing"),
         (PAIR_TEXT.replace("8.5", "N/A"), "line 1: .*not a number"),
+        (PAIR_TEXT.replace("8.5", "about 8.5"), "line 1: .*not a number"),
+        ("w1\tw2\tscore\n" + PAIR_TEXT.replace("8.5", "high"), "line 2: .*not a number"),
+        (PAIR_TEXT.replace("8.5", "O.5"), "line 1: .*not a number"),
+        (PAIR_TEXT.replace("8.5", "8.5\tnoun"), "line 1: two words and a score"),
+        (PAIR_TEXT.replace("a\tb\t8.5", "a b"), "line 1: the score is missing"),
+        (PAIR_TEXT.replace("a\tb\t8.5", "a b 8.5 3"), "line 1: two words and a score"),
         (PAIR_TEXT.replace("6.25", "NaN"), "line 3: .*not finite"),
         (PAIR_TEXT.replace("6.25", "high"), "line 3: .*not a number"),
         (PAIR_TEXT.replace("6.25", "6\t25"), "line 3: two words and a score"),
@@ -162,3 +170,13 @@ def test_case_is_folded_without_merging_different_words(write):
         "maße": [0.1, 1],
     }
     assert keyed(rows).evaluate_word_analogies(write("A B C Maße"))[0] == 1
+
+
+def test_marks_in_section_names_and_words(write):
+    vectors = keyed({"#a": [1, 0], ":-)": [1, 1], "c": [0, 1], "d": [0, 2]})
+    text = "# a comment here\n: young, old, a, b\n#a :-) c d\n:city in a state\n:-) #a c d\n"
+    _, sections = vectors.evaluate_word_analogies(write(text))
+    assert [(section["section"], len(section["correct"])) for section in sections[:2]] == [
+        ("young, old, a, b", 1),
+        ("city in a state", 1),
+    ]

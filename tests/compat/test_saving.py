@@ -184,13 +184,15 @@ class TestUntrustedPickles:
             lambda m: setattr(m.wv, "vectors", m.wv.vectors[:5]),
             lambda m: setattr(m.wv, "vectors", m.wv.vectors.astype(object)),
             lambda m: m.wv.key_to_index.update(the=99),
-            lambda m: setattr(m, "syn1neg", m.syn1neg[:, :3]),
+            lambda m: setattr(m, "syn1neg", m.syn1neg.astype(str)),
             lambda m: m.wv.expandos["point"][0].fill(99),
         ],
     )
     def test_parts_that_do_not_fit_are_refused(self, model, tmp_path, damage):
         damage(model)
-        model.save(tmp_path / "m")
+        with pytest.raises(ValueError, match=r"vectors|syn1neg|tree"):
+            model.save(tmp_path / "m")
+        gensim.models.Word2Vec.save(model, str(tmp_path / "m"))
         with pytest.raises(ValueError, match="m: the saved model is damaged"):
             Word2Vec.load(tmp_path / "m")
 
@@ -267,3 +269,23 @@ class TestSafetensors:
         os.truncate(path, path.stat().st_size - 1)
         with pytest.raises(ValueError, match=r"a\.safetensors: not a whole"):
             KeyedVectors.load_safetensors(path)
+
+
+def test_a_model_with_a_key_added_by_hand_loads_and_trains(model, tmp_path):
+    model.sample = 0.1
+    model.wv["<unk>"] = np.ones(16)
+    model.save(tmp_path / "m")
+    loaded = Word2Vec.load(tmp_path / "m")
+    assert loaded.train([["<unk>", "<unk>"]], total_examples=1, epochs=1) == (2, 2)
+    assert (loaded.wv["<unk>"] != 1).any()
+
+
+def test_reduced_vectors_load_but_reach_no_kernel(model, sentences, tmp_path):
+    model.wv.vectors = model.wv.vectors[:, :2].copy()
+    model.save(tmp_path / "m")
+    loaded = Word2Vec.load(tmp_path / "m")
+    np.testing.assert_array_equal(loaded.wv.vectors, model.wv.vectors)
+    with pytest.raises(ValueError, match="do not fit"):
+        loaded.train(sentences, total_examples=60, epochs=1)
+    with pytest.raises(ValueError, match="size 2"):
+        loaded.score(sentences)

@@ -3,6 +3,7 @@ import inspect
 import io
 import itertools
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -365,12 +366,15 @@ class TestErrors:
         assert threading.active_count() == threads
 
     @pytest.mark.parametrize("sg", [0, 1])
-    def test_ctrl_c_stops_in_the_middle_of_a_job(self, sg):
+    def test_ctrl_c_stops_in_the_middle_of_a_job(self, request, sg):
         """The job would take many minutes, so its last word is untouched only if it was stopped."""
         line = [n % 50 for n in range(100_000)] + ["last"]
         model = prepared([line], sg=sg, vector_size=4000, window=20, negative=3000, alpha=1e-4)
         before = model.wv.vectors.copy()
-        threading.Timer(0.3, _thread.interrupt_main).start()
+        # A process that a script started in the background ignores the signal.
+        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+        request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
+        threading.Timer(1, _thread.interrupt_main).start()
         with pytest.raises(KeyboardInterrupt):
             model.train([line], total_examples=1, epochs=1)
         assert "last" not in changed_words(model, before)

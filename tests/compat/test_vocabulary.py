@@ -1,3 +1,5 @@
+import copy
+
 import gensim.models
 import numpy as np
 import pytest
@@ -142,6 +144,7 @@ def test_the_tree_is_a_prefix_code_as_short_as_gensims(random):
 
 def test_sorting_keeps_a_model_whole(sentences):
     model = small_model(sentences, epochs=50)
+    copy.copy(model)  # shares `wv`, and is gone by the time that is sorted
     model.build_vocab([["mill", "sea"]] * 200, update=True)
     before = dict(model.predict_output_word(["stone"], topn=13))
     model.wv.sort_by_descending_frequency()

@@ -76,6 +76,7 @@ def test_files_as_people_save_them(write, content, options):
             ValueError,
             "line 3: .*4 found.*allow_numbers_in_keys",
         ),
+        (BODY.replace("0\nstone", "0stone"), {}, ValueError, "line 2: 3 numbers expected"),
         (TEXT.replace("0.75", "nan"), {}, ValueError, "line 3: .*not finite"),
         (TEXT.replace("0.75", "-Inf"), {}, ValueError, "line 3: .*not finite"),
         (TEXT.replace("0.75", "1e39"), {}, ValueError, "line 3: .*not finite"),

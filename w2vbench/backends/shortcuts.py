@@ -45,7 +45,7 @@ class Shortcuts:
 
 def choose_shortcuts(task: TrainingTask, threads: int, words: int, rate: float) -> Shortcuts:
     """Return the shortcuts for an epoch of about so many words, at a rate no higher than this."""
-    vocabulary, dim = task.input_vectors.shape
+    vocabulary = len(task.input_vectors)
     calm = USUAL_RATE / max(rate, USUAL_RATE)
     most_inputs = vocabulary / WORDS_PER_INPUT
     most_uses = min(vocabulary, words) / WORDS_PER_REUSE

@@ -51,6 +51,7 @@ class SavedAsGensim:
         pickle_protocol: int = gensim.utils.PICKLE_PROTOCOL,
     ) -> None:
         """Write gensim's own format. If that fails, the old files stay."""
+        self._check_whole()  # or the file would replace a good one and then not load
         self.add_lifecycle_event("saving", fname_or_handle=str(fname_or_handle))
         twin = _as_gensim(self)
         options = (separately, sep_limit, ignore, pickle_protocol)

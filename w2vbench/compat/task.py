@@ -20,6 +20,7 @@ class TaskReader:
 
     def read(self, model: Any) -> TrainingTask:
         wv = model.wv
+        fit_output_weights(model)
         locks = np.ascontiguousarray(wv.vectors_lockf, np.float32).ravel()
         return TrainingTask(
             input_vectors=wv.vectors,
@@ -38,7 +39,7 @@ class TaskReader:
 
     def _noise(self, model: Any) -> Noise:
         vectors = _output_weights(model, "syn1neg", "negative")
-        if model.cum_table is None:
+        if model.cum_table is None or len(model.cum_table) < len(model.wv):
             model.make_cum_table()
         aliases = self._derive("noise", _aliases, np.asarray(model.cum_table))
         return Noise(vectors, aliases, int(model.negative))
@@ -56,19 +57,32 @@ class TaskReader:
         return self._derived[name][2]
 
 
+def fit_output_weights(model: Any) -> None:
+    """Give output rows to keys that were added to `wv` by hand."""
+    for name in ("syn1", "syn1neg"):
+        weights = getattr(model, name, None)
+        if weights is not None and len(weights) < len(model.wv):
+            setattr(model, name, np.pad(weights, ((0, len(model.wv) - len(weights)), (0, 0))))
+
+
 def check_output_weights(model: Any) -> None:
-    """Check a loaded model's output side, which gensim's `score` kernel would use unchecked."""
     for name in ("syn1", "syn1neg"):
         weights = getattr(model, name, None)
         if weights is not None and not (
-            isinstance(weights, np.ndarray)
-            and weights.dtype.kind == "f"
-            and weights.shape[1:] == (model.wv.vector_size,)
+            isinstance(weights, np.ndarray) and weights.dtype.kind == "f" and weights.ndim == 2
         ):
-            raise ValueError(f"{name} is not an array of {model.wv.vector_size} floats a row")
+            raise ValueError(f"{name} is not a matrix of floats")
     if getattr(model, "syn1", None) is not None and len(model.wv) > 1:
         starts, nodes, turns = _paths(model.wv.expandos["point"], model.wv.expandos["code"])
         Tree(model.syn1, starts, nodes, turns).check(len(starts) - 1)
+
+
+def check_scorable(model: Any) -> None:
+    """Check what gensim's `score` kernel would use unchecked."""
+    check_output_weights(model)
+    for weights in (model.wv.vectors, model.syn1):
+        if weights.dtype != np.float32 or weights.shape[1] != model.wv.vector_size:
+            raise ValueError(f"score needs float32 weights of size {model.wv.vector_size}")
 
 
 def _keep_thresholds(model: Any) -> NDArray[np.uint32]:
@@ -96,5 +110,13 @@ def _aliases(cum_table: NDArray[Any]) -> NDArray[np.uint32]:
 def _paths(
     nodes: NDArray[Any], turns: NDArray[Any]
 ) -> tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.uint8]]:
-    starts = np.cumsum([0, *map(len, nodes)], dtype=np.int64)
-    return starts, np.concatenate(nodes).astype(np.uint32), np.concatenate(turns).astype(np.uint8)
+    def as_arrays(paths: NDArray[Any]) -> list[NDArray[Any]]:
+        # A key that was added by hand has a 0 in place of a path.
+        return [path if isinstance(path, np.ndarray) else np.empty(0, int) for path in paths]
+
+    node_lists = as_arrays(nodes)
+    return (
+        np.cumsum([0, *map(len, node_lists)], dtype=np.int64),
+        np.concatenate(node_lists).astype(np.uint32),
+        np.concatenate(as_arrays(turns)).astype(np.uint8),
+    )

@@ -2,7 +2,6 @@
 
 import logging
 import time
-import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +17,12 @@ from w2vbench.compat import vocabulary
 from w2vbench.compat.corpora import source_of
 from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.persistence import SavedAsGensim
-from w2vbench.compat.task import TaskReader, check_output_weights
+from w2vbench.compat.task import (
+    TaskReader,
+    check_output_weights,
+    check_scorable,
+    fit_output_weights,
+)
 from w2vbench.compat.training import Run, check_sizes, check_trainable, is_overridden, why_no_words
 from w2vbench.compat.vocabulary import TrimRule
 from w2vbench.engine.corpus import Corpus
@@ -114,7 +118,7 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "wv" and isinstance(value, KeyedVectors):
-            value._model = weakref.ref(self)  # so that sorting it can sort our weights too
+            value._models().add(self)
         super().__setattr__(name, value)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -254,10 +258,7 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
     def update_weights(self) -> None:
         """Add rows for the keys that are new."""
         super().update_weights()
-        for name in ("syn1", "syn1neg"):  # `wv.add_vectors` may have added keys as well
-            weights = getattr(self, name, None)
-            if weights is not None and len(weights) < len(self.wv):
-                setattr(self, name, np.pad(weights, ((0, len(self.wv) - len(weights)), (0, 0))))
+        fit_output_weights(self)
 
     def train(
         self,
@@ -313,6 +314,12 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
         run.notify("on_train_end")
         return run.trained_words, run.words
 
+    def score(self, sentences: Sentences, *args: Any, **kwargs: Any) -> Floats:
+        """Return each sentence's log probability under hierarchical softmax."""
+        if self.hs and len(self.wv):
+            check_scorable(self)
+        return super().score(sentences, *args, **kwargs)
+
     def _check_corpus_sanity(
         self, corpus_iterable: Any = None, corpus_file: FilePath | None = None, passes: int = 1
     ) -> None:
@@ -327,10 +334,12 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
 
     def _follow_order(self, order: Integers) -> None:
         """Move what is stored by row along with the keys of `wv`."""
-        if len(getattr(self, "syn1neg", ())) == len(order):
+        fit_output_weights(self)
+        if getattr(self, "syn1neg", None) is not None:
             self.syn1neg = self.syn1neg[order]
-        if self.cum_table is not None and len(self.cum_table) == len(order):
+        if self.cum_table is not None:
             shares = np.diff(self.cum_table, prepend=0)
+            shares = np.pad(shares, (0, len(order) - len(shares)))
             self.cum_table = np.cumsum(shares[order]).astype(np.uint32)
 
     def _load_specials(self, *args: Any, **kwargs: Any) -> None:

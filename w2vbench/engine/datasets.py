@@ -9,8 +9,9 @@ from typing import NamedTuple
 from w2vbench.engine.files import BOM, FilePath, open_text
 
 SCORE = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|[+-]?(nan|inf|infinity)", re.I | re.A)
-MISSING_SCORE = re.compile(r"#?n/?a|null|none|#\w+[!?]|#div/0!", re.I)  # not a column's name
+SPOILT_SCORE = re.compile(r"#?n/?a|null|none|#.*[!?]|\W*|.?[\d.,]+.?|.* \d[\d.,]*", re.I)  # no name
 PLAIN_QUESTION = re.compile(r"(\w+) (\w+) (\w+) (\w+)")
+MARK = re.compile(r":[\w\s]|[:#]$|#\s")
 UNNAMED_SECTION = "all"
 
 
@@ -33,7 +34,8 @@ class _Row(NamedTuple):
 
 def read_pairs(path: FilePath, delimiter: str | None = None, encoding: str = "utf-8") -> list[Pair]:
     """Read two words and a score from each line. A title and a header may come first."""
-    rows = [_split(number, line, 3, delimiter) for number, line in _lines(path, encoding)]
+    lines = _lines(path, encoding)
+    rows = [_split(n, line, 3, delimiter) for n, line in lines if not line.startswith(("#", '"#'))]
     rows = _without_heading([row for row in rows if row.cells])
     if not rows:
         raise ValueError(f"{path}: there are no word pairs in the file")
@@ -46,9 +48,11 @@ def _without_heading(rows: list[_Row]) -> list[_Row]:
     start = next((i for i, row in enumerate(rows) if len(row.cells) == 3 and _has_score(row)), None)
     if start is None:
         return rows
-    after_header = max((i + 1 for i in range(start) if _is_header(rows[i])), default=0)
-    # A damaged pair is not a title: it has the columns of the other rows.
-    damaged = [row for row in rows[after_header:start] if _has_columns_of(row, rows[start])]
+    for place, row in enumerate(rows[:start]):
+        if _is_header(row) and row.separator == rows[start].separator:
+            return rows[place + 1 :]
+    # The rest are titles, unless they could be damaged pairs: those must be reported.
+    damaged = [row for row in rows[:start] if _may_be_a_pair(row, rows[start])]
     return damaged + rows[start:]
 
 
@@ -57,14 +61,14 @@ def _has_score(row: _Row) -> bool:
 
 
 def _is_header(row: _Row) -> bool:
-    name = row.cells[-1]
-    is_name = name[0].isalpha() and not (_has_score(row) or MISSING_SCORE.fullmatch(name))
-    return len(row.cells) == 3 and is_name
+    return len(row.cells) == 3 and not _has_score(row) and not SPOILT_SCORE.fullmatch(row.cells[2])
 
 
-def _has_columns_of(row: _Row, data: _Row) -> bool:
-    is_short_or_scored = len(row.cells) <= 3 or _has_score(row)
-    return row.separator == data.separator and len(row.cells) > 1 and is_short_or_scored
+def _may_be_a_pair(row: _Row, data: _Row) -> bool:
+    if len(row.cells) < 3:
+        return len(row.cells) == 2
+    has_own_columns = row.separator == data.separator != " "
+    return has_own_columns or bool(SCORE.fullmatch(row.cells[2]))
 
 
 def _pair(path: FilePath, row: _Row) -> Pair:
@@ -92,8 +96,12 @@ def read_analogies(path: FilePath, encoding: str = "utf-8") -> list[Section]:
             sections[-1].questions.append(plain.groups())
             continue
         cells = _split(number, line, 4, None).cells
-        if cells and cells[0].startswith(":") and (len(cells) != 4 or cells[0] == ":"):
-            sections.append(Section(" ".join(cells).lstrip(": "), []))
+        # Words such as :-) and #news may start a question.
+        mark = cells[0][:1] if cells and (len(cells) != 4 or MARK.match(cells[0])) else ""
+        if mark == "#":
+            continue
+        if mark == ":":
+            sections.append(Section(line.strip(' \t";,').lstrip(": \t;"), []))
         elif len(cells) == 4 and all(cells):
             if not sections:
                 sections.append(Section(UNNAMED_SECTION, []))
@@ -107,10 +115,10 @@ def read_analogies(path: FilePath, encoding: str = "utf-8") -> list[Section]:
 
 
 def _lines(path: FilePath, encoding: str) -> Iterator[tuple[int, str]]:
-    """Yield the lines that are neither empty nor comments, with their numbers."""
+    """Yield the lines that are not empty, with their numbers."""
     with open_text(path, encoding) as file:
         for number, line in enumerate(file.read().removeprefix(BOM).split("\n"), 1):
-            if (line := line.strip(" ")) and not line.startswith(("#", '"#')):
+            if line := line.strip(" "):
                 yield number, line
 
 
@@ -130,6 +138,8 @@ def _split(number: int, line: str, columns: int, delimiter: str | None) -> _Row:
     else:
         cells = line.split(None if separator == " " else separator)
     cells = [cell.strip() for cell in cells]
+    if sum(map(bool, cells)) == columns:  # columns that were lined up with extra tabs
+        cells = list(filter(None, cells))
     while cells and not cells[-1]:
         cells.pop()
     return _Row(number, cells, separator)

@@ -29,9 +29,9 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
     next_index: int
 
     # Slots are never saved or copied, so these may be unset.
-    __slots__ = ("_checked_keys", "_model")
+    __slots__ = ("_checked_keys", "_model_set")
     _checked_keys: tuple[object, int]  # a `key_to_index`, and how many keys it had with no integer
-    _model: "weakref.ref[Any]"  # the Word2Vec whose output weights are in the same order
+    _model_set: "weakref.WeakSet[Any]"
 
     _gensim_class = gensim.models.KeyedVectors
 
@@ -182,6 +182,9 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
 
     def _fit_attributes(self, old_count: int) -> None:
         self.allocate_vecattrs()
+        if "sample_int" in self.expandos:  # a key that was added by hand is never subsampled
+            is_uncounted = self.expandos["sample_int"][old_count:] == 0
+            self.expandos["sample_int"][old_count:][is_uncounted & (old_count > 0)] = 2**32 - 1
         locks = getattr(self, "vectors_lockf", None)
         if locks is not None and 1 < len(locks) == old_count < len(self):
             self.vectors_lockf = np.pad(locks, (0, len(self) - old_count), constant_values=1)
@@ -192,15 +195,21 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
             return
         self.allocate_vecattrs()
         order = np.argsort(self.expandos["count"], kind="stable")[::-1]
-        model = self._model() if hasattr(self, "_model") else None
         if len(self.vectors):
             self.vectors = self.vectors[order]
             if len(getattr(self, "vectors_lockf", ())) > 1:
                 self.vectors_lockf = np.asarray(self.vectors_lockf).take(order, mode="wrap")
-            if model is not None and model.wv is self:
-                model._follow_order(order)
+            for model in self._models():
+                if model.wv is self:
+                    model._follow_order(order)
         self._set_keys(list(map(self.index_to_key.__getitem__, order.tolist())))
         self.expandos = {name: values[order] for name, values in self.expandos.items()}
+
+    def _models(self) -> "weakref.WeakSet[Any]":
+        """Return the Word2Vec models whose output weights follow the order of these keys."""
+        if not hasattr(self, "_model_set"):
+            self._model_set = weakref.WeakSet()
+        return self._model_set
 
     def _set_keys(self, keys: list[Any], rows: dict[Any, int] | None = None) -> None:
         if rows is None:
@@ -244,6 +253,8 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
     def _check_whole(self) -> None:
         if self.vectors is None or not len(self.vectors):  # ignored by `save`, or not made yet
             return
+        if np.ndim(self.vectors) == 2:  # users reduce `vectors` and leave the size as it was
+            self.vector_size = self.vectors.shape[1]
         self._check_shape()
         rows = self.key_to_index
         if not all_rows_below(rows if type(rows) is dict else dict(rows), len(self)):

@@ -201,17 +201,20 @@ class _Reader:
             raise self._decode_error(error, block.place(len(keys)), self.unit) from None
         for record in with_gaps:
             key = keys[record] = keys[record].strip(" \t") or keys[record]
-            _, *later_parts = re.split(r"[ \t]+", key)
-            ends_in_number = later_parts and NUMBER.fullmatch(
-                later_parts[-1].encode(errors="replace")
-            )
-            if ends_in_number and not self.options.allow_numbers_in_keys:
-                self.fail(
-                    block.place(record),
-                    f"{self.dim} numbers expected, {_trailing_numbers(block.record(record))} "
-                    f"found. If {key!r:.60} is a key, pass allow_numbers_in_keys=True",
-                )
+            if not self.options.allow_numbers_in_keys:
+                self._refuse_numbers_in(key, block.place(record))
         return keys
+
+    def _refuse_numbers_in(self, key: str, place: int) -> None:
+        """A row with too many values, or two rows run together, would also give such a key."""
+        later_parts = key.encode(errors="replace").split()[1:]
+        numbers = [bool(NUMBER.fullmatch(part)) for part in later_parts]
+        if any(numbers) and (numbers[-1] or sum(numbers) >= self.dim - 1):
+            self.fail(
+                place,
+                f"{self.dim} numbers expected, {self.dim + sum(numbers)} found. "
+                f"If {key!r:.60} is a key, pass allow_numbers_in_keys=True",
+            )
 
     def _decode(self, text: bytes, place: int, unit: str) -> str:
         try:
