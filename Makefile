@@ -23,7 +23,7 @@ lint: .venv/built .venv/tools
 sanitize: .venv/built .venv/tools
 	rm -rf build/sanitized && mkdir -p build/sanitized
 	cp -r $(filter-out cython_kernels/%,$(SOURCES)) README.md cython_kernels w2vbench tests build/sanitized
-	cd build/sanitized && rm w2vbench/*.so && \
+	cd build/sanitized && rm -f w2vbench/*.so && \
 	CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all" \
 		../../$(PIP) install --no-deps --target site . && \
 	rm -r w2vbench && \

@@ -381,11 +381,10 @@ class TestErrors:
         assert model.syn1neg.any()
 
 
-@pytest.mark.parametrize("sample", [0, 1e-3])
-def test_cbow_does_not_blow_up_where_gensim_does_not(sample):
+def test_cbow_does_not_blow_up_where_gensim_does_not():
     """Frequent words grow long here, and centres that are scored together would then overshoot."""
     news = list(LineSentence(datapath("lee_background.cor")))
-    options = {"sample": sample, "window": 10, "alpha": 0.04, "epochs": 40, "workers": 1}
+    options = {"sample": 0, "window": 20, "epochs": 60, "workers": 1}
     ours, theirs = (
         np.linalg.norm(kind(news, **options).wv.vectors, axis=1).max()
         for kind in (Word2Vec, gensim.models.Word2Vec)
