@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import w2vbench
-from w2vbench.command_line import Parser, add_training_options, run_command, training_settings
+from w2vbench.command_line import (
+    Parser,
+    add_training_options,
+    check_output,
+    run_command,
+    training_settings,
+)
 from w2vbench.engine.files import BOM
 
 FORMAT_BY_SUFFIX = {
@@ -146,10 +152,7 @@ def _format(path: str, given: str | None, option: str) -> str:
 
 
 def _output_format(arguments: argparse.Namespace) -> str:
-    """Check the output before the work, so that none is lost."""
-    path = Path(arguments.output)
-    if path.is_dir() or not path.parent.is_dir():
-        raise OSError(f"cannot write {path}: it must be a file in a folder that exists")
+    check_output(Path(arguments.output))
     return _format(arguments.output, arguments.target, "--to")
 
 

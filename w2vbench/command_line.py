@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NoReturn
 
 # name, type, default, help
@@ -53,6 +54,12 @@ def training_settings(arguments: argparse.Namespace, **defaults: float) -> dict[
         name: defaults.get(name, default) if given[name] is None else given[name]
         for name, _, default, _ in TRAINING_OPTIONS
     }
+
+
+def check_output(path: Path) -> None:
+    """Check an output before the work, so that none is lost."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise OSError(f"cannot write {path}: it must be a file in a folder that exists")
 
 
 def run_command(program: str, command: Callable[[], None]) -> int:

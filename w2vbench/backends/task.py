@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from w2vbench.arrays import Floats, Ids, Integers
 
+KEEP_ALWAYS = 2**32 - 1  # the keep threshold of a word that is never subsampled
 LIMITS = {
     "vector_size": 1 << 20,
     "window": (1 << 31) - 1,

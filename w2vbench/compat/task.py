@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench._native import alias_table
-from w2vbench.backends.task import Noise, TrainingTask, Tree
+from w2vbench.backends.task import KEEP_ALWAYS, Noise, TrainingTask, Tree
 
 Derived = TypeVar("Derived")
 
@@ -87,7 +87,7 @@ def check_scorable(model: Any) -> None:
 
 def _keep_thresholds(model: Any) -> NDArray[np.uint32]:
     if not model.sample:
-        return np.full(len(model.wv), 2**32 - 1, np.uint32)
+        return np.full(len(model.wv), KEEP_ALWAYS, np.uint32)
     return np.ascontiguousarray(model.wv.expandos["sample_int"], np.uint32)
 
 

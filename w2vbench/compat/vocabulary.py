@@ -8,6 +8,7 @@ import numpy as np
 from gensim.utils import keep_vocab_item
 
 from w2vbench.arrays import Integers, Token
+from w2vbench.backends.task import KEEP_ALWAYS
 from w2vbench.engine.frequencies import huffman_paths, keep_probabilities
 
 TrimRule = Callable[[Any, int, int], Any]
@@ -59,7 +60,7 @@ def extend_words(wv: Any, words: list[Token], raw_vocab: Mapping[Token, int]) ->
 
 def assign_keep_thresholds(wv: Any, sample: float) -> None:
     chances = keep_probabilities(wv.expandos["count"], sample)
-    wv.expandos["sample_int"] = (chances * (2**32 - 1)).astype(np.uint32)
+    wv.expandos["sample_int"] = (chances * KEEP_ALWAYS).astype(np.uint32)
 
 
 def assign_tree_paths(wv: Any) -> None:

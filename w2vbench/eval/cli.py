@@ -7,7 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from w2vbench.backends.machine import simd_level, usable_cores
-from w2vbench.command_line import Parser, add_training_options, run_command, training_settings
+from w2vbench.command_line import (
+    Parser,
+    add_training_options,
+    check_output,
+    run_command,
+    training_settings,
+)
 from w2vbench.engine.atomic import write_file
 from w2vbench.eval.corpora import write_corpus
 
@@ -48,8 +54,8 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     from w2vbench.eval.report import as_json, as_table
 
     simd_level()
-    if arguments.json and (arguments.json.is_dir() or not arguments.json.parent.is_dir()):
-        raise OSError(f"cannot write {arguments.json}: it must be a file in a folder that exists")
+    if arguments.json:
+        check_output(arguments.json)
     is_demonstration = arguments.corpus is None
     defaults = {"epochs": DEMONSTRATION_EPOCHS} if is_demonstration else {}
     settings = training_settings(arguments, **defaults)

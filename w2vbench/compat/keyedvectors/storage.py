@@ -3,7 +3,7 @@
 import warnings
 import weakref
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from w2vbench._native import all_rows_below
 from w2vbench.arrays import Floats
+from w2vbench.backends.task import KEEP_ALWAYS
 from w2vbench.compat.persistence import SavedAsGensim
 from w2vbench.engine.rows import lengths, unit_rows, unit_vector
 
@@ -182,9 +183,9 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
 
     def _fit_attributes(self, old_count: int) -> None:
         self.allocate_vecattrs()
-        if "sample_int" in self.expandos:  # a key that was added by hand is never subsampled
-            is_uncounted = self.expandos["sample_int"][old_count:] == 0
-            self.expandos["sample_int"][old_count:][is_uncounted & (old_count > 0)] = 2**32 - 1
+        if old_count and "sample_int" in self.expandos:
+            thresholds = self.expandos["sample_int"][old_count:]
+            thresholds[thresholds == 0] = KEEP_ALWAYS  # keys that were added by hand
         locks = getattr(self, "vectors_lockf", None)
         if locks is not None and 1 < len(locks) == old_count < len(self):
             self.vectors_lockf = np.pad(locks, (0, len(self) - old_count), constant_values=1)
@@ -232,11 +233,11 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
     ) -> Self:
         """Return new vectors for those of the keys that are known, in the order given."""
         known = self if allow_inference else self.key_to_index
-        found: Sequence[Any] = [key for key in dict.fromkeys(keys) if key in known]
+        found = [key for key in dict.fromkeys(keys) if key in known]
         vectors = self[found] if found else self.vectors[:0].copy()
         subset = type(self).adopt(gensim.models.KeyedVectors(self.vector_size))
         subset.vectors = vectors
-        subset._set_keys(list(found))
+        subset._set_keys(found)
         subset.expandos["count"] = np.arange(len(found), 0, -1)
         if copy_vecattrs:
             rows = self._rows_of(found)
