@@ -7,11 +7,10 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memset
 
 from hierarchical_softmax cimport train_along_path
-from learner cimport (
-    SPARE_ROWS, Learner, Span, Words, claim_words, clear_rows, lock_at, swap_centre, window_around
-)
+from learner cimport SPARE_ROWS, Learner, claim_words, clear_rows, lock_at
 from negative_sampling cimport sample_for_each
 from tiles cimport TILE_INPUTS, TILE_OUTPUTS, Step, add_rows, sum_rows
+from words cimport Span, Words, neighbours, swap_centre, window_around
 
 cdef extern from * nogil:
     int __builtin_ctzll(unsigned long long value)
@@ -50,15 +49,11 @@ cdef inline bint train_cbow(Learner* learner, Py_ssize_t first, Py_ssize_t stop)
     return True
 
 
-cdef inline Py_ssize_t neighbours(Span window) noexcept nogil:
-    return window.stop - window.start - 1
-
-
 cdef inline void form_hidden(Learner* learner, Batch* batch) noexcept nogil:
     cdef Py_ssize_t b
     cdef Span window
     for b in range(batch.size):
-        batch.windows[b] = window_around(learner, batch.first + b)
+        batch.windows[b] = window_around(&learner.words, batch.first + b)
     for b in range(batch.size):
         window = batch.windows[b]
         if neighbours(window):
@@ -85,6 +80,7 @@ cdef inline bint predict_centres(Learner* learner, Batch* batch, Py_ssize_t offs
         count += neighbours(batch.windows[b]) > 0
         b += learner.spacing
 
+    learner.examples += count
     step.carry = 0
     if learner.hs:
         clear_rows(changes, count, step.dim)
@@ -106,8 +102,8 @@ cdef inline void move_inputs(Learner* learner, const Batch* batch) noexcept nogi
     cdef float* changes[LARGEST_BATCH]
     cdef Words* words = &learner.words
     cdef Py_ssize_t b, count, place, last = batch.first + batch.size - 1
-    cdef Py_ssize_t start = max(words.sentences[batch.first].start, batch.first - learner.window)
-    cdef Py_ssize_t stop = min(words.sentences[last].stop, last + learner.window + 1)
+    cdef Py_ssize_t start = max(words.sentences[batch.first].start, batch.first - words.window)
+    cdef Py_ssize_t stop = min(words.sentences[last].stop, last + words.window + 1)
     cdef uint64_t bit, left, windows = 0
     cdef float lock
     # Bit b is flipped where the neighbours of centre b begin, and again where they end.

@@ -1,34 +1,80 @@
 # The objective that takes the turns from the root of a binary tree to the target.
+#
+# The nodes at the top are on nearly every path, and learn far more often than they need to. As
+# subsampling does for frequent words, most steps let them teach the inputs but not move.
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from logistic cimport logistic_step
-from table cimport Table, claim_row
-from tiles cimport Step
+from table cimport Table, fetch_row, read_row, use_row
+from tiles cimport TILE_OUTPUTS, Step, logistic_tile, prefetch
 
 cdef enum:
+    TOP_DEPTH = TILE_OUTPUTS
     PATH_PIECE = 60  # nodes whose labels fit one word
 
 
 cdef struct HierarchicalSoftmax:
-    Table table
+    Table* table
     const int64_t* path_starts  # word w has the nodes path_starts[w] .. path_starts[w + 1] - 1
     const uint32_t* nodes
     const uint8_t* turns
+    Py_ssize_t top_rest         # steps that leave the top alone, after each that moves it
+    Py_ssize_t rest_left
+
+
+cdef inline void fetch_paths(
+    const HierarchicalSoftmax* hs, uint32_t word, uint32_t later_word
+) noexcept nogil:
+    """Ask for a word's path, and for where that of a later word starts."""
+    prefetch(hs.path_starts + later_word)
+    prefetch(hs.nodes + hs.path_starts[word])
+    prefetch(hs.nodes + hs.path_starts[word + 1])
+    prefetch(hs.turns + hs.path_starts[word])
 
 
 cdef inline bint train_along_path(
     HierarchicalSoftmax* hs, Step* step, uint32_t word
 ) noexcept nogil:
     cdef float* outputs[PATH_PIECE]
-    cdef int64_t k, count, start = hs.path_starts[word]
+    cdef int64_t k, count, start = hs.path_starts[word], stop = hs.path_starts[word + 1]
     cdef uint64_t labels
-    while start < hs.path_starts[word + 1]:
-        count = min(hs.path_starts[word + 1] - start, PATH_PIECE)
-        labels = 0
+    for k in range(start + TOP_DEPTH, stop):  # they arrive while the top is at work
+        fetch_row(hs.table, hs.nodes[k])
+    if hs.rest_left and start < stop:
+        hs.rest_left -= 1
+        count = min(stop - start, TOP_DEPTH)
+        if not learn_from_top(hs, step, start, count):
+            return False
+        start += count
+    else:
+        hs.rest_left = hs.top_rest
+    while start < stop:
+        count, labels = min(stop - start, PATH_PIECE), 0
         for k in range(count):
-            outputs[k] = claim_row(&hs.table, hs.nodes[start + k])
-            labels |= <uint64_t>(hs.turns[start + k] == 0) << k
+            outputs[k] = use_row(hs.table, hs.nodes[start + k])
+            labels |= label_bit(hs, start, k)
         if not logistic_step(step, outputs, count, labels, NULL):
             return False
         start += count
     return True
+
+
+cdef inline bint learn_from_top(
+    const HierarchicalSoftmax* hs, Step* step, int64_t start, int64_t count
+) noexcept nogil:
+    cdef float* outputs[TOP_DEPTH]
+    cdef uint64_t labels = 0
+    cdef int64_t k
+    for k in range(count):
+        outputs[k] = read_row(hs.table, hs.nodes[start + k])
+        labels |= label_bit(hs, start, k)
+    step.holds_outputs = True
+    cdef bint is_sound = logistic_tile(step, outputs, count, labels, NULL)
+    step.holds_outputs = False
+    return is_sound
+
+
+cdef inline uint64_t label_bit(
+    const HierarchicalSoftmax* hs, int64_t start, int64_t k
+) noexcept nogil:
+    return <uint64_t>(hs.turns[start + k] == 0) << k

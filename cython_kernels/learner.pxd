@@ -1,43 +1,27 @@
-# What one thread works with, and the windows over its words that both contexts use.
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+# What one thread works with, and the steps that both contexts take.
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from hierarchical_softmax cimport HierarchicalSoftmax
+from hierarchical_softmax cimport HierarchicalSoftmax, fetch_paths
 from negative_sampling cimport NegativeSampling
-from rng cimport below, random_at
 from table cimport Table, claim_row
 from tiles cimport Step, squared_length
+from words cimport Words
 
 cdef enum:
     SPARE_ROWS = 128
     ROWS_MEASURED = 32
-
-
-cdef struct Span:
-    int32_t start
-    int32_t stop
-
-
-cdef struct Words:
-    # The words of a job that survive subsampling.
-    Py_ssize_t count
-    uint32_t* numbers
-    Span* sentences      # the sentence that each is in
-    float** rows         # each one's input row, once it is claimed
-    uint64_t* marks      # room for a mark at each
-    Py_ssize_t inputs_claimed
-    Py_ssize_t targets_claimed
-    uint64_t radius_seed
+    LOOK_UP_LEAD = 3  # words between one look-up and the next that depends on it
 
 
 cdef struct Learner:
     Words words
-    Table inputs
+    Py_ssize_t inputs_claimed, targets_claimed
+    int64_t examples
+    Table* inputs
     HierarchicalSoftmax* hs  # either objective may be NULL
     NegativeSampling* ns
     Step step
-    Py_ssize_t window
-    bint shrink_windows
     bint cbow_mean
     Py_ssize_t group         # inputs that share their negatives, at present
     Py_ssize_t largest_group
@@ -53,14 +37,16 @@ cdef inline void claim_words(Learner* learner, Py_ssize_t stop) noexcept nogil:
     """Claim the rows that the centres before `stop` will use."""
     cdef Words* words = &learner.words
     stop = min(stop, words.count)
-    cdef Py_ssize_t i, reach = min(words.sentences[stop - 1].stop, stop + learner.window)
-    for i in range(words.inputs_claimed, reach):
-        words.rows[i] = claim_row(&learner.inputs, words.numbers[i])
-    words.inputs_claimed = max(words.inputs_claimed, reach)
-    if learner.ns:
-        for i in range(words.targets_claimed, stop):
-            claim_row(&learner.ns.table, words.numbers[i])
-        words.targets_claimed = max(words.targets_claimed, stop)
+    cdef Py_ssize_t i, reach = min(words.sentences[stop - 1].stop, stop + words.window)
+    for i in range(learner.inputs_claimed, reach):
+        words.rows[i] = claim_row(learner.inputs, words.numbers[i])
+    learner.inputs_claimed = max(learner.inputs_claimed, reach)
+    for i in range(learner.targets_claimed, stop):
+        if learner.ns:
+            claim_row(learner.ns.table, words.numbers[i])
+        if learner.hs and i + LOOK_UP_LEAD < words.count:
+            fetch_paths(learner.hs, words.numbers[i], words.numbers[i + LOOK_UP_LEAD])
+    learner.targets_claimed = max(learner.targets_claimed, stop)
 
 
 cdef inline void choose_group(Learner* learner, Py_ssize_t centre) noexcept nogil:
@@ -77,20 +63,6 @@ cdef inline void choose_group(Learner* learner, Py_ssize_t centre) noexcept nogi
     learner.group = learner.largest_group
     while learner.group > 1 and learner.group * learner.step.rate * longest > learner.steepness:
         learner.group -= 1
-
-
-cdef inline Span window_around(const Learner* learner, Py_ssize_t centre) noexcept nogil:
-    """Return the places of the centre and its neighbours."""
-    cdef Py_ssize_t radius = learner.window
-    cdef Span sentence = learner.words.sentences[centre]
-    if learner.shrink_windows:
-        radius = 1 + below(random_at(learner.words.radius_seed, centre), radius)
-    return Span(max(sentence.start, centre - radius), min(sentence.stop, centre + radius + 1))
-
-
-cdef inline void swap_centre(Words* words, Span window, Py_ssize_t centre) noexcept nogil:
-    """Swap the centre's row with the window's first, so that the neighbours' rows form one run."""
-    words.rows[centre], words.rows[window.start] = words.rows[window.start], words.rows[centre]
 
 
 cdef inline float lock_at(const Learner* learner, Py_ssize_t place) noexcept nogil:

@@ -10,12 +10,14 @@
 #define TILE_SLOTS 64
 #define SATURATED 6.f /* as in gensim, a score this far from 0 teaches nothing */
 #define DIVERGED 1e8f
+#define LIFT_BITS (LANES < 8 ? 4 : 0) /* keeps the product of a lane's probabilities in a tile from underflow */
+#define LIFT ((float)(1 << LIFT_BITS))
 
 /* A product of probabilities, per lane, as mantissa * 2^exponent: one log serves many scores. */
 typedef struct {
     float mantissa[LANES];
     int32_t exponent[LANES];
-    int32_t factors;
+    int32_t tiles; /* since the exponents were last 0 */
     double loss;
 } Likelihood;
 
@@ -30,15 +32,18 @@ typedef struct {
     ptrdiff_t count, dim;
     float rate;
     int32_t carry;          /* -1 to add to `moved`, 0 to overwrite it */
-    Likelihood *likelihood; /* may be NULL */
+    int learns;             /* 0 to find the loss and move nothing */
+    int holds_outputs;      /* whether only the inputs move */
+    int tied;               /* whether an input may also be an output */
+    Likelihood likelihood;
 } Step;
 
 /* The kinds of step that have code of their own. IN_PLACE needs distinct outputs. */
-enum { IN_PLACE, SEPARATE, OWN_TARGETS };
+enum { IN_PLACE, SEPARATE, OWN_TARGETS, HELD_OUTPUTS };
 
 static inline void reset_likelihood(Likelihood *likelihood, double loss) {
     for (int i = 0; i < LANES; i++) likelihood->mantissa[i] = 1, likelihood->exponent[i] = 0;
-    likelihood->factors = 0, likelihood->loss = loss;
+    likelihood->tiles = 0, likelihood->loss = loss;
 }
 
 __attribute__((noinline, unused)) static double total_loss(const Likelihood *likelihood) {
@@ -47,13 +52,14 @@ __attribute__((noinline, unused)) static double total_loss(const Likelihood *lik
     return loss;
 }
 
-INLINE void multiply_likelihood(Likelihood *likelihood, vec probability) {
-    ivec bits = (ivec)(load(likelihood->mantissa) * probability), exponent;
+/* Takes the old mantissa times so many more probabilities, each of them lifted. */
+INLINE void set_likelihood(Likelihood *likelihood, vec product, int32_t factors) {
+    ivec bits = (ivec)product, exponent;
     memcpy(&exponent, likelihood->exponent, sizeof exponent);
-    exponent += (bits >> 23) - 127;
+    exponent += (bits >> 23) - (127 + LIFT_BITS * factors);
     memcpy(likelihood->exponent, &exponent, sizeof exponent);
     store(likelihood->mantissa, (vec)((bits & 0x007fffff) | 0x3f800000));
-    likelihood->factors++;
+    if (__builtin_expect(++likelihood->tiles > 1 << 20, 0)) reset_likelihood(likelihood, total_loss(likelihood));
 }
 
 INLINE void add_products(int n, int m, float *const *inputs, float *const *targets, float *const *outputs,
@@ -76,10 +82,10 @@ INLINE void multiply_rows(int n, int m, int own, float *const *inputs, float *co
     vec sums[2 * TILE_OUTPUTS] = {{0}};
     float *own_targets[2] = {own ? targets[0] : NULL, own ? targets[n - 1] : NULL};
     targets = own ? own_targets : NULL;
-    if (dim % LANES) add_products(n, m, inputs, targets, outputs, dim - LANES, tail_mask(dim), sums);
     ptrdiff_t d = 0;
     ROLLED do add_products(n, m, inputs, targets, outputs, d, EVERY_LANE, sums);
     while ((d += LANES) + LANES <= dim);
+    if (dim % LANES) add_products(n, m, inputs, targets, outputs, dim - LANES, tail_mask(dim), sums);
     UNROLL for (int q = 0; q < (n * m + 3) / 4; q++) quads[q] = sum_four_in_quads(sums + 4 * q);
 }
 
@@ -94,55 +100,103 @@ INLINE uint64_t for_every_input(int m, uint64_t bits) {
     return firsts * (bits & ((1 << m) - 1));
 }
 
+/* Adds the loss of saturated scores on the wrong side, which is about their size.
+   Returns 0 if a score is not finite or has blown up. */
+__attribute__((noinline, cold)) static int count_blunders(Likelihood *likelihood, ptrdiff_t slots, const vec *quads,
+                                                          uint64_t labels, uint64_t used) {
+    for (ptrdiff_t s = 0; s < slots; s += LANES, labels >>= LANES, used >>= LANES) {
+        vec score = sum_across_quads(quads + s / 4), size = magnitude(score);
+        if (!all_lanes(size < DIVERGED)) return 0;
+        ivec is_wrong = (score > 0) ^ lanes_of_bits(labels);
+        likelihood->loss += sum_lanes(keep(size, lanes_of_bits(used) & is_wrong & (size >= SATURATED)));
+    }
+    return 1;
+}
+
 /* Turns scores into steps, in a pass of its own so that the long chains of operations overlap.
    Returns 0 if a score is not finite or has blown up. */
-INLINE int find_steps(const Step *step, ptrdiff_t slots, const vec *quads, uint64_t labels, uint64_t used,
-                      float *steps) {
-    ivec sound = EVERY_LANE;
-    Likelihood *likelihood = step->likelihood;
-    ROLLED for (ptrdiff_t s = 0; s < slots; s += LANES, labels >>= LANES, used >>= LANES) {
-        vec score = sum_across_quads(quads + s / 4), size = magnitude(score);
-        vec centred_label = keep(splat(1), lanes_of_bits(labels)) - .5f;
-        vec error = keep(centred_label - centred_sigmoid(score), lanes_of_bits(used) & (size < SATURATED));
-        store(steps + s, error * step->rate);
-        sound &= size < DIVERGED;
-        if (likelihood) multiply_likelihood(likelihood, 1 - magnitude(error));
+INLINE int find_steps(Step *step, ptrdiff_t slots, const vec *quads, uint64_t labels, uint64_t used, float *steps) {
+    /* Every blunder, NaN and huge score has an error above this, given how centred_sigmoid grows. */
+    const float largest_usual_error = .997f;
+    ivec usual = EVERY_LANE;
+    vec rate = splat(step->rate), product = load(step->likelihood.mantissa);
+    ROLLED for (ptrdiff_t s = 0; s < slots; s += LANES) {
+        vec score = sum_across_quads(quads + s / 4);
+        vec error = keep(splat(1), lanes_of_bits(labels >> s)) - .5f - centred_sigmoid(score);
+        usual &= magnitude(error) < largest_usual_error;
+        error = keep(error, lanes_of_bits(used >> s) & (magnitude(score) < SATURATED));
+        store(steps + s, error * rate);
+        product *= LIFT - LIFT * magnitude(error);
     }
-    if (likelihood && likelihood->factors > 1 << 20) reset_likelihood(likelihood, total_loss(likelihood));
-    return all_lanes(sound);
+    set_likelihood(&step->likelihood, product, (slots + LANES - 1) / LANES);
+    return __builtin_expect(all_lanes(usual), 1) || count_blunders(&step->likelihood, slots, quads, labels, used);
 }
 
 INLINE void update_column(ptrdiff_t n, int m, int kind, const Step *step, float *const *outputs, const float *steps,
                           ptrdiff_t d, int is_tail) {
     int own = kind == OWN_TARGETS;
     ivec mask = is_tail ? tail_mask(step->dim) : EVERY_LANE;
-    float *const *moved = kind == IN_PLACE ? step->inputs : step->moved;
+    float *const *moved = (kind == IN_PLACE ? step->inputs : step->moved) + n;
     ivec carry = step->carry | ~mask;
     vec start[TILE_OUTPUTS], w[TILE_OUTPUTS];
     UNROLL for (int k = own; k < m; k++) w[k] = start[k] = keep(load(outputs[k] + d), mask);
-    size_t i = 0;
+    /* Counting up to 0 spares a register, and a spill in this loop would cost a tenth of the speed. */
+    float *const *inputs = step->inputs + n, *const *targets = step->targets + own * n;
+    ptrdiff_t i = -n, stride = m;
     ROLLED do {
-        const float *row_steps = steps + (m % 2 ? SLOT(m, i, 0) : i * m);
-        vec input = load(step->inputs[i] + d), x = keep(input, mask);
+        vec input = load(inputs[i] + d), x = keep(input, mask);
         vec y = kind == IN_PLACE ? input : keep(load(moved[i] + d), carry);
         if (own) {
-            vec target = load(step->targets[i] + d), size = splat(row_steps[0]);
+            vec target = load(targets[i] + d), size = splat(steps[0]);
             y = muladd(size, keep(target, mask), y);
-            store(step->targets[i] + d, muladd(size, x, target));
+            store(targets[i] + d, muladd(size, x, target));
         }
         UNROLL for (int k = own; k < m; k++) {
-            vec size = splat(row_steps[k]);
+            vec size = splat(steps[k]);
             y = muladd(size, w[k], y);
             w[k] = muladd(size, x, w[k]);
         }
         store(moved[i] + d, y);
-    } while (++i < (size_t)n);
+        steps += stride, stride = PAIR_SLOTS(m) - stride;
+    } while (++i);
     /* Adding only the change lets an output that is listed twice get both. */
     UNROLL for (int k = own; k < m; k++)
         store(outputs[k] + d, kind == IN_PLACE && !is_tail ? w[k] : load(outputs[k] + d) + (w[k] - start[k]));
 }
 
-INLINE int tile_of(ptrdiff_t n, int m, int kind, const Step *step, float *const *output_list, uint64_t labels,
+INLINE void pull_column(int n, int m, float *const *moved, float *const *outputs, const vec *sizes, ptrdiff_t d,
+                        ivec mask) {
+    vec y[2];
+    UNROLL for (int i = 0; i < n; i++) y[i] = load(moved[i] + d);
+    UNROLL for (int k = 0; k < m; k++) {
+        vec w = keep(load(outputs[k] + d), mask);
+        UNROLL for (int i = 0; i < n; i++) y[i] = muladd(sizes[i * m + k], n > 1 ? in_register(w) : w, y[i]);
+    }
+    UNROLL for (int i = 0; i < n; i++) store(moved[i] + d, y[i]);
+}
+
+/* Moves 1 or 2 rows by outputs that stay. The steps stay in registers, which spares most loads. */
+INLINE void pull_rows(int n, int m, float *const *moved, float *const *outputs, const float *steps, ptrdiff_t dim) {
+    float *rows[2] = {moved[0], moved[n - 1]};
+    vec sizes[2 * TILE_OUTPUTS];
+    UNROLL for (int s = 0; s < n * m; s++) sizes[s] = splat(steps[s]);
+    if (dim % LANES) pull_column(n, m, rows, outputs, sizes, dim - LANES, tail_mask(dim));
+    ROLLED for (ptrdiff_t d = 0; d + LANES <= dim; d += LANES) pull_column(n, m, rows, outputs, sizes, d, EVERY_LANE);
+}
+
+INLINE void pull_inputs(ptrdiff_t n, int m, const Step *step, float *const *outputs, const float *steps) {
+    ROLLED for (ptrdiff_t i = 0; i < n; i += 2, steps += PAIR_SLOTS(m)) {
+        if (i + 1 < n && step->moved[i] != step->moved[i + 1]) {
+            pull_rows(2, m, step->moved + i, outputs, steps, step->dim);
+            continue;
+        }
+        ptrdiff_t alone = i + 1 < n ? 2 : 1;
+        ROLLED for (ptrdiff_t j = 0; j < alone; j++)
+            pull_rows(1, m, step->moved + i + j, outputs, steps + j * m, step->dim);
+    }
+}
+
+INLINE int tile_of(ptrdiff_t n, int m, int kind, Step *step, float *const *output_list, uint64_t labels,
                    float *const *avoided) {
     float steps[TILE_SLOTS] __attribute__((aligned(64))), *outputs[TILE_OUTPUTS];
     vec quads[TILE_SLOTS / 4 + 4];
@@ -161,6 +215,8 @@ INLINE int tile_of(ptrdiff_t n, int m, int kind, const Step *step, float *const 
         multiply_rows(1, m, own, step->inputs + i, step->targets + own * i, outputs, dim, quads + SLOT(m, i, 0) / 4);
     UNROLL for (int q = 0; q < LANES / 4 - 1; q++) quads[(slots + 3) / 4 + q] = splat(0);
     if (!find_steps(step, slots, quads, for_every_input(m, labels), used, steps)) return 0;
+    if (!step->learns) return 1;
+    if (kind == HELD_OUTPUTS) return pull_inputs(n, m, step, outputs, steps), 1;
 
     /* The tail goes first: its stores are long done when the column that it overlaps is read. */
     if (dim % LANES) update_column(n, m, kind, step, outputs, steps, dim - LANES, 1);
@@ -178,6 +234,9 @@ INLINE int all_distinct(int m, float *const *rows) {
 #define TILE_CASE(m) \
     case m: \
         if (step->targets) return tile_of(step->count, m, OWN_TARGETS, step, outputs, labels, avoided); \
+        if (step->holds_outputs) \
+            return step->count == 1 ? tile_of(1, m, HELD_OUTPUTS, step, outputs, labels, NULL) \
+                                    : tile_of(step->count, m, HELD_OUTPUTS, step, outputs, labels, NULL); \
         if (in_place && all_distinct(m, outputs)) \
             return tile_of(step->count, m, IN_PLACE, step, outputs, labels, NULL); \
         if (step->count == 1) return tile_of(1, m, SEPARATE, step, outputs, labels, avoided); \
@@ -186,9 +245,8 @@ INLINE int all_distinct(int m, float *const *rows) {
 /* Takes a step against 1 <= m <= TILE_OUTPUTS outputs; bit k of `labels` is output k's label.
    Unless `avoided` is NULL, input i skips the shared outputs that equal avoided[i].
    Returns 0, having changed no row, if a score is not finite or has blown up. */
-static inline int logistic_tile(const Step *step, float *const *outputs, int m, uint64_t labels,
-                                float *const *avoided) {
-    int in_place = step->moved == step->inputs && step->carry && !avoided;
+static inline int logistic_tile(Step *step, float *const *outputs, int m, uint64_t labels, float *const *avoided) {
+    int in_place = step->moved == step->inputs && step->carry && !avoided && !step->tied;
     switch (m) { TILE_CASE(1) TILE_CASE(2) TILE_CASE(3) TILE_CASE(4) TILE_CASE(5) TILE_CASE(6) }
     return 0;
 }

@@ -15,7 +15,7 @@ cdef enum:
 
 
 cdef struct NegativeSampling:
-    Table table
+    Table* table
     Sampler sampler
     Py_ssize_t negatives
     Py_ssize_t reuse
@@ -32,7 +32,7 @@ cdef inline void fill_ring(NegativeSampling* ns, uint64_t seed) noexcept nogil:
     ns.sampler.seed = seed
     ns.sampler.drawn = 0
     for slot in range(ns.ring_size):
-        ns.ring[slot] = claim_row(&ns.table, draw(&ns.sampler))
+        ns.ring[slot] = claim_row(ns.table, draw(&ns.sampler))
     ns.cursor = ns.credit = 0
     ns.next_drawn = ns.reuse + DRAW_LEAD
 
@@ -46,7 +46,7 @@ cdef inline Py_ssize_t take_negatives(
     ns.credit += ns.negatives
     while ns.credit >= ns.reuse:
         ns.credit -= ns.reuse
-        ns.ring[ns.next_drawn] = claim_row(&ns.table, draw(&ns.sampler))
+        ns.ring[ns.next_drawn] = claim_row(ns.table, draw(&ns.sampler))
         ns.next_drawn += ns.reuse
         if ns.next_drawn >= ns.ring_size:
             ns.next_drawn -= ns.ring_size
@@ -60,7 +60,7 @@ cdef inline Py_ssize_t take_negatives(
 
 cdef inline bint sample_for_one(NegativeSampling* ns, Step* step, uint32_t word) noexcept nogil:
     """Train inputs that all predict one word."""
-    ns.outputs[0] = row_address(&ns.table, word)
+    ns.outputs[0] = row_address(ns.table, word)
     cdef Py_ssize_t negatives = take_negatives(ns, ns.outputs[0], ns.outputs + 1)
     return logistic_step(step, ns.outputs, 1 + negatives, 1, NULL)
 
@@ -72,6 +72,6 @@ cdef inline bint sample_for_each(
     cdef float* targets[TILE_INPUTS]
     cdef Py_ssize_t i
     for i in range(step.count):
-        targets[i] = row_address(&ns.table, words[i])
+        targets[i] = row_address(ns.table, words[i])
     step.targets = targets
     return logistic_step(step, ns.outputs, 1 + take_negatives(ns, NULL, ns.outputs + 1), 1, targets)

@@ -47,13 +47,13 @@ static inline void add_rows(float *const *rows, ptrdiff_t count, ptrdiff_t dim, 
     gather_strips(rows, count, dim, scale, 1, sum);
 }
 
-static inline float squared_length(const float *row, ptrdiff_t dim) {
-    vec end = keep(load(row + dim - LANES), tail_mask(dim)), squares = end * end;
-    ROLLED for (ptrdiff_t d = 0; d < dim - LANES; d += LANES) squares = muladd(load(row + d), load(row + d), squares);
-    float sum = 0;
-    UNROLL for (int i = 0; i < LANES; i++) sum += squares[i];
-    return sum;
+static inline float dot_product(const float *a, const float *b, ptrdiff_t dim) {
+    vec products = keep(load(a + dim - LANES) * load(b + dim - LANES), tail_mask(dim));
+    ROLLED for (ptrdiff_t d = 0; d < dim - LANES; d += LANES) products = muladd(load(a + d), load(b + d), products);
+    return sum_lanes(products);
 }
+
+static inline float squared_length(const float *row, ptrdiff_t dim) { return dot_product(row, row, dim); }
 
 /* Adds own - base to the shared row, then sets both to the result. */
 static inline void fold_row(float *shared, float *own, float *base, ptrdiff_t dim) {
@@ -64,4 +64,18 @@ static inline void fold_row(float *shared, float *own, float *base, ptrdiff_t di
         store(shared + d, v), store(own + d, v), store(base + d, v);
     }
     store(shared + last, end), store(own + last, end), store(base + last, end);
+}
+
+INLINE vec merged_column(float *const *versions, ptrdiff_t count, ptrdiff_t d, float scale, const float *row) {
+    vec old = load(row + d), change = splat(0);
+    ROLLED for (ptrdiff_t i = 0; i < count; i++) change += load(versions[i] + d) - old;
+    return muladd(change, splat(scale), old);
+}
+
+/* Adds to a row the scaled sum of what each of its versions has changed. */
+static inline void merge_rows(float *const *versions, ptrdiff_t count, ptrdiff_t dim, float scale, float *row) {
+    vec end = merged_column(versions, count, dim - LANES, scale, row);
+    ROLLED for (ptrdiff_t d = 0; d < dim - LANES; d += LANES)
+        store(row + d, merged_column(versions, count, d, scale, row));
+    store(row + dim - LANES, end);
 }

@@ -104,6 +104,12 @@ INLINE int all_lanes(ivec mask) {
    before it, and this mask selects the lanes that are new. Needs dim >= LANES. */
 INLINE ivec tail_mask(ptrdiff_t dim) { return LANE_NUMBERS >= (int32_t)(-dim & (LANES - 1)); }
 
+INLINE float sum_lanes(vec v) {
+    float sum = 0;
+    UNROLL for (int i = 0; i < LANES; i++) sum += v[i];
+    return sum;
+}
+
 /* Within each 128-bit quad: the even (odd) lanes of a, then those of b. */
 #define EVEN_LANE(i) (i / 4 * 4 + i % 2 * 2 + (i & 2 ? LANES : 0))
 #define ODD_LANE(i) (EVEN_LANE(i) + 1)
@@ -145,7 +151,9 @@ INLINE vec centred_sigmoid(vec x) {
     return x * above / below;
 }
 
-#define PREFETCH(p, to_write) (to_write ? __builtin_prefetch(p, 1) : __builtin_prefetch(p, 0))
+/* Without the empty statement, GCC drops calls to a function that does nothing but fetch. */
+#define PREFETCH(p, to_write) ({ to_write ? __builtin_prefetch(p, 1) : __builtin_prefetch(p, 0); __asm__ volatile(""); })
+INLINE void prefetch(const void *address) { PREFETCH(address, 0); }
 INLINE void prefetch_row(const float *row, ptrdiff_t dim, int to_write) {
     ROLLED for (ptrdiff_t d = 0; d < dim; d += CACHE_LINE_FLOATS) PREFETCH(row + d, to_write);
     PREFETCH(row + dim - 1, to_write);

@@ -2,10 +2,11 @@
 from libc.stdint cimport uint32_t
 
 from hierarchical_softmax cimport train_along_path
-from learner cimport Learner, Span, claim_words, clear_rows, lock_at, swap_centre, window_around
+from learner cimport Learner, claim_words, clear_rows, lock_at
 from logistic cimport next_share
 from negative_sampling cimport sample_for_one
 from tiles cimport Step, add_rows
+from words cimport Span, neighbours, swap_centre, window_around
 
 cdef enum:
     CENTRES_AHEAD = 3  # between asking for a row and using it
@@ -19,7 +20,8 @@ cdef inline bint train_skip_gram(
     cdef Span window
     for centre in range(first, stop):
         claim_words(learner, centre + CENTRES_AHEAD)
-        window = window_around(learner, centre)
+        window = window_around(&learner.words, centre)
+        learner.examples += neighbours(window)
         swap_centre(&learner.words, window, centre)
         place = window.start + 1
         while place < window.stop and not learner.stopped:

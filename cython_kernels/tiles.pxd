@@ -5,12 +5,15 @@ cdef extern from "simd.h" nogil:
         LANES
         CACHE_LINE_FLOATS
     void prefetch_row(const float* row, Py_ssize_t dim, bint to_write)
+    void prefetch(const void* address)
 
 cdef extern from "row_tiles.h" nogil:
     void sum_rows(float** rows, Py_ssize_t count, Py_ssize_t dim, float scale, float* sum)
     void add_rows(float** rows, Py_ssize_t count, Py_ssize_t dim, float scale, float* sum)
+    float dot_product(const float* first, const float* second, Py_ssize_t dim)
     float squared_length(const float* row, Py_ssize_t dim)
     void fold_row(float* shared, float* own, float* base, Py_ssize_t dim)
+    void merge_rows(float** versions, Py_ssize_t count, Py_ssize_t dim, float scale, float* row)
 
 cdef extern from "logistic_tile.h" nogil:
     enum:
@@ -25,7 +28,8 @@ cdef extern from "logistic_tile.h" nogil:
         Py_ssize_t count, dim
         float rate
         int32_t carry
-        Likelihood* likelihood
+        bint learns, holds_outputs, tied
+        Likelihood likelihood
     void reset_likelihood(Likelihood* likelihood, double loss)
     double total_loss(const Likelihood* likelihood)
-    bint logistic_tile(const Step* step, float** outputs, int m, uint64_t labels, float** avoided)
+    bint logistic_tile(Step* step, float** outputs, int m, uint64_t labels, float** avoided)

@@ -2,51 +2,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from kernel_inputs import KEEP_ALL, RATE, make_job, make_task
 from reference import Reference, pair_error, pair_loss
 from scipy import stats
 
-from w2vbench._encode import FIRST_WORD_ID, START_FLAG
 from w2vbench._native import alias_table
 from w2vbench.backends.cpu import train_jobs
 from w2vbench.backends.machine import kernels
 from w2vbench.backends.shortcuts import PrivateRows, Shortcuts
-from w2vbench.backends.task import Job, Noise, TrainingTask, Tree
-from w2vbench.engine.frequencies import huffman_paths
+from w2vbench.backends.task import Noise, TrainingTask
 
-RATE = 0.05
-KEEP_ALL = 2**32 - 1
 PRIVATE = dict.fromkeys(["private_inputs", "private_outputs", "private_nodes"], PrivateRows(7, 3))
 SHORTCUTS = {
     "none": Shortcuts(),
-    "shared": Shortcuts(group=10, spacing=3, reuse=4, ring_size=20),
-    "private": Shortcuts(group=3, spacing=2, reuse=2, **PRIVATE),
+    "shared": Shortcuts(group=10, spacing=3, reuse=4, ring_size=20, top_rest=2),
+    "private": Shortcuts(group=3, spacing=2, reuse=2, top_rest=1, **PRIVATE),
 }
-
-
-def make_task(random, words=20, dim=20, negatives=5, hs=False, scale=1.0, **settings):
-    def weights():
-        return (random.normal(size=(words, dim)) * scale / dim**0.25).astype(np.float32)
-
-    counts = 1000 // np.arange(1, words + 1) + 1
-    nodes, turns = huffman_paths(counts)
-    starts = np.cumsum([0, *map(len, nodes)])
-    return TrainingTask(
-        weights(),
-        counts,
-        np.full(words, KEEP_ALL, np.uint32),
-        Noise(weights(), alias_table(counts), negatives) if negatives else None,
-        Tree(weights(), starts, np.concatenate(nodes), np.concatenate(turns)) if hs else None,
-        **{"shrink_windows": False, "compute_loss": True, **settings},
-    )
-
-
-def make_job(sentences, seed=1, rate=RATE):
-    ids = [
-        FIRST_WORD_ID + word + START_FLAG * (place == 0)
-        for sentence in sentences
-        for place, word in enumerate(sentence)
-    ]
-    return Job(np.array(ids, np.uint32), 0, len(ids), 0, None, rate, rate, seed)
 
 
 def train(task, job, shortcuts=SHORTCUTS["shared"]):
@@ -56,7 +27,8 @@ def train(task, job, shortcuts=SHORTCUTS["shared"]):
 
 def drawn_negatives(task, job, shortcuts, steps):
     rows = np.zeros((len(task.keep_thresholds), 16), np.float32)
-    wide = replace(task, input_vectors=rows, noise=replace(task.noise, vectors=rows), tree=None)
+    noise = replace(task.noise, vectors=rows.copy())
+    wide = replace(task, input_vectors=rows, noise=noise, tree=None)
     shortcuts = replace(shortcuts, private_outputs=PrivateRows())
     return kernels("train").Worker(wide, shortcuts).negatives(job, steps)
 
@@ -66,7 +38,9 @@ def assert_matches_reference(random, task, shortcuts):
     sentences = [random.integers(words, size=size).tolist() for size in (1, 2, 17, 1, 5, 26)]
     job = make_job(sentences)
     negatives = drawn_negatives(task, job, shortcuts, 2000) if task.noise else []
-    reference = Reference(task, negatives, RATE, shortcuts.group, shortcuts.spacing)
+    reference = Reference(
+        task, negatives, RATE, shortcuts.group, shortcuts.spacing, shortcuts.top_rest
+    )
     before = task.input_vectors.copy()
     reference.train(sentences)
 
@@ -76,6 +50,7 @@ def assert_matches_reference(random, task, shortcuts):
     for ours, expected in zip(task.weights(), reference.weights(), strict=True):
         np.testing.assert_allclose(ours, expected, rtol=1e-4, atol=1e-4)
     assert result.trained_words == len(job.ids)
+    assert result.examples == reference.examples
     assert result.loss == pytest.approx(reference.loss, rel=1e-4)
 
 
@@ -135,6 +110,7 @@ class TestAgainstReference:
         [
             {"hs": True, "negatives": 0},
             {"hs": True},
+            {"hs": True, "negatives": 0, "words": 3000, "dim": 35},  # paths longer than the top
             {"cbow_mean": False, "scale": 0.4},
             {"locks": np.array([0, 1, 0.5], np.float32)},
             {"locks": np.array([1, 0], np.float32), "hs": True, "negatives": 8},
@@ -145,6 +121,13 @@ class TestAgainstReference:
     )
     def test_options(self, simd, random, skip_gram, settings, shortcuts):
         task = make_task(random, skip_gram=skip_gram, **settings)
+        assert_matches_reference(random, task, SHORTCUTS[shortcuts])
+
+    @pytest.mark.parametrize("shortcuts", SHORTCUTS)
+    @pytest.mark.parametrize("dim", [3, 16, 21])
+    def test_tied_vectors(self, simd, random, skip_gram, dim, shortcuts):
+        task = make_task(random, dim=dim, scale=0.7, skip_gram=skip_gram)
+        task = replace(task, noise=replace(task.noise, vectors=task.input_vectors))
         assert_matches_reference(random, task, SHORTCUTS[shortcuts])
 
     @pytest.mark.parametrize("bad", [np.nan, np.inf, 1e30])

@@ -1,6 +1,9 @@
 """word2vec in plain NumPy and float64, one small step at a time."""
 
+from itertools import cycle
+
 import numpy as np
+from scipy.special import log_softmax
 
 SATURATED = 6
 TILE_OUTPUTS = 6
@@ -24,14 +27,30 @@ def pieces(items, most):
         items = items[size:]
 
 
+def whole_windows(sentences, window):
+    """Yield each word with its neighbours."""
+    for sentence in sentences:
+        for place, centre in enumerate(sentence):
+            left = sentence[max(place - window, 0) : place]
+            # The kernel moves the first neighbour to the centre's place.
+            yield centre, left[1:] + left[:1] + sentence[place + 1 : place + 1 + window]
+
+
+def lock_of(task, word):
+    return 1 if task.locks is None else task.locks[word % len(task.locks)]
+
+
 class Reference:
     """Trains copies of a task's weights on whole windows, with the negatives it is given."""
 
-    def __init__(self, task, negatives, rate, group=1, spacing=1):
+    def __init__(self, task, negatives, rate, group=1, spacing=1, top_rest=0):
         self.task, self.rate, self.group, self.spacing = task, rate, group, spacing
         self.negatives = iter(negatives)
         self.inputs = task.input_vectors.astype(float)
         self.noise = task.noise and task.noise.vectors.astype(float)
+        if task.noise and task.noise.vectors is task.input_vectors:
+            self.noise = self.inputs
+        self.top_rests = cycle([False] + [True] * top_rest)
         self.nodes = task.tree and task.tree.vectors.astype(float)
         self.loss = 0.0
 
@@ -39,13 +58,9 @@ class Reference:
         return [part for part in (self.inputs, self.noise, self.nodes) if part is not None]
 
     def train(self, sentences):
-        windows = []
-        for sentence in sentences:
-            for place, centre in enumerate(sentence):
-                left = sentence[max(place - self.task.window, 0) : place]
-                right = sentence[place + 1 : place + 1 + self.task.window]
-                # The kernel moves the first neighbour to the centre's place.
-                windows.append((centre, left[1:] + left[:1] + right))
+        windows = list(whole_windows(sentences, self.task.window))
+        sizes = [len(neighbours) for _, neighbours in windows]
+        self.examples = sum(sizes) if self.task.skip_gram else np.count_nonzero(sizes)
         if self.task.skip_gram:
             for centre, neighbours in windows:
                 for group in pieces(neighbours, self.group):
@@ -54,10 +69,6 @@ class Reference:
             size = self.group * self.spacing
             for start in range(0, len(windows), size):
                 self._cbow(windows[start : start + size])
-
-    def _lock(self, word):
-        locks = self.task.locks
-        return 1 if locks is None else locks[word % len(locks)]
 
     def _skip_gram(self, centre, words):
         hidden = [self.inputs[word] for word in words]
@@ -70,7 +81,7 @@ class Reference:
                 self._step(self.noise, hidden, moved, [tile] * len(words))
         if self.task.locks is not None:
             for word, change in zip(words, moved, strict=True):
-                self.inputs[word] += self._lock(word) * change
+                self.inputs[word] += lock_of(self.task, word) * change
 
     def _cbow(self, windows):
         combine = np.mean if self.task.cbow_mean else np.sum
@@ -96,22 +107,30 @@ class Reference:
         for (_, words), change in zip(windows, changes, strict=True):
             for word in words:
                 share = 1 if self.task.cbow_mean else 1 / len(words)
-                self.inputs[word] += self._lock(word) * share * change
+                self.inputs[word] += lock_of(self.task, word) * share * change
 
     def _along_path(self, hidden, moved, word):
         tree = self.task.tree
         path = slice(*tree.path_starts[word : word + 2])
         outputs = list(zip(tree.nodes[path], 1 - tree.turns[path], strict=True))
+        if next(self.top_rests):
+            top, outputs = outputs[:TILE_OUTPUTS], outputs[TILE_OUTPUTS:]
+            self._step(self.nodes, hidden, moved, [top] * len(hidden), holds_outputs=True)
         for tile in pieces(outputs, TILE_OUTPUTS):
             self._step(self.nodes, hidden, moved, [tile] * len(hidden))
 
-    def _step(self, table, hidden, moved, outputs, own_targets=False):
+    def _step(self, table, hidden, moved, outputs, own_targets=False, holds_outputs=False):
         """Score every input against its (row, label) outputs, where a label of None means skip.
         Then, one input after another, move both sides."""
         steps, held, starts = [[] for _ in hidden], {}, table.copy()
         for vector, own_outputs, own_steps in zip(hidden, outputs, steps, strict=True):
             for slot, (row, label) in enumerate(own_outputs):
-                if label is not None and abs(vector @ table[row]) < SATURATED:
+                if label is None:
+                    continue
+                score = vector @ table[row]
+                if abs(score) >= SATURATED:
+                    self.loss += abs(score) * ((score > 0) != label)
+                else:
                     self.loss += pair_loss(vector, table[row], label)
                     size = self.rate * pair_error(vector, table[row], label)
                     own_steps.append((row, label, slot, size))
@@ -122,6 +141,49 @@ class Reference:
                 # A tile holds each shared output apart, even if two of them are the same row.
                 output = table[row] if own_targets and label else held[row, slot]
                 destination += size * output
-                output += size * before
+                output += 0 if holds_outputs else size * before
         for (row, _), output in held.items():
             table[row] += output - starts[row]
+
+
+class SoftmaxReference:
+    """Trains copies of a task's weights by the exact softmax, `pool` windows in each step."""
+
+    def __init__(self, task, rate, pool, damping):
+        self.task, self.rate, self.pool, self.damping = task, rate, pool, damping
+        self.inputs = task.input_vectors.astype(float)
+        is_tied = task.softmax.vectors is task.input_vectors
+        self.outputs = self.inputs if is_tied else task.softmax.vectors.astype(float)
+        self.loss, self.examples = 0.0, 0
+
+    def weights(self):
+        return [self.inputs, self.outputs]
+
+    def train(self, sentences):
+        windows = [window for window in whole_windows(sentences, self.task.window) if window[1]]
+        for start in range(0, len(windows), self.pool):
+            batch = windows[start : start + self.pool]
+            if self.task.skip_gram:
+                self._step([([centre], word) for centre, words in batch for word in words])
+            else:
+                self._step([(words, centre) for centre, words in batch])
+
+    def _step(self, examples):
+        changes = np.zeros((2, *self.inputs.shape))
+        stiffness = np.zeros((2, len(self.inputs)))
+        for words, target in examples:
+            share = 1 / len(words)
+            hidden = self.inputs[words].sum(axis=0) * (share if self.task.cbow_mean else 1)
+            log_chances = log_softmax(self.outputs @ hidden)
+            observed, expected = np.arange(len(self.outputs)) == target, np.exp(log_chances)
+            self.loss -= log_chances[target]
+            self.examples += 1
+            changes[1] += np.outer(observed - expected, hidden)
+            stiffness[1] += (observed + expected) * (1 + hidden @ hidden)
+            for word in words:
+                scale = lock_of(self.task, word) * (1 if self.task.cbow_mean else share)
+                changes[0, word] += scale * (observed - expected) @ self.outputs
+                stiffness[0, word] += 1 + self.outputs[target] @ self.outputs[target]
+        changes *= (self.rate / (1 + self.rate * self.damping * stiffness))[:, :, None]
+        self.inputs += changes[0]
+        self.outputs += changes[1]

@@ -1,26 +1,26 @@
-"""Trains jobs on threads that share the weights."""
+"""Trains jobs by negative sampling and hierarchical softmax, on threads that share the weights.
 
-from collections.abc import Generator, Iterable, Iterator
+Both ways yield each job's result. Once the generator ends or is closed, the weights are at rest.
+"""
+
+from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from itertools import islice
+from typing import Any
 
-import numpy as np
-
-from w2vbench.arrays import Floats
-from w2vbench.backends.machine import kernels
+from w2vbench.backends.layout import kernel_layout
+from w2vbench.backends.machine import kernels, thread_count
 from w2vbench.backends.shortcuts import Shortcuts
 from w2vbench.backends.task import Job, JobResult, TrainingTask
-from w2vbench.backends.threads import ordered_map
+from w2vbench.backends.threads import ordered_map, share_out
 
 
 def train_jobs(
     task: TrainingTask, jobs: Iterable[Job], shortcuts: Shortcuts, threads: int, queue_factor: int
 ) -> Generator[JobResult, None, None]:
-    """Yield each job's result. Once the generator ends or is closed, the weights are at rest."""
-    module = kernels("train")
-    with _kernel_layout(task, module.MIN_DIM) as ready:
-        workers = [module.Worker(ready, shortcuts) for _ in range(threads)]
+    """Let each thread update the weights as it goes, without locks."""
+    with kernel_layout(task) as ready:
+        workers = [kernels("train").Worker(ready, shortcuts) for _ in range(threads)]
         idle = list(workers)
 
         def train(job: Job) -> JobResult:
@@ -39,32 +39,25 @@ def train_jobs(
             pool.shutdown(cancel_futures=True)
 
 
-@contextmanager
-def _kernel_layout(task: TrainingTask, min_dim: int) -> Iterator[TrainingTask]:
-    """Lend the task with every matrix as contiguous float32 rows of `min_dim` values or more."""
-    with ExitStack() as stack:
+def train_in_lockstep(
+    task: TrainingTask, jobs: Iterable[Job], shortcuts: Shortcuts, lanes: int
+) -> Generator[JobResult, None, None]:
+    """Train `lanes` jobs at a time from the same weights, and then merge their changes.
 
-        def lend(weights: Floats) -> Floats:
-            return stack.enter_context(_working_copy(weights, min_dim))
+    The result depends on the number of lanes, but not on how many threads serve them.
+    """
+    threads = range(thread_count(lanes))
+    results: dict[Any, JobResult] = {}
 
-        noise, tree = task.noise, task.tree
-        yield replace(
-            task,
-            input_vectors=lend(task.input_vectors),
-            noise=noise and replace(noise, vectors=lend(noise.vectors)),
-            tree=tree and replace(tree, vectors=lend(tree.vectors)),
-        )
+    def train(_: int, work: tuple[Any, Job]) -> None:
+        worker, job = work
+        results[worker] = JobResult(*worker.train(job))
 
-
-@contextmanager
-def _working_copy(weights: Floats, min_dim: int) -> Iterator[Floats]:
-    rows, dim = weights.shape
-    if dim >= min_dim and weights.dtype == np.float32 and weights.flags.carray:
-        yield weights
-        return
-    copy = np.zeros((rows, max(dim, min_dim)), np.float32)
-    copy[:, :dim] = weights
-    try:
-        yield copy
-    finally:
-        weights[:] = copy[:, :dim]
+    with kernel_layout(task) as ready:
+        workers = [kernels("train").Worker(ready, shortcuts) for _ in range(lanes)]
+        jobs = iter(jobs)
+        while batch := list(islice(jobs, lanes)):
+            del workers[len(batch) :]
+            share_out(threads, train, list(zip(workers, batch, strict=True)))
+            share_out(threads, lambda _, worker: worker.merge(workers), workers)
+            yield from map(results.pop, workers)

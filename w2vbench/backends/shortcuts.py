@@ -17,7 +17,11 @@ WORDS_PER_INPUT = 8  # vocabulary needed for each input of a step, so that few a
 WORDS_PER_REUSE = 4000  # vocabulary, and corpus, needed for each use of a draw
 TURN_STEPS = 8  # between two uses of a draw; the ring then fits the fastest cache
 PRIVATE_USES = 2000  # a row used less often in an epoch would stay out of date for too much of it
+WORDS_PER_REST = 200_000  # so the top of the tree still moves about this often in an epoch
+MOST_REST = 15
+SUMMED_USES = 16  # as many as a private row has between folds
 MOST_PRIVATE_ROWS = 1024
+MOST_PRIVATE_NODES = 4096
 MOST_PRIVATE_VALUES = 1 << 20  # of one table: 8 MB a thread with their bases
 
 
@@ -38,12 +42,16 @@ class Shortcuts:
     reuse: int = 1  # steps that use each drawn negative
     ring_size: int = 0  # draws between one use and the next
     steepness: float = math.inf  # the kernel keeps group * rate * |input|^2 below this
+    top_rest: int = 0  # steps that leave the top of the tree alone, after each that moves it
     private_inputs: PrivateRows = PrivateRows()
     private_outputs: PrivateRows = PrivateRows()
     private_nodes: PrivateRows = PrivateRows()
+    summed_uses: float = 0  # in lockstep, changes to a row that is used more often are scaled down
 
 
-def choose_shortcuts(task: TrainingTask, threads: int, words: int, rate: float) -> Shortcuts:
+def choose_shortcuts(
+    task: TrainingTask, threads: int, words: int, rate: float, in_lockstep: bool = False
+) -> Shortcuts:
     """Return the shortcuts for an epoch of about so many words, at a rate no higher than this."""
     vocabulary = len(task.input_vectors)
     calm = USUAL_RATE / max(rate, USUAL_RATE)
@@ -60,15 +68,19 @@ def choose_shortcuts(task: TrainingTask, threads: int, words: int, rate: float) 
         # A mean of rows is shorter than the longest, and a sum is longer.
         steepness = 60.0 if task.cbow_mean else 20 / task.window
     negatives = task.noise.negatives if task.noise else 0
+    top_rest = min(words // WORDS_PER_REST, MOST_REST)
 
-    private = _private_rows(task, threads, words, calm) if threads > 1 else ()
-    return Shortcuts(group, spacing, reuse, TURN_STEPS * negatives, steepness, *private)
+    common = (group, spacing, reuse, TURN_STEPS * negatives, steepness, top_rest)
+    if in_lockstep:
+        return Shortcuts(*common, summed_uses=SUMMED_USES * calm)
+    return Shortcuts(*common, *(_private_rows(task, threads, words, calm) if threads > 1 else ()))
 
 
 def _private_rows(
     task: TrainingTask, threads: int, words: int, calm: float
 ) -> tuple[PrivateRows, PrivateRows, PrivateRows]:
-    most = min(MOST_PRIVATE_ROWS, MOST_PRIVATE_VALUES // task.input_vectors.shape[1])
+    room = MOST_PRIVATE_VALUES // task.input_vectors.shape[1]
+    most = min(MOST_PRIVATE_ROWS, room)
     least_count = PRIVATE_USES * np.sum(task.counts) / max(words, 1)
     count = int(np.count_nonzero(task.counts[:most] > least_count))
 
@@ -76,7 +88,7 @@ def _private_rows(
         # What the other threads have yet to fold in stays the same however many there are.
         return PrivateRows(count, _whole(fold_after * calm / (threads - 1)))
 
-    nodes = rows(min(most, words // (4 * PRIVATE_USES)), 16)
+    nodes = rows(min(MOST_PRIVATE_NODES, room, words // (2 * PRIVATE_USES)), 32)
     if task.skip_gram:  # one use of an output row is a whole window's updates
         return rows(count, 16), rows(min(count, most // 3), 4), nodes
     return rows(count, 32), rows(count, 32), nodes

@@ -1,5 +1,6 @@
 """What a backend is asked to train. Kernels trust these values, so they are checked here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -53,21 +54,32 @@ class Tree:
 
 
 @dataclass(frozen=True)
+class Softmax:
+    """The exact-softmax objective."""
+
+    vectors: Floats  # (words, dim) output weights
+
+
+@dataclass(frozen=True)
 class TrainingTask:
-    """A model's weights, which training changes in place, and its settings."""
+    """A model's weights, which training changes in place, and its settings.
+
+    The output weights of `noise` or `softmax` may be `input_vectors` itself, which ties them.
+    """
 
     input_vectors: Floats  # (words, dim)
     counts: Integers  # of each word in the corpus
     keep_thresholds: NDArray[np.uint32]  # each word's chance to survive subsampling, of 2**32
     noise: Noise | None = None
     tree: Tree | None = None
+    softmax: Softmax | None = None  # in place of the other two
     locks: NDArray[np.float32] | None = None  # scales the updates of word w by locks[w % size]
     skip_gram: bool = False
     cbow_mean: bool = True
     window: int = 5
     shrink_windows: bool = True
     rate_step: int = 10_000  # tokens between changes of the learning rate
-    compute_loss: bool = False
+    learns: bool = True  # if not, the loss is found and the weights stay
 
     def __post_init__(self) -> None:
         words = len(self.keep_thresholds)
@@ -80,7 +92,7 @@ class TrainingTask:
         for weights in self.weights():
             if weights.shape != shape:
                 raise ValueError(f"weights of shape {weights.shape} do not fit a {shape} model")
-            if weights.dtype.kind != "f" or not weights.flags.writeable:
+            if weights.dtype.kind != "f" or (self.learns and not weights.flags.writeable):
                 raise ValueError("weights must be writable floats; load the model without mmap='r'")
         if self.noise is not None:
             check_size("negative", self.noise.negatives)
@@ -90,7 +102,7 @@ class TrainingTask:
             self.tree.check(words)
 
     def weights(self) -> list[Floats]:
-        objectives = (self.noise, self.tree)
+        objectives = (self.noise, self.tree, self.softmax)
         return [self.input_vectors, *(part.vectors for part in objectives if part is not None)]
 
 
@@ -103,11 +115,18 @@ class Job:
     last: int
     position: int  # of `ids[first]` in the corpus
     word_numbers: NDArray[np.int32] | None  # each token's row or -1; None if ids count in rows
-    start_rate: float
-    end_rate: float
-    seed: int
+    start_rate: float = 0.0
+    end_rate: float = 0.0
+    seed: int = 0
+    cuts: Sequence[int] = ()  # places among the ids at which a new loss begins
+    ends_sentence: bool = True
 
 
 class JobResult(NamedTuple):
     trained_words: int
-    loss: float
+    examples: int  # skip-gram's pairs, or CBOW's windows
+    losses: NDArray[np.float64]  # before the first cut, and after each
+
+    @property
+    def loss(self) -> float:
+        return float(self.losses.sum())

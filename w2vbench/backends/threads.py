@@ -1,16 +1,23 @@
 """Runs work on threads and hands the results back in order."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Worker = TypeVar("Worker")
+
+_blas_lock = threading.Lock()
+_blas_users: set[object] = set()
+_blas_limit = ExitStack()
 
 
 def ordered_map(
@@ -63,6 +70,30 @@ def _helpers() -> Executor:
 
 
 os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS from adding threads to ours. The setting is the process's, so uses are counted."""
+    user = object()
+    try:
+        with _blas_lock:
+            _blas_users.add(user)
+            if len(_blas_users) == 1:
+                _blas_limit.enter_context(_blas().limit(limits=1))
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users.discard(user)
+            if not _blas_users:
+                _blas_limit.close()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  # only libraries that are loaded are found
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _result(future: Future[Result]) -> Result:

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench._native import alias_table
-from w2vbench.backends.task import KEEP_ALWAYS, Noise, TrainingTask, Tree
+from w2vbench.arrays import Floats
+from w2vbench.backends.task import KEEP_ALWAYS, Noise, Softmax, TrainingTask, Tree
 
 Derived = TypeVar("Derived")
 
@@ -19,26 +20,38 @@ class TaskReader:
         self._derived: dict[str, tuple[list[bytes], object, Any]] = {}
 
     def read(self, model: Any) -> TrainingTask:
-        wv = model.wv
         fit_output_weights(model)
-        locks = np.ascontiguousarray(wv.vectors_lockf, np.float32).ravel()
+        locks = np.ascontiguousarray(model.wv.vectors_lockf, np.float32).ravel()
+        is_locked = (locks != 1).any()
+        if is_locked and model.tie_vectors:
+            raise ValueError("tie_vectors moves every vector, so none can be frozen or locked")
         return TrainingTask(
-            input_vectors=wv.vectors,
-            counts=wv.expandos["count"],
-            keep_thresholds=_keep_thresholds(model),
-            noise=self._noise(model) if model.negative else None,
+            **_shared_settings(model),
+            keep_thresholds=_keep_thresholds(model.wv, model.sample),
+            noise=self._noise(model) if model.negative and not model.softmax else None,
             tree=self._tree(model) if model.hs else None,
-            locks=None if (locks == 1).all() else locks,
-            skip_gram=bool(model.sg),
-            cbow_mean=bool(model.cbow_mean),
-            window=int(model.window),
+            softmax=Softmax(output_vectors(model)) if model.softmax else None,
+            locks=locks if is_locked else None,
             shrink_windows=bool(model.shrink_windows),
             rate_step=int(model.batch_words),
-            compute_loss=bool(model.compute_loss),
+        )
+
+    def read_for_scoring(self, model: Any, by_tree: bool) -> TrainingTask:
+        """Return a task that finds the loss of every whole window, and changes nothing."""
+        if not len(model.wv.vectors):
+            raise RuntimeError("the model has no vocabulary yet")
+        fit_output_weights(model)
+        return TrainingTask(
+            **_shared_settings(model),
+            keep_thresholds=_keep_thresholds(model.wv, 0),
+            tree=self._tree(model) if by_tree else None,
+            softmax=None if by_tree else Softmax(output_vectors(model)),
+            shrink_windows=False,
+            learns=False,
         )
 
     def _noise(self, model: Any) -> Noise:
-        vectors = _output_weights(model, "syn1neg", "negative")
+        vectors = output_vectors(model)
         if model.cum_table is None or len(model.cum_table) < len(model.wv):
             model.make_cum_table()
         aliases = self._derive("noise", _aliases, np.asarray(model.cum_table))
@@ -57,8 +70,28 @@ class TaskReader:
         return self._derived[name][2]
 
 
+def _shared_settings(model: Any) -> dict[str, Any]:
+    return {
+        "input_vectors": model.wv.vectors,
+        "counts": model.wv.expandos["count"],
+        "skip_gram": bool(model.sg),
+        "cbow_mean": bool(model.cbow_mean),
+        "window": int(model.window),
+    }
+
+
+def output_vectors(model: Any) -> Floats:
+    """Return each word's vector as a target."""
+    if not (model.negative or model.softmax):
+        raise RuntimeError("words have output vectors only with negative sampling or softmax=True")
+    fit_output_weights(model)
+    return _output_weights(model, "syn1neg", "negative")
+
+
 def fit_output_weights(model: Any) -> None:
-    """Give output rows to keys that were added to `wv` by hand."""
+    """Follow changes that were made to `wv` by hand: new keys, or a new array of tied vectors."""
+    if model.tie_vectors and len(model.wv.vectors):
+        model.syn1neg = model.wv.vectors
     for name in ("syn1", "syn1neg"):
         weights = getattr(model, name, None)
         if weights is not None and len(weights) < len(model.wv):
@@ -77,18 +110,10 @@ def check_output_weights(model: Any) -> None:
         Tree(model.syn1, starts, nodes, turns).check(len(starts) - 1)
 
 
-def check_scorable(model: Any) -> None:
-    """Check what gensim's `score` kernel would use unchecked."""
-    check_output_weights(model)
-    for weights in (model.wv.vectors, model.syn1):
-        if weights.dtype != np.float32 or weights.shape[1] != model.wv.vector_size:
-            raise ValueError(f"score needs float32 weights of size {model.wv.vector_size}")
-
-
-def _keep_thresholds(model: Any) -> NDArray[np.uint32]:
-    if not model.sample:
-        return np.full(len(model.wv), KEEP_ALWAYS, np.uint32)
-    return np.ascontiguousarray(model.wv.expandos["sample_int"], np.uint32)
+def _keep_thresholds(wv: Any, sample: float) -> NDArray[np.uint32]:
+    if not sample:
+        return np.full(len(wv), KEEP_ALWAYS, np.uint32)
+    return np.ascontiguousarray(wv.expandos["sample_int"], np.uint32)
 
 
 def _output_weights(model: Any, name: str, option: str) -> NDArray[Any]:

@@ -3,14 +3,16 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gensim.models
 
 from w2vbench.arrays import Vocabulary
 from w2vbench.backends.machine import thread_count
-from w2vbench.backends.task import check_size
+from w2vbench.backends.task import TrainingTask, check_size
+from w2vbench.compat import fine_tuning
+from w2vbench.compat.corpora import with_unknown_words
 from w2vbench.compat.task import TaskReader
 from w2vbench.engine.corpus import Corpus
 from w2vbench.engine.progress import training_progress
@@ -45,7 +47,15 @@ def check_sizes(vector_size: int, window: int, negative: int, workers: int) -> N
         raise ValueError(f"workers must be positive, or -1 for all cores, not {workers}")
 
 
+def check_objective(softmax: bool, hs: int, negative: int, tie_vectors: bool) -> None:
+    if softmax and hs:
+        raise ValueError("softmax=True and hs=1 are two forms of one objective; choose one")
+    if tie_vectors and not (softmax or negative):
+        raise ValueError("tie_vectors needs output vectors: use negative sampling or softmax=True")
+
+
 def check_trainable(model: Any) -> None:
+    check_objective(model.softmax, model.hs, model.negative, model.tie_vectors)
     check_sizes(model.vector_size, model.window, model.negative, model.workers)
     for name in ("alpha", "min_alpha"):
         if not 0 <= getattr(model, name) < math.inf:
@@ -68,63 +78,72 @@ def why_no_words(model: Any) -> str:
 
 @dataclass
 class Run:
-    """One call of `train`."""
+    """One call of `train` or `resume`, which does what is left of `model.unfinished_training`."""
 
     model: Any
     corpus: Corpus
     tasks: TaskReader
-    total_examples: int | None
-    total_words: int | None
     queue_factor: int
     callbacks: Sequence[Any]
     trained_words: int = 0
     words: int = 0
     _vocabulary: Vocabulary | None = None
 
-    def notify(self, event: str) -> None:
+    def __post_init__(self) -> None:
+        self.state = dict(self.model.unfinished_training)
+        self.total_examples, self.total_words = self.state["examples"], self.state["words"]
+
+    def train(self, report_delay: float) -> None:
+        model, start = self.model, time.perf_counter()
+        model.stop_training = False
+        self._notify("on_train_begin")
+        if fine_tuning.awaits_warm_up(model):
+            self._warm_up()
+        with training_progress(report_delay) as show_progress:
+            for number in range(self.state["epochs_done"], model.epochs):
+                self._notify("on_epoch_begin")
+                if model.stop_training:
+                    break
+                self._train_epoch(number, show_progress)
+                model.unfinished_training = self.state | {"epochs_done": number + 1}
+                self._notify("on_epoch_end")
+                if model.stop_training:
+                    break
+        model._log_train_end(self.words, self.trained_words, time.perf_counter() - start, 0)
+        model.train_count += 1
+        model.unfinished_training = None
+        model._clear_post_train()
+        self._notify("on_train_end")
+
+    def _notify(self, event: str) -> None:
         for callback in self.callbacks:
             self.corpus.user_code_ran()
             getattr(callback, event)(self.model)
 
-    def train(self, report_delay: float) -> None:
-        with training_progress(report_delay) as show_progress:
-            for number in range(self.model.epochs):
-                self.notify("on_epoch_begin")
-                self._train_epoch(number, show_progress)
-                self.notify("on_epoch_end")
+    def _warm_up(self) -> None:
+        model = self.model
+        for _ in range(0 if model.tie_vectors else fine_tuning.WARM_UP_EPOCHS):
+            task = replace(self.tasks.read(model), locks=fine_tuning.warm_up_locks(model))
+            self._run_pass(task, 0, lambda progress: model.alpha, False, lambda totals: None)
+        fine_tuning.end_warm_up(model)
 
     def _train_epoch(self, number: int, show_progress: Callable[[float, int], None]) -> None:
         model, start = self.model, time.perf_counter()
-        epoch = Epoch(
-            rate=lambda progress: model._get_next_alpha(progress, number),
-            expected_sentences=self.total_examples,
-            expected_words=self.total_words,
-            seed=int.from_bytes(model.random.bytes(8), "little"),
-            threads=thread_count(model.workers),
-            queue_factor=self.queue_factor,
-        )
-        is_last = number == model.epochs - 1
-        data = self.corpus.next_pass(self._current_vocabulary(), epoch.threads, is_last)
+
+        def rate(progress: float) -> float:
+            return model._get_next_alpha(progress, number)
 
         def report(totals: Totals) -> None:
             show_progress((number + totals.progress) / model.epochs, self.words + totals.words)
 
-        try:
-            totals = train_epoch(self.tasks.read(model), data, epoch, report)
-        except FloatingPointError:
-            raise FloatingPointError(
-                f"in epoch {number + 1}, the weights are not finite (NaN or inf) or have "
-                f"diverged; lower alpha={model.alpha:g}, or check the vectors that were set by hand"
-            ) from None
-        finally:
-            model.wv.norms = None
-        if not totals.words:
-            raise ValueError(self._why_nothing_was_read(number))
-
+        is_last = number == model.epochs - 1
+        totals = self._run_pass(self.tasks.read(model), number, rate, is_last, report)
         seconds = time.perf_counter() - start
         self.trained_words += totals.trained_words
         self.words += totals.words
-        model.running_training_loss += totals.loss
+        model.losses.append(totals.loss / totals.examples if totals.examples else math.nan)
+        if model.compute_loss:
+            model.running_training_loss += totals.loss
         model.total_train_time += seconds
         model._log_epoch_end(
             number,
@@ -136,6 +155,39 @@ class Run:
             seconds,
             False,
         )
+
+    def _run_pass(
+        self,
+        task: TrainingTask,
+        number: int,
+        rate: Callable[[float], float],
+        is_last: bool,
+        report: Callable[[Totals], None],
+    ) -> Totals:
+        model = self.model
+        epoch = Epoch(
+            rate=rate,
+            expected_sentences=self.total_examples,
+            expected_words=self.total_words,
+            seed=int.from_bytes(model.random.bytes(8), "little"),
+            workers=model.workers,
+            queue_factor=self.queue_factor,
+            deterministic=bool(model.deterministic),
+        )
+        threads = thread_count(model.workers)
+        data = self.corpus.next_pass(self._current_vocabulary(), threads, is_last)
+        try:
+            totals = train_epoch(task, with_unknown_words(data, model.wv), epoch, report)
+        except FloatingPointError:
+            raise FloatingPointError(
+                f"in epoch {number + 1}, the weights are not finite (NaN or inf) or have "
+                f"diverged; lower alpha={model.alpha:g}, or check the vectors that were set by hand"
+            ) from None
+        finally:
+            model.wv.norms = None
+        if not totals.words:
+            raise ValueError(self._why_nothing_was_read(number))
+        return totals
 
     def _current_vocabulary(self) -> Vocabulary:
         """Return the model's vocabulary, as a new object if a callback has changed it."""

@@ -9,7 +9,7 @@ from gensim.utils import keep_vocab_item
 
 from w2vbench.arrays import Integers, Token
 from w2vbench.backends.task import KEEP_ALWAYS
-from w2vbench.engine.frequencies import huffman_paths, keep_probabilities
+from w2vbench.engine.frequencies import graft_paths, huffman_paths, keep_probabilities
 
 TrimRule = Callable[[Any, int, int], Any]
 
@@ -58,13 +58,24 @@ def extend_words(wv: Any, words: list[Token], raw_vocab: Mapping[Token, int]) ->
     wv.expandos["count"] = wv.expandos["count"] + added
 
 
+def count_unknown_words(wv: Any, raw_vocab: Mapping[Token, int]) -> None:
+    """Add `unk_token`, if it is not a key yet, and give it the counts of the words left out."""
+    left_out = sum(count for word, count in raw_vocab.items() if word not in wv.key_to_index)
+    extend_words(wv, [wv.unk_token], {wv.unk_token: left_out})
+
+
 def assign_keep_thresholds(wv: Any, sample: float) -> None:
     chances = keep_probabilities(wv.expandos["count"], sample)
     wv.expandos["sample_int"] = (chances * KEEP_ALWAYS).astype(np.uint32)
 
 
-def assign_tree_paths(wv: Any) -> None:
-    nodes, turns = huffman_paths(wv.expandos["count"])
+def assign_tree_paths(wv: Any, keep_old: bool = False) -> None:
+    if keep_old:
+        wv.allocate_vecattrs()
+        nodes, turns = wv.expandos["point"].tolist(), wv.expandos["code"].tolist()
+        graft_paths(nodes, turns, wv.expandos["count"])
+    else:
+        nodes, turns = huffman_paths(wv.expandos["count"])
     wv.expandos["point"] = np.fromiter(nodes, object, len(nodes))
     wv.expandos["code"] = np.fromiter(turns, object, len(turns))
 

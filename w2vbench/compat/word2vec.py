@@ -1,29 +1,33 @@
 """gensim's `Word2Vec`, trained by the engine."""
 
 import logging
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, TypeVar
 
 import gensim.models
 import numpy as np
 from gensim.utils import keep_vocab_item
 
-from w2vbench.arrays import Floats, Integers
+from w2vbench.arrays import Floats, Integers, Token
 from w2vbench.backends.machine import thread_count
-from w2vbench.compat import vocabulary
+from w2vbench.compat import fine_tuning, vocabulary
 from w2vbench.compat.corpora import source_of
 from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.persistence import SavedAsGensim
-from w2vbench.compat.task import (
-    TaskReader,
-    check_output_weights,
-    check_scorable,
-    fit_output_weights,
+from w2vbench.compat.prediction import Prediction
+from w2vbench.compat.task import TaskReader, check_output_weights, fit_output_weights
+from w2vbench.compat.training import (
+    Run,
+    check_objective,
+    check_sizes,
+    check_trainable,
+    is_overridden,
+    why_no_words,
 )
-from w2vbench.compat.training import Run, check_sizes, check_trainable, is_overridden, why_no_words
 from w2vbench.compat.vocabulary import TrimRule
 from w2vbench.engine.corpus import Corpus
 from w2vbench.engine.counting import Counts, count_tokens, count_with_pruning
@@ -33,6 +37,9 @@ from w2vbench.engine.frequencies import cumulative_noise
 logger = logging.getLogger(__name__)
 
 Sentences = Iterable[Any]
+Self = TypeVar("Self", bound="Word2Vec")
+
+OWN_ARGUMENTS = ("encoding", "softmax", "tie_vectors", "unk_token", "deterministic")
 
 
 @dataclass
@@ -40,15 +47,19 @@ class _Unsaved:
     """The state of a model that is neither saved nor copied."""
 
     counted: Corpus | None = None  # what `scan_vocab` read, if `train` can use its ids
-    is_one_call: bool = False  # the constructor is both counting and training
+    is_one_call: bool = False  # one method is both counting and training
     tasks: TaskReader = field(default_factory=TaskReader)
 
 
-class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
+class Word2Vec(SavedAsGensim, Prediction):
     """Trains word vectors. Arguments, attributes and methods are those of gensim's class.
 
     Beyond gensim: `workers=-1` uses every core, `corpus_file` may be compressed, `sentences` may
     be a generator or a 2-D array, and `encoding` names the encoding of text files.
+    `softmax` trains the exact softmax in place of negative sampling. `tie_vectors` trains one
+    table as both input and output vectors. `unk_token` is a key that stands for all the words
+    left out. `deterministic` makes several workers give the same bits each time. `losses` has
+    the mean loss per example of every epoch so far.
     """
 
     min_count: int
@@ -56,6 +67,7 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
     alpha: float
     min_alpha: float
     syn1neg: Floats
+    losses: list[float]
 
     __slots__ = ("_unsaved_slot",)
     _unsaved_slot: _Unsaved
@@ -63,7 +75,9 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
     _gensim_class = gensim.models.Word2Vec
     # For saved models that lack these attributes.
     encoding = "utf-8"
-    compute_loss = False
+    compute_loss = softmax = tie_vectors = deterministic = False
+    stop_training = False  # a callback sets it to end `train` before the next epoch
+    unfinished_training: dict[str, Any] | None = None  # what `resume` needs
 
     def __init__(
         self,
@@ -96,19 +110,72 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
         shrink_windows: bool = True,
         *,
         encoding: str = "utf-8",
+        softmax: bool = False,
+        tie_vectors: bool = False,
+        unk_token: Token | None = None,
+        deterministic: bool = False,
     ) -> None:
         arguments = dict(locals())
-        for name in ("self", "encoding", "__class__"):
+        for name in ("self", "__class__", *OWN_ARGUMENTS):
             del arguments[name]
         check_sizes(int(vector_size), int(window), int(negative), int(workers))
-        self.encoding = encoding
+        check_objective(softmax, hs, negative, tie_vectors)
+        self.encoding, self.deterministic = encoding, bool(deterministic)
+        self.softmax, self.tie_vectors = bool(softmax), bool(tie_vectors)
+        self.losses = []
         if not hasattr(self, "wv"):  # a subclass may bring its own
             self.wv = KeyedVectors(int(vector_size))
+        if unk_token is not None:
+            self.wv.unk_token = unk_token
+        with self._in_one_call():
+            super().__init__(**arguments)
+
+    @classmethod
+    def from_pretrained(
+        cls: type[Self],
+        keyed_vectors: gensim.models.KeyedVectors,
+        sentences: Sentences | None = None,
+        corpus_file: FilePath | None = None,
+        *,
+        freeze: bool | Iterable[Any] = False,
+        trim_rule: TrimRule | None = None,
+        callbacks: Sequence[Any] = (),
+        **settings: Any,
+    ) -> Self:
+        """Return a model that starts from a copy of these vectors, trained on the corpus if given.
+
+        Words of the corpus that reach `min_count` are added. The keys in `freeze`, or with True
+        all pretrained keys, keep their vectors. `settings` are the constructor's, but `alpha`
+        defaults to half as much.
+        """
+        size = keyed_vectors.vectors.shape[1]
+        if settings.setdefault("vector_size", size) != size:
+            raise ValueError(f"vector_size must be that of the pretrained vectors, {size}")
+        settings.setdefault("alpha", fine_tuning.RATE)
+        model = cls(**settings)
+        fine_tuning.take_vectors(model, keyed_vectors, freeze)
+        if sentences is not None or corpus_file is not None:
+            with model._in_one_call():
+                model.build_vocab(sentences, corpus_file, update=True, trim_rule=trim_rule)
+            totals = (model.corpus_count, model.corpus_total_words)
+            model.train(sentences, corpus_file, *totals, model.epochs, callbacks=callbacks)
+        return model
+
+    @contextmanager
+    def _in_one_call(self) -> Iterator[None]:
         self._unsaved.is_one_call = True
         try:
-            super().__init__(**arguments)
+            yield
         finally:
             self._unsaved.is_one_call = False
+
+    @property
+    def unk_token(self) -> Token | None:
+        return getattr(self.wv, "unk_token", None)
+
+    @property
+    def _tasks(self) -> TaskReader:
+        return self._unsaved.tasks
 
     @property
     def _unsaved(self) -> _Unsaved:
@@ -123,6 +190,7 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        self.losses = list(state.get("losses", ()))
         if "wv" in state:
             self.wv = state["wv"]
 
@@ -213,6 +281,7 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
         dry_run: bool = False,
     ) -> dict[str, int]:
         """Choose the vocabulary from `raw_vocab`, and derive the tables that training needs."""
+        update = update or fine_tuning.awaits_warm_up(self)
         min_count = self.min_count if min_count is None else min_count
         sample = self.sample if sample is None else sample
         if sample and not sample > 0:
@@ -233,12 +302,16 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
         else:
             self.min_count, self.sample = min_count, sample
             vocabulary.replace_words(self.wv, words, kept_counts)
+        if self.unk_token is not None and len(self.wv):
+            vocabulary.count_unknown_words(self.wv, self.raw_vocab)
         vocabulary.assign_keep_thresholds(self.wv, sample)
         if self.null_word and "\0" not in self.wv.key_to_index:
             self.add_null_word()
         if self.sorted_vocab and not update:
             self.wv.sort_by_descending_frequency()
-        if self.hs:
+        if self.hs and update and np.any(getattr(self, "syn1", 0)):
+            vocabulary.assign_tree_paths(self.wv, keep_old=True)
+        elif self.hs:
             self.create_binary_tree()
         if self.negative:
             self.make_cum_table()
@@ -254,6 +327,22 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
         """Set `cum_table`, from which negatives are drawn, by the counts and `ns_exponent`."""
         counts = self.wv.expandos.get("count", np.zeros(0, np.int64))
         self.cum_table = cumulative_noise(counts, self.ns_exponent, domain)
+
+    def prepare_weights(self, update: bool = False) -> None:
+        """Make the weights, or with `update` add rows for the keys that are new."""
+        super().prepare_weights(update or fine_tuning.awaits_warm_up(self))
+
+    def init_weights(self) -> None:
+        """Start the weights afresh."""
+        self.wv.resize_vectors(seed=self.seed)
+        self._make_output_weights()
+        self.losses, self.unfinished_training = [], None
+
+    def _make_output_weights(self) -> None:
+        for name, is_used in (("syn1", self.hs), ("syn1neg", self.negative or self.softmax)):
+            if is_used:
+                setattr(self, name, np.zeros((len(self.wv), self.layer1_size), np.float32))
+        fit_output_weights(self)
 
     def update_weights(self) -> None:
         """Add rows for the keys that are new."""
@@ -284,10 +373,12 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
         self._check_training_sanity(
             epochs=epochs, total_examples=total_examples, total_words=total_words
         )
-        source = source_of(corpus_iterable, corpus_file, encoding or self.encoding)
-        corpus, self._unsaved.counted = self._unsaved.counted, None
-        if corpus is None or corpus.source != source:
-            corpus = Corpus(source)
+        if fine_tuning.awaits_counts(self):
+            with self._in_one_call():
+                self.build_vocab(corpus_iterable, corpus_file, update=True, encoding=encoding)
+            if fine_tuning.awaits_counts(self):
+                raise ValueError("no word of the corpus is pretrained or reaches min_count")
+        corpus = self._corpus(corpus_iterable, corpus_file, encoding)
         self.epochs = epochs
         if compute_loss is not None:
             self.compute_loss = compute_loss
@@ -295,30 +386,45 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
         settings = ("workers", "sg", "hs", "negative", "sample", "window", "shrink_windows")
         described = " ".join(f"{name}={getattr(self, name)}" for name in settings)
         self.add_lifecycle_event("train", msg=f"training {self} with {described}")
-
-        run = Run(
-            self,
-            corpus,
-            self._unsaved.tasks,
-            total_examples,
-            total_words,
-            queue_factor,
-            list(callbacks),
-        )
-        run.notify("on_train_begin")
-        start = time.perf_counter()
+        self.unfinished_training = {
+            "epochs_done": 0,
+            "examples": total_examples,
+            "words": total_words,
+        }
+        run = Run(self, corpus, self._tasks, queue_factor, list(callbacks))
         run.train(report_delay)
-        self._log_train_end(run.words, run.trained_words, time.perf_counter() - start, 0)
-        self.train_count += 1
-        self._clear_post_train()
-        run.notify("on_train_end")
         return run.trained_words, run.words
 
-    def score(self, sentences: Sentences, *args: Any, **kwargs: Any) -> Floats:
-        """Return each sentence's log probability under hierarchical softmax."""
-        if self.hs and len(self.wv):
-            check_scorable(self)
-        return super().score(sentences, *args, **kwargs)
+    def resume(
+        self,
+        corpus_iterable: Sentences | None = None,
+        corpus_file: FilePath | None = None,
+        callbacks: Sequence[Any] = (),
+        *,
+        encoding: str | None = None,
+    ) -> tuple[int, int]:
+        """Finish the last `train` on the same corpus, from the epoch and rate that it reached."""
+        if self.unfinished_training is None:
+            if not self.train_count:
+                raise RuntimeError("there is no training to resume; call train")
+            return 0, 0
+        check_trainable(self)
+        corpus = self._corpus(corpus_iterable, corpus_file, encoding)
+        run = Run(self, corpus, self._tasks, 2, list(callbacks))
+        run.train(report_delay=1.0)
+        return run.trained_words, run.words
+
+    def _corpus(
+        self, sentences: Sentences | None, corpus_file: FilePath | None, encoding: str | None
+    ) -> Corpus:
+        source = source_of(sentences, corpus_file, encoding or self.encoding)
+        counted, self._unsaved.counted = self._unsaved.counted, None
+        return counted if counted is not None and counted.source == source else Corpus(source)
+
+    def _check_training_sanity(self, *args: Any, **kwargs: Any) -> None:
+        # gensim asks for one of its own two objectives.
+        model = SimpleNamespace(**vars(self) | {"negative": 1}) if self.softmax else self
+        gensim.models.Word2Vec._check_training_sanity(model, *args, **kwargs)
 
     def _check_corpus_sanity(
         self, corpus_iterable: Any = None, corpus_file: FilePath | None = None, passes: int = 1
@@ -330,12 +436,13 @@ class Word2Vec(SavedAsGensim, gensim.models.Word2Vec):
         super().reset_from(other_model)
         self.wv = KeyedVectors.adopt(self.wv)
         self.wv.vectors_lockf = np.ones(1, np.float32)
+        self.wv.unk_token = getattr(other_model.wv, "unk_token", None)
         self.corpus_total_words = other_model.corpus_total_words
 
     def _follow_order(self, order: Integers) -> None:
         """Move what is stored by row along with the keys of `wv`."""
         fit_output_weights(self)
-        if getattr(self, "syn1neg", None) is not None:
+        if getattr(self, "syn1neg", None) is not None and not self.tie_vectors:
             self.syn1neg = self.syn1neg[order]
         if self.cum_table is not None:
             shares = np.diff(self.cum_table, prepend=0)

@@ -2,13 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench._encode import Lexicon
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon
 from w2vbench.arrays import Ids, Vocabulary
 from w2vbench.engine.encoded import EncodedCorpus
 from w2vbench.engine.sources import SentenceSource, Source, TextSource
@@ -21,6 +21,15 @@ class Pass:
     blocks: Iterable[Ids]
     word_numbers: NDArray[np.int32] | None = None
     text_size: tuple[int, int] | None = None  # sentences and words, if the source is text
+
+    def with_stand_in(self, row: int) -> "Pass":
+        """Return the pass with this row for every token that is not in the vocabulary."""
+        if self.word_numbers is not None:
+            numbers = np.where(self.word_numbers < 0, row, self.word_numbers)
+            return replace(self, word_numbers=numbers)
+        stand_in = np.uint32(FIRST_WORD_ID + row)  # an unknown token has the id 0
+        blocks = (ids + (ids & (START_FLAG - 1) == 0) * stand_in for ids in self.blocks)
+        return replace(self, blocks=blocks)
 
 
 class Corpus:

@@ -1,5 +1,7 @@
 """What follows from word counts: subsampling, the noise distribution and the softmax tree."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -55,6 +57,28 @@ def huffman_paths(counts: Integers) -> tuple[list[NDArray[np.uint32]], list[NDAr
         path_turns[ends[words] - height] = turns[places]
     spans = list(map(slice, (ends - depths).tolist(), ends.tolist()))
     return [path_nodes[span] for span in spans], [path_turns[span] for span in spans]
+
+
+def graft_paths(nodes: list[Any], turns: list[Any], counts: Integers) -> None:
+    """Give a path to each word that has none, and keep every old node and its turns.
+
+    A new word shares the leaf of a word whose path was the shortest for its count. That word's
+    path grows by the one new node, and no other word's probability changes.
+    """
+    has_path = np.array([isinstance(path, np.ndarray) for path in nodes])
+    placed, waiting = np.flatnonzero(has_path), np.flatnonzero(~has_path)
+    waiting = waiting[np.argsort(-counts[waiting], kind="stable")]
+    while len(waiting):
+        depths = np.array([len(nodes[word]) for word in placed])
+        guests, waiting = np.split(waiting, [len(placed)])
+        hosts = np.argsort(np.log2(counts[placed] + 1) + depths, kind="stable")[: len(guests)]
+        hosts = placed[hosts[np.argsort(depths[hosts], kind="stable")]]
+        for node, (host, guest) in enumerate(zip(hosts, guests, strict=True), len(placed) - 1):
+            nodes[host] = nodes[guest] = np.append(nodes[host], node).astype(np.uint32)
+            turns[host], turns[guest] = (
+                np.append(turns[host], turn).astype(np.uint8) for turn in (0, 1)
+            )
+        placed = np.concatenate([placed, guests])
 
 
 def _huffman_parents(counts: Integers) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:

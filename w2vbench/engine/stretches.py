@@ -7,6 +7,10 @@ import numpy as np
 
 from w2vbench._encode import START_FLAG
 from w2vbench.arrays import Ids
+from w2vbench.backends.task import Job
+from w2vbench.engine.corpus import Pass
+
+LARGEST_JOB = 1 << 17  # ids; enough to make the Python around a job cost under 1%
 
 
 class Stretch(NamedTuple):
@@ -14,6 +18,17 @@ class Stretch(NamedTuple):
     first: int  # ids[first:last] belong to this stretch; the others are its margins
     last: int
     ends_sentence: bool
+
+
+def cut_jobs(data: Pass, size: int, window: int, seed: int = 0) -> Iterator[Job]:
+    """Yield a pass as jobs of about `size` ids, with a learning rate of 0."""
+    position = 0
+    # Wide enough to hold a window even where 31 words in 32 are dropped.
+    for ids, first, last, ends_sentence in cut_stretches(data.blocks, size, 32 * window + 4096):
+        yield Job(
+            ids, first, last, position, data.word_numbers, seed=seed, ends_sentence=ends_sentence
+        )
+        position += last - first
 
 
 def cut_stretches(blocks: Iterable[Ids], size: int, margin: int) -> Iterator[Stretch]:

@@ -1,6 +1,6 @@
 """One epoch: from a pass over the corpus to jobs with their learning rates, and the totals."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -8,15 +8,18 @@ from itertools import chain
 import numpy as np
 
 from w2vbench._encode import measure_ids
-from w2vbench.backends.cpu import train_jobs
+from w2vbench.backends.cpu import train_in_lockstep, train_jobs
+from w2vbench.backends.machine import kernels, thread_count
 from w2vbench.backends.shortcuts import choose_shortcuts
-from w2vbench.backends.task import Job, TrainingTask
+from w2vbench.backends.softmax import plan_batches, train_batches
+from w2vbench.backends.task import Job, JobResult, TrainingTask
 from w2vbench.engine.corpus import Pass
-from w2vbench.engine.stretches import cut_stretches
+from w2vbench.engine.stretches import LARGEST_JOB, cut_jobs
 
-LARGEST_JOB = 1 << 17  # ids; enough to make the Python around a job cost under 1%
 SMALLEST_JOB = 10_000
 JOBS_PER_THREAD = 8
+LOCKSTEP_JOBS = range(2_000, 20_000)  # a short one is merged sooner, a long one costs less
+LOCKSTEP_ROUNDS = 64
 WORDS_PER_THREAD = 30_000  # on fewer, another thread would only add to the noise
 
 
@@ -26,8 +29,9 @@ class Epoch:
     expected_sentences: int | None  # progress follows these if given, else the words
     expected_words: int | None
     seed: int
-    threads: int
+    workers: int  # -1 for one on each core
     queue_factor: int = 2
+    deterministic: bool = False
 
 
 @dataclass
@@ -35,6 +39,7 @@ class Totals:
     sentences: int = 0
     words: int = 0
     trained_words: int = 0
+    examples: int = 0
     loss: float = 0.0
     progress: float = 0.0
 
@@ -44,20 +49,42 @@ def train_epoch(
 ) -> Totals:
     """Train on every id of `data`. `report` is called after each job, on the calling thread."""
     totals = Totals()
-    data, words = _with_likely_words(data, epoch)
-    threads = min(epoch.threads, 1 + words // WORDS_PER_THREAD)
-    size = LARGEST_JOB
-    if threads > 1:
-        size = min(max(words // (JOBS_PER_THREAD * threads), SMALLEST_JOB), LARGEST_JOB)
-    rate = max(epoch.rate(1), epoch.rate(0))
-    shortcuts = choose_shortcuts(task, threads, words, rate)
-    jobs = _jobs(data, epoch, size, task.window, totals)
-    with closing(train_jobs(task, jobs, shortcuts, threads, epoch.queue_factor)) as results:
+    with closing(_start(task, data, epoch, totals)) as results:
         for result in results:
             totals.trained_words += result.trained_words
+            totals.examples += result.examples
             totals.loss += result.loss
             report(totals)
     return totals
+
+
+def _start(
+    task: TrainingTask, data: Pass, epoch: Epoch, totals: Totals
+) -> Generator[JobResult, None, None]:
+    data, words = _with_likely_words(data, epoch)
+
+    def jobs(size: int) -> Iterator[Job]:
+        return _jobs(data, epoch, size, task.window, totals)
+
+    threads = thread_count(epoch.workers)
+    if epoch.deterministic:  # the result must not depend on the number of cores
+        threads = min(max(threads, epoch.workers), kernels("train").MOST_SIDE_BY_SIDE)
+    if task.softmax is not None:
+        plan = plan_batches(task, words, threads)
+        return train_batches(task, jobs(min(max(plan.pool, SMALLEST_JOB), LARGEST_JOB)), plan)
+
+    threads = min(threads, 1 + words // WORDS_PER_THREAD)
+    in_lockstep = epoch.deterministic and threads > 1
+    rate = max(epoch.rate(1), epoch.rate(0))
+    shortcuts = choose_shortcuts(task, threads, words, rate, in_lockstep)
+    if in_lockstep:
+        size = words // (LOCKSTEP_ROUNDS * threads)
+        size = min(max(size, LOCKSTEP_JOBS.start), LOCKSTEP_JOBS.stop)
+        return train_in_lockstep(task, jobs(size), shortcuts, threads)
+    size = LARGEST_JOB
+    if threads > 1:
+        size = min(max(words // (JOBS_PER_THREAD * threads), SMALLEST_JOB), LARGEST_JOB)
+    return train_jobs(task, jobs(size), shortcuts, threads, epoch.queue_factor)
 
 
 def _with_likely_words(data: Pass, epoch: Epoch) -> tuple[Pass, int]:
@@ -77,17 +104,14 @@ def _with_likely_words(data: Pass, epoch: Epoch) -> tuple[Pass, int]:
 
 
 def _jobs(data: Pass, epoch: Epoch, size: int, window: int, totals: Totals) -> Iterator[Job]:
-    position = 0
     end_rate = epoch.rate(0)
-    # Wide enough to hold a window even where 31 words in 32 are dropped.
-    for ids, first, last, ends_sentence in cut_stretches(data.blocks, size, 32 * window + 4096):
-        sentences, words = measure_ids(ids[first:last])
+    for job in cut_jobs(data, size, window, epoch.seed):
+        sentences, words = measure_ids(job.ids[job.first : job.last])
         totals.sentences += sentences
         totals.words += words
-        totals.progress = _progress(data, epoch, totals, ends_sentence)
+        totals.progress = _progress(data, epoch, totals, job.ends_sentence)
         start_rate, end_rate = end_rate, epoch.rate(totals.progress)
-        yield Job(ids, first, last, position, data.word_numbers, start_rate, end_rate, epoch.seed)
-        position += last - first
+        yield replace(job, start_rate=start_rate, end_rate=end_rate)
 
 
 def _progress(data: Pass, epoch: Epoch, totals: Totals, ends_sentence: bool) -> float:

@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 
 Self = TypeVar("Self", bound="Files")
 
+UNKNOWN_MARK = "w2vbench.unk_token"  # a column in safetensors files, true in that key's row
+
 
 class Files(Storage):
     @classmethod
@@ -133,7 +135,10 @@ class Files(Storage):
         """Write the keys, vectors and attributes to a file that holds no pickle."""
         self._check_shape()
         self.allocate_vecattrs()
-        write_safetensors(path, Contents(self.index_to_key, self.vectors, self.expandos))
+        attributes = dict(self.expandos)
+        if self.unk_token in self.key_to_index:
+            attributes[UNKNOWN_MARK] = np.arange(len(self)) == self.key_to_index[self.unk_token]
+        write_safetensors(path, Contents(self.index_to_key, self.vectors, attributes))
 
     @classmethod
     def load_safetensors(cls: type[Self], path: FilePath, mmap: MapMode = "c") -> Self:
@@ -148,5 +153,7 @@ class Files(Storage):
             len(keys) - keys.count(None)
         ):
             raise ValueError(f"{path}: a key occurs twice")
+        for row in np.flatnonzero(attributes.pop(UNKNOWN_MARK, [])):
+            loaded.unk_token = keys[row]
         loaded.expandos = attributes
         return loaded

@@ -115,7 +115,7 @@ class Similarity(Means):
         if negative is None and isinstance(positive, KEY_TYPES):  # the usual query, made quick
             # Scaled twice, so that a key and its unit vector score alike to the bit.
             unit = self.get_vector(positive, norm=True).astype(np.float32, copy=False)
-            return _finite(unit_vector(unit)), [self.get_index(positive, -1)]
+            return _finite(unit_vector(unit)), self._own_rows([positive])
         items, weights = [], []
         for sign, side in ((1.0, positive), (-1.0, negative)):
             for entry in _as_list(side):
@@ -126,14 +126,19 @@ class Similarity(Means):
         return _finite(mean), self._own_rows(items)
 
     def _own_rows(self, items: list[Any]) -> list[int]:
-        return [self.get_index(item, -1) for item in items if not isinstance(item, np.ndarray)]
+        unknown = self._unknown_row()
+        return [self.get_index(item, unknown) for item in items if not isinstance(item, np.ndarray)]
+
+    def _unknown_row(self) -> int:
+        return self.key_to_index.get(self.unk_token, -1)
 
     def _batch(self, queries: Any) -> Queries:
         if isinstance(queries, np.ndarray) and queries.dtype.kind == "f":
             return plain_queries(_finite(unit_rows(queries.astype(np.float32))))
         if all(isinstance(query, KEY_TYPES) for query in queries):
             vectors = unit_rows(self[queries].astype(np.float32, copy=False))
-            return plain_queries(_finite(vectors), self._rows_of(queries, -1)[:, None])
+            own = self._rows_of(queries, self._unknown_row())
+            return plain_queries(_finite(vectors), own[:, None])
         parsed = [self._query(**q) if isinstance(q, Mapping) else self._query(q) for q in queries]
         means, own_rows = zip(*parsed, strict=True)
         return plain_queries(np.array(means), _padded(own_rows))

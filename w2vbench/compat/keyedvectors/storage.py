@@ -28,6 +28,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
     norms: Floats | None
     expandos: dict[str, NDArray[Any]]
     next_index: int
+    unk_token: Any = None  # the key whose vector a lookup of an unknown key returns
 
     # Slots are never saved or copied, so these may be unset.
     __slots__ = ("_checked_keys", "_model_set")
@@ -43,9 +44,23 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
             return row
         if isinstance(key, INTEGER_TYPES) and 0 <= key < len(self) and self._has_no_integer_keys():
             return int(key)
-        if default is None:
-            raise KeyError(f"Key '{key}' not present")
-        return default
+        if default is not None:
+            return default
+        if self.unk_token in self.key_to_index:
+            return self.key_to_index[self.unk_token]
+        raise _missing(key)
+
+    def get_vecattr(self, key: Any, attr: str) -> Any:
+        return super().get_vecattr(self._known(key), attr)
+
+    def set_vecattr(self, key: Any, attr: str, val: Any) -> None:
+        super().set_vecattr(self._known(key), attr, val)
+
+    def _known(self, key: Any) -> Any:
+        """Return the key, unless a lookup would find `unk_token` in its place."""
+        if self.unk_token is not None and key not in self:
+            raise _missing(key)
+        return key
 
     def _has_no_integer_keys(self) -> bool:
         keys = self.key_to_index
@@ -260,3 +275,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         rows = self.key_to_index
         if not all_rows_below(rows if type(rows) is dict else dict(rows), len(self)):
             raise ValueError("key_to_index points beyond the vectors")
+
+
+def _missing(key: Any) -> KeyError:
+    return KeyError(f"Key '{key}' not present")

@@ -1,0 +1,129 @@
+# The words of a job that survive subsampling, and the windows around them.
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
+
+from aligned cimport allocate
+from rng cimport below, random_at
+from token_ids cimport FIRST_WORD, ID_MASK, SENTENCE_START
+
+cdef enum:  # independent streams of random numbers
+    SUBSAMPLING, RADII, NEGATIVES
+
+
+cdef struct Span:
+    int32_t start
+    int32_t stop
+
+
+cdef struct Words:
+    Py_ssize_t count, capacity
+    uint32_t* numbers
+    Span* sentences      # the sentence that each is in
+    float** rows         # each one's input row, once it is claimed
+    uint64_t* marks      # room for a mark at each
+    Py_ssize_t window
+    bint shrink_windows
+    uint64_t radius_seed
+
+
+cdef struct Sieve:
+    const uint32_t* ids
+    const int32_t* word_numbers  # NULL if the ids count in rows
+    uint32_t id_limit
+    const uint32_t* keep_thresholds
+    uint32_t vocabulary_size
+    uint64_t seed
+    uint64_t origin              # the place of ids[0] in the corpus
+    int32_t sentence_start
+
+
+cdef inline uint64_t stream(job, int purpose):
+    return random_at(random_at(job.seed, purpose), job.position)
+
+
+cdef inline read_job(
+    Words* words, list buffers, job, const uint32_t[::1] thresholds, int64_t[::1] places
+):
+    """Fill `words`, and turn the rising `places` among the job's ids into places among them."""
+    cdef const uint32_t[::1] ids = job.ids
+    cdef const int32_t[::1] numbers = job.word_numbers
+    cdef Py_ssize_t i, start = 0, stop
+    if not (0 <= job.first < job.last <= len(ids) < INT32_MAX and len(thresholds)):
+        raise ValueError("the job's centres are not among its ids")
+    reserve_words(words, buffers, len(ids))
+    cdef Sieve sieve = Sieve(
+        &ids[0], NULL, 0, &thresholds[0], len(thresholds),
+        random_at(job.seed, SUBSAMPLING), job.position - job.first, 0,
+    )
+    if numbers is not None:
+        sieve.word_numbers, sieve.id_limit = &numbers[0], len(numbers)
+    words.radius_seed = stream(job, RADII)
+    words.count = 0
+    with nogil:
+        for i in range(places.shape[0]):
+            stop = min(max(places[i], start), ids.shape[0])
+            sift(&sieve, start, stop, words)
+            start, places[i] = stop, words.count
+        sift(&sieve, start, ids.shape[0], words)
+        find_sentence_ends(words)
+
+
+cdef inline reserve_words(Words* words, list buffers, Py_ssize_t count):
+    if count > words.capacity:
+        count *= 2
+        words.numbers = <uint32_t*>allocate(buffers, count * sizeof(uint32_t))
+        words.sentences = <Span*>allocate(buffers, count * sizeof(Span))
+        words.marks = <uint64_t*>allocate(buffers, (count + 1) * sizeof(uint64_t))
+        words.rows = <float**>allocate(buffers, count * sizeof(float*))
+        words.capacity = count
+
+
+cdef inline void sift(Sieve* sieve, Py_ssize_t start, Py_ssize_t stop, Words* words) noexcept nogil:
+    """Append the known words that survive subsampling.
+
+    Its place in the corpus alone decides a word's fate, so jobs agree about a shared margin.
+    """
+    cdef Sieve own = sieve[0]
+    cdef Py_ssize_t i, count = words.count
+    cdef uint32_t word, luck
+    cdef int32_t is_start
+    cdef bint known
+    for i in range(start, stop):
+        is_start = -(own.ids[i] >= SENTENCE_START)
+        own.sentence_start = count & is_start | own.sentence_start & ~is_start
+        word = (own.ids[i] & ID_MASK) - FIRST_WORD
+        if own.word_numbers and word < own.id_limit:
+            word = own.word_numbers[word]
+        elif own.word_numbers:
+            continue
+        known = word < own.vocabulary_size
+        word &= -known
+        words.numbers[count] = word
+        words.sentences[count].start = own.sentence_start
+        luck = <uint32_t>random_at(own.seed, own.origin + i)
+        count += known & (luck <= own.keep_thresholds[word])
+    words.count, sieve.sentence_start = count, own.sentence_start
+
+
+cdef inline void find_sentence_ends(Words* words) noexcept nogil:
+    cdef int32_t i, stop = words.count
+    for i in range(words.count - 1, -1, -1):
+        words.sentences[i].stop = stop
+        stop = i if words.sentences[i].start == i else stop
+
+
+cdef inline Span window_around(const Words* words, Py_ssize_t centre) noexcept nogil:
+    """Return the places of the centre and its neighbours."""
+    cdef Py_ssize_t radius = words.window
+    cdef Span sentence = words.sentences[centre]
+    if words.shrink_windows:
+        radius = 1 + below(random_at(words.radius_seed, centre), radius)
+    return Span(max(sentence.start, centre - radius), min(sentence.stop, centre + radius + 1))
+
+
+cdef inline Py_ssize_t neighbours(Span window) noexcept nogil:
+    return window.stop - window.start - 1
+
+
+cdef inline void swap_centre(Words* words, Span window, Py_ssize_t centre) noexcept nogil:
+    """Swap the centre's row with the window's first, so that the neighbours' rows form one run."""
+    words.rows[centre], words.rows[window.start] = words.rows[window.start], words.rows[centre]

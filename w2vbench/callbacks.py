@@ -1,0 +1,93 @@
+"""Callbacks for `Word2Vec`: early stopping and checkpoints."""
+
+import math
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from gensim.models.callbacks import CallbackAny2Vec
+
+from w2vbench.arrays import Floats
+from w2vbench.command_line import check_output
+from w2vbench.compat.word2vec import Word2Vec
+from w2vbench.engine.files import FilePath
+
+__all__ = ["Checkpoint", "EarlyStopping"]
+
+
+class EarlyStopping(CallbackAny2Vec):
+    """Ends training once `patience` epochs in a row fail to beat the best score by `min_delta`.
+
+    `score(model)` is higher for a better model; the default is minus the epoch's loss. With
+    `restore_best`, training ends with the weights of the best epoch, which takes a copy of them.
+    That is the default only with a `score`: the loss can rise while the vectors still improve.
+    """
+
+    def __init__(
+        self,
+        score: Callable[[Word2Vec], float] | None = None,
+        patience: int = 2,
+        min_delta: float = 0.0,
+        restore_best: bool | None = None,
+    ) -> None:
+        if patience < 1 or not min_delta >= 0:
+            raise ValueError("patience must be at least 1, and min_delta must not be negative")
+        self.score = score or (lambda model: -model.losses[-1])
+        self.patience, self.min_delta = patience, min_delta
+        self.restore_best = score is not None if restore_best is None else restore_best
+        self._start()
+
+    def _start(self) -> None:
+        self.scores: list[float] = []
+        self.best_epoch: int | None = None  # a place in `scores`
+        self._best_weights: list[Floats] = []
+
+    def on_train_begin(self, model: Word2Vec) -> None:
+        self._start()
+
+    def on_epoch_end(self, model: Word2Vec) -> None:
+        self.scores.append(float(self.score(model)))
+        best = -math.inf if self.best_epoch is None else self.scores[self.best_epoch]
+        if self.scores[-1] > best + self.min_delta:
+            self.best_epoch = len(self.scores) - 1
+            if self.restore_best:
+                self._best_weights = list(map(np.array, _weights(model)))
+        last_gain = -1 if self.best_epoch is None else self.best_epoch
+        if len(self.scores) - 1 - last_gain >= self.patience:
+            model.stop_training = True
+
+    def on_train_end(self, model: Word2Vec) -> None:
+        for weights, best in zip(_weights(model), self._best_weights, strict=False):
+            weights[: len(best)] = best
+        self._best_weights = []
+
+
+class Checkpoint(CallbackAny2Vec):
+    """Saves the model after every `every` epochs, and when training ends.
+
+    Each save replaces one file in one step, so a run that is killed leaves the last one whole.
+    Go on with `Word2Vec.load(path).resume(corpus)`.
+    """
+
+    def __init__(self, path: FilePath, every: int = 1) -> None:
+        if every < 1:
+            raise ValueError(f"every must be at least 1, not {every}")
+        self.path, self.every = Path(path).expanduser(), every
+        check_output(self.path)
+
+    def on_epoch_end(self, model: Word2Vec) -> None:
+        assert model.unfinished_training is not None
+        if model.unfinished_training["epochs_done"] % self.every == 0:
+            self._save(model)
+
+    def on_train_end(self, model: Word2Vec) -> None:
+        self._save(model)
+
+    def _save(self, model: Word2Vec) -> None:
+        model.save(self.path, sep_limit=sys.maxsize)
+
+
+def _weights(model: Word2Vec) -> list[Floats]:
+    outputs = (getattr(model, name, None) for name in ("syn1", "syn1neg"))
+    return [model.wv.vectors, *(weights for weights in outputs if weights is not None)]

@@ -1,0 +1,65 @@
+"""Starts a model from vectors that come without output weights.
+
+Output weights that know nothing would waste the steps at the highest rate. So the rows are
+marked, and the first `train` holds them still while it fits the output weights to them.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import gensim.models
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench.compat import vocabulary
+from w2vbench.compat.keyedvectors import KeyedVectors
+
+MARK = "awaits_warm_up"  # an attribute of the keys, so it follows them through sorting and saving
+WARM_UP_EPOCHS = 3
+RATE = 0.0125  # at the usual rate, the new domain gains more, but general scores start to fall
+
+
+def take_vectors(
+    model: Any, pretrained: gensim.models.KeyedVectors, freeze: bool | Iterable[Any]
+) -> None:
+    """Give a new model copies of the keys and vectors. Their counts are the new text's to give."""
+    rows = np.array(sorted(pretrained.key_to_index.values()), np.int64)
+    if not len(rows):
+        raise ValueError("there are no pretrained vectors to start from")
+    keys, wv = [pretrained.index_to_key[row] for row in rows.tolist()], model.wv
+    vocabulary.replace_words(wv, keys, np.zeros(len(keys), np.int64))
+    wv.vectors = np.asarray(pretrained.vectors).take(rows, axis=0).astype(np.float32, copy=False)
+    if wv.unk_token is None:
+        wv.unk_token = getattr(pretrained, "unk_token", None)
+    wv.expandos[MARK] = np.ones(len(keys), bool)
+    if freeze is not False:
+        wv.vectors_lockf = _locks(wv, freeze)
+    model._make_output_weights()
+
+
+def _locks(wv: KeyedVectors, freeze: bool | Iterable[Any]) -> NDArray[np.float32]:
+    if isinstance(freeze, str):
+        raise TypeError(f"freeze must be True or a collection of keys, not {freeze!r}")
+    keys = wv.index_to_key if freeze is True else list(freeze or ())
+    if missing := [key for key in keys if key not in wv.key_to_index]:
+        raise KeyError(f"cannot freeze {missing[0]!r}, which has no pretrained vector")
+    locks = np.ones(len(wv), np.float32)
+    locks[wv._rows_of(keys)] = 0
+    return locks
+
+
+def awaits_warm_up(model: Any) -> bool:
+    return MARK in model.wv.expandos
+
+
+def awaits_counts(model: Any) -> bool:
+    return awaits_warm_up(model) and not model.wv.expandos["count"].any()
+
+
+def warm_up_locks(model: Any) -> NDArray[np.float32]:
+    locks = np.resize(np.asarray(model.wv.vectors_lockf, np.float32), len(model.wv))
+    return np.where(model.wv.expandos[MARK], np.float32(0), locks)
+
+
+def end_warm_up(model: Any) -> None:
+    del model.wv.expandos[MARK]

@@ -1,0 +1,110 @@
+"""What a trained model says about words and texts, beyond the vectors in `wv`."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+import gensim.models
+import numpy as np
+from scipy.special import softmax
+
+from w2vbench.arrays import Floats, Token
+from w2vbench.backends.machine import thread_count
+from w2vbench.compat.corpora import source_of, with_unknown_words
+from w2vbench.compat.keyedvectors import KeyedVectors
+from w2vbench.compat.task import TaskReader, output_vectors
+from w2vbench.engine.corpus import Corpus, Pass
+from w2vbench.engine.files import FilePath
+from w2vbench.engine.inference import context_rows, infer_vector
+from w2vbench.engine.likelihood import mean_log_likelihood, sentence_log_likelihoods
+from w2vbench.engine.sources import Source
+
+logger = logging.getLogger(__name__)
+
+
+class Prediction(gensim.models.Word2Vec):
+    @property
+    def _tasks(self) -> TaskReader:
+        raise NotImplementedError
+
+    @property
+    def output_wv(self) -> KeyedVectors:
+        """Each word's vector as a target, u, in a new object that shares the model's rows."""
+        return self._with_same_keys(output_vectors(self))
+
+    @property
+    def average_wv(self) -> KeyedVectors:
+        """(u + v) / 2 for each word, computed afresh each time this is read."""
+        average = output_vectors(self) + self.wv.vectors
+        average /= 2
+        return self._with_same_keys(average)
+
+    def _with_same_keys(self, vectors: Floats) -> KeyedVectors:
+        wv = self.wv
+        made = KeyedVectors._from_rows(list(wv.index_to_key), vectors, dict(wv.key_to_index))
+        made.expandos = {"count": wv.expandos["count"].copy()}
+        made.unk_token = getattr(wv, "unk_token", None)
+        return made
+
+    def predict_output_word(self, context_words_list: Iterable[Any], topn: int = 10) -> Any:
+        """Return the likeliest words among these neighbours, each with its probability.
+
+        The result is None if no neighbour is known.
+        """
+        outputs = output_vectors(self)
+        rows = [self.wv.get_index(word) for word in context_words_list if word in self.wv]
+        if not rows:
+            logger.warning("none of the context words is known, so nothing can be predicted")
+            return None
+        hidden = self.wv.vectors[rows].sum(axis=0) / (len(rows) if self.cbow_mean else 1)
+        chances = softmax(outputs @ hidden)
+        best = gensim.matutils.argsort(chances, topn, reverse=True)
+        return [(self.wv.index_to_key[row], chances[row]) for row in best]
+
+    def log_likelihood(
+        self,
+        corpus_iterable: Iterable[Any] | None = None,
+        corpus_file: FilePath | None = None,
+        *,
+        encoding: str | None = None,
+    ) -> float:
+        """Return the mean log P(o|c) of a text, over all whole windows, with no subsampling.
+
+        P is the exact softmax of u . v, or the tree's probability if the model has only `hs`.
+        """
+        task = self._tasks.read_for_scoring(self, by_tree=not (self.softmax or self.negative))
+        data = self._read(source_of(corpus_iterable, corpus_file, encoding or self.encoding))
+        return mean_log_likelihood(task, data, thread_count(self.workers))
+
+    def score(
+        self,
+        sentences: Iterable[Any],
+        total_sentences: int | None = None,
+        chunksize: int = 100,
+        queue_factor: int = 2,
+        report_delay: float = 1,
+    ) -> Floats:
+        """Return the log probability of each sentence, or of the first `total_sentences`."""
+        if not self.hs:
+            raise RuntimeError("score needs a model that was trained with hs=1")
+        task = self._tasks.read_for_scoring(self, by_tree=True)
+        if total_sentences is not None:
+            sentences = islice(sentences, int(total_sentences))
+        data = self._read(source_of(sentences, None, self.encoding, warn_of_strings=True))
+        return sentence_log_likelihoods(task, data, thread_count(self.workers)).astype(np.float32)
+
+    def _read(self, source: Source) -> Pass:
+        vocabulary = self.wv.key_to_index
+        vocabulary = vocabulary if type(vocabulary) is dict else dict(vocabulary)
+        data = Corpus(source).next_pass(vocabulary, thread_count(self.workers), is_last=True)
+        return with_unknown_words(data, self.wv)
+
+    def infer_word(self, contexts: Iterable[Sequence[Any]], word: Token | None = None) -> Floats:
+        """Return a vector for an unseen word from example sentences. The model does not change.
+
+        All known words of the sentences count, or if `word` is given, those within twice the
+        window of it.
+        """
+        rows = context_rows(contexts, self.wv.key_to_index, word, 2 * int(self.window))
+        return infer_vector(self.wv.vectors, self.wv.expandos["count"], rows)

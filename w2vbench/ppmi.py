@@ -1,0 +1,65 @@
+"""The count-based twin of skip-gram: shifted PPMI and a truncated SVD (Levy and Goldberg, 2014)."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from w2vbench.backends.machine import thread_count
+from w2vbench.compat import vocabulary
+from w2vbench.compat.corpora import source_of
+from w2vbench.compat.keyedvectors import KeyedVectors
+from w2vbench.compat.training import check_sizes
+from w2vbench.engine.cooccurrence import count_pairs, shifted_ppmi, truncated_svd
+from w2vbench.engine.corpus import Corpus
+from w2vbench.engine.counting import count_tokens
+from w2vbench.engine.files import FilePath
+
+__all__ = ["ppmi_svd"]
+
+
+def ppmi_svd(
+    sentences: Iterable[Any] | None = None,
+    corpus_file: FilePath | None = None,
+    *,
+    vector_size: int = 100,
+    window: int = 5,
+    min_count: int = 5,
+    sample: float = 1e-3,
+    negative: float = 1,
+    ns_exponent: float = 0.75,
+    shrink_windows: bool = True,
+    singular_power: float = 0.5,
+    seed: int | None = 1,
+    workers: int = 3,
+    encoding: str = "utf-8",
+) -> KeyedVectors:
+    """Return U * S ** singular_power, where U S V' approximates max(PMI - log(negative), 0).
+
+    The other arguments mean what they do for `Word2Vec`, whose vocabulary this has.
+    """
+    check_sizes(vector_size, window, 0, workers)
+    if not (0 < negative < math.inf and 0 <= sample < math.inf and 0 <= singular_power <= 2):
+        raise ValueError("negative must be positive, sample not negative, singular_power 0 to 2")
+    threads, random = thread_count(workers), np.random.default_rng(seed)
+    corpus = Corpus(source_of(sentences, corpus_file, encoding))
+    tokens = count_tokens(corpus, threads, True, lambda counts: None).by_token
+    words, counts = vocabulary.select_words(tokens, vocabulary.counts_of(tokens), min_count, None)
+    if not words:
+        raise RuntimeError(f"the vocabulary is empty: no word reaches min_count={min_count}")
+    wv = KeyedVectors(vector_size)
+    vocabulary.replace_words(wv, words, counts)
+    wv.sort_by_descending_frequency()
+    vocabulary.assign_keep_thresholds(wv, sample)
+
+    data = corpus.next_pass(wv.key_to_index, threads, is_last=True)
+    thresholds = wv.expandos.pop("sample_int")
+    pairs = count_pairs(data, thresholds, window, shrink_windows, int(random.integers(1 << 63)))
+    matrix = shifted_ppmi(pairs, negative, ns_exponent)
+    if not matrix.nnz:
+        raise ValueError(f"no two words occur together with a PMI above log({negative:g})")
+    left, values = truncated_svd(matrix, vector_size, threads, random)
+    wv.vectors = np.zeros((len(wv), vector_size), np.float32)
+    wv.vectors[:, : len(values)] = left * values**singular_power
+    return wv
