@@ -47,7 +47,7 @@ cdef inline void forget_drafts(Drafts* drafts) noexcept nogil:
     cdef uint32_t number
     for number in range(1, drafts.count + 1):
         drafts.numbers[drafts.drafts[number].row] = 0
-    drafts.count = 0
+    drafts.count, drafts.drafts[0] = 0, Draft(0, 0)
 
 
 cdef inline void merge_drafts(
@@ -56,24 +56,36 @@ cdef inline void merge_drafts(
     """Write the rows that fall to `own`, which is one of the `lanes`.
 
     Changes add up, as they would in one thread. But a row that each job used often has gone all
-    the way to its goal in each, and the sum would overshoot, so it gets closer to their mean.
+    the way to its goal in each, so the sum is scaled down, as far as 1.5 times their mean.
+    From twice the mean on, the row would swing ever further past its goal.
     """
     cdef float* versions[MOST_LANES]
-    cdef uint32_t number, row, other
-    cdef Py_ssize_t lane, count
+    cdef uint32_t number, row
+    cdef Py_ssize_t i, count
     cdef float uses, scale
     for number in range(1, own.count + 1):
         row = own.drafts[min(number + MERGES_AHEAD, own.count)].row
-        prefetch_row(own.shared + row * own.dim, own.dim, True)
-        row, count, uses = own.drafts[number].row, 0, 0
-        for lane in range(lane_count):
-            other = lanes[lane].numbers[row]
-            if other:
-                versions[count] = draft_address(lanes[lane], row)
-                uses += lanes[lane].drafts[other].uses
-                count += 1
-        if count == 1:
-            memcpy(own.shared + row * own.dim, versions[0], own.dim * sizeof(float))
-        elif versions[row % <uint32_t>count] == draft_address(own, row):
-            scale = max(<float>1 / count, min(1, summed_uses / uses))
+        count = find_versions(own, lanes, lane_count, row, versions, &uses)
+        for i in range(count):
+            prefetch_row(versions[i], own.dim, False)
+        if count:
+            prefetch_row(own.shared + row * own.dim, own.dim, True)
+        row = own.drafts[number].row
+        count = find_versions(own, lanes, lane_count, row, versions, &uses)
+        if count:
+            scale = min(1, max(<float>1.5 / count, summed_uses / uses))
             merge_rows(versions, count, own.dim, scale, own.shared + row * own.dim)
+
+
+cdef inline Py_ssize_t find_versions(
+    const Drafts* own, Drafts** lanes, Py_ssize_t lane_count,
+    uint32_t row, float** versions, float* uses,
+) noexcept nogil:
+    """List a row's drafts and add up their uses. Return how many, or 0 if another lane merges."""
+    cdef Py_ssize_t lane, count = 0
+    uses[0] = 0
+    for lane in range(lane_count):
+        versions[count] = draft_address(lanes[lane], row)
+        uses[0] += lanes[lane].drafts[lanes[lane].numbers[row]].uses
+        count += lanes[lane].numbers[row] != 0
+    return count if versions[row % <uint32_t>count] == draft_address(own, row) else 0

@@ -4,13 +4,14 @@ from libc.string cimport memset
 
 from hierarchical_softmax cimport HierarchicalSoftmax, fetch_paths
 from negative_sampling cimport NegativeSampling
-from table cimport Table, claim_row
+from table cimport Table, claim_row, fetch_row
 from tiles cimport Step, squared_length
 from words cimport Words
 
 cdef enum:
     SPARE_ROWS = 128
     ROWS_MEASURED = 32
+    COPY_LEAD = 8
     LOOK_UP_LEAD = 3  # words between one look-up and the next that depends on it
 
 
@@ -38,6 +39,8 @@ cdef inline void claim_words(Learner* learner, Py_ssize_t stop) noexcept nogil:
     cdef Words* words = &learner.words
     stop = min(stop, words.count)
     cdef Py_ssize_t i, reach = min(words.sentences[stop - 1].stop, stop + words.window)
+    if learner.inputs.drafts:
+        fetch_for_drafts(learner, learner.inputs_claimed + COPY_LEAD, reach + COPY_LEAD)
     for i in range(learner.inputs_claimed, reach):
         words.rows[i] = claim_row(learner.inputs, words.numbers[i])
     learner.inputs_claimed = max(learner.inputs_claimed, reach)
@@ -47,6 +50,17 @@ cdef inline void claim_words(Learner* learner, Py_ssize_t stop) noexcept nogil:
         if learner.hs and i + LOOK_UP_LEAD < words.count:
             fetch_paths(learner.hs, words.numbers[i], words.numbers[i + LOOK_UP_LEAD])
     learner.targets_claimed = max(learner.targets_claimed, stop)
+
+
+cdef inline void fetch_for_drafts(
+    Learner* learner, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    """A claim copies its row at once, so the row must be asked for earlier still."""
+    cdef Py_ssize_t i
+    for i in range(start, min(stop, learner.words.count)):
+        fetch_row(learner.inputs, learner.words.numbers[i])
+        if learner.ns:
+            fetch_row(learner.ns.table, learner.words.numbers[i])
 
 
 cdef inline void choose_group(Learner* learner, Py_ssize_t centre) noexcept nogil:

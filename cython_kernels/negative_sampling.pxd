@@ -6,8 +6,8 @@
 from libc.stdint cimport uint32_t, uint64_t
 
 from logistic cimport logistic_step
-from noise cimport Sampler, draw
-from table cimport Table, claim_row, row_address
+from noise cimport Sampler, draw, peek
+from table cimport Table, claim_row, fetch_row, row_address
 from tiles cimport TILE_INPUTS, Step
 
 cdef enum:
@@ -46,6 +46,8 @@ cdef inline Py_ssize_t take_negatives(
     ns.credit += ns.negatives
     while ns.credit >= ns.reuse:
         ns.credit -= ns.reuse
+        if ns.table.drafts:  # a claim copies its row at once
+            fetch_row(ns.table, peek(&ns.sampler, 2))
         ns.ring[ns.next_drawn] = claim_row(ns.table, draw(&ns.sampler))
         ns.next_drawn += ns.reuse
         if ns.next_drawn >= ns.ring_size:

@@ -25,8 +25,13 @@ cdef struct Sampler:
 cdef inline uint32_t draw(Sampler* sampler) noexcept nogil:
     cdef uint64_t bits = random_at(sampler.seed, sampler.drawn + DRAWS_AHEAD)
     __builtin_prefetch(sampler.columns + below(bits, sampler.size))
-    bits = random_at(sampler.seed, sampler.drawn)
     sampler.drawn += 1
+    return peek(sampler, -1)
+
+
+cdef inline uint32_t peek(const Sampler* sampler, int ahead) noexcept nogil:
+    """Return the draw that comes so many after the next."""
+    cdef uint64_t bits = random_at(sampler.seed, sampler.drawn + ahead)
     cdef uint32_t column = below(bits, sampler.size)
     cdef uint32_t is_own = -<uint32_t>(<uint32_t>bits < sampler.columns[column].threshold)
     return (column & is_own) | (sampler.columns[column].other & ~is_own)

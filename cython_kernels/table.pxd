@@ -81,12 +81,14 @@ cdef inline void refresh_copy(Table* table, uint32_t copy) noexcept nogil:
 
 
 cdef inline void fetch_row(const Table* table, uint32_t row) noexcept nogil:
-    prefetch_row(row_address(table, row), table.dim, True)
+    # A row that is only to be copied may stay in the other cores' caches.
+    prefetch_row(row_address(table, row), table.dim, not table.drafts)
 
 
 cdef inline float* claim_row(Table* table, uint32_t row) noexcept nogil:
     """Return the address of a row that will soon be used, and start fetching it."""
-    fetch_row(table, row)
+    if not table.drafts:
+        fetch_row(table, row)
     return use_row(table, row)
 
 

@@ -12,6 +12,7 @@ from w2vbench.engine.files import open_text
 
 LABEL = "__label__"
 VOTERS = 20
+GENERAL_SETS = ("analogy", "WordSim", "SimLex", "MEN")
 
 
 class Question(NamedTuple):
@@ -63,13 +64,14 @@ def main() -> None:
         scores = [tag_precision(vectors, train, test), *general_scores(vectors, data)]
         print(f"{name:24}", *(f"{score:8.3f}" for score in scores), flush=True)
 
-    print(" " * 24, *(f"{name:>8}" for name in ("tags", "analogy", "WordSim", "SimLex", "MEN")))
+    print(" " * 24, *(f"{name:>8}" for name in ("tags", *GENERAL_SETS)))
     show("pretrained", general)
     show("cooking text alone", Word2Vec(text, sg=1).wv)
     for seed in range(1, arguments.seeds + 1):
         show(
             f"fine-tuned, seed {seed}", Word2Vec.from_pretrained(general, text, sg=1, seed=seed).wv
         )
+    show("alpha 0.025", Word2Vec.from_pretrained(general, text, sg=1, alpha=0.025).wv)
     show("new words only", Word2Vec.from_pretrained(general, text, sg=1, freeze=True).wv)
 
 

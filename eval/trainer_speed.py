@@ -1,23 +1,26 @@
-"""Times the exact softmax beside NumPy's GEMM and fastText, and deterministic threads."""
+"""Times the two softmax objectives beside their peers, and deterministic threads."""
 
 import argparse
-import re
+import math
 import shutil
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+import gensim.models
 import numpy as np
+from trainer_fine_tuning import GENERAL_SETS, general_scores
 
-from w2vbench import Word2Vec
+import w2vbench
+from w2vbench import KeyedVectors, Word2Vec
 from w2vbench.engine.files import open_text
 
+CORPUS = "corpus/wiki17m.txt.xz"
 SIZE = 100
 GEMM_SIZE = 2048
 TURNS = 5
@@ -35,20 +38,42 @@ def seconds(*calls: Callable[[], object], turns: int = TURNS) -> list[float]:
     return list(map(median, times))
 
 
-def write_start(corpus: Path, words: int, path: Path) -> Path:
-    """Write the first words of a corpus, 100 to a line."""
-    with open_text(corpus, "utf-8") as file:
-        tokens = list(islice((token for line in file for token in line.split()), words))
-    path.write_text("".join(" ".join(tokens[i : i + 100]) + "\n" for i in range(0, words, 100)))
+def write_start(data: Path, words: int | None, folder: Path) -> Path:
+    """Write the whole lines of the corpus that hold its first words, or all of it."""
+    path, left = folder / "start.txt", words or math.inf
+    with open_text(data / CORPUS, "utf-8") as source, path.open("w", encoding="utf-8") as file:
+        for line in source:
+            file.write(line)
+            if (left := left - len(line.split())) <= 0:
+                break
     return path
 
 
-def beside_gemm(corpus: Path, folder: Path, workers: int) -> None:
+def beside_gensim(data: Path, folder: Path, workers: int) -> None:
+    """Hierarchical softmax. gensim reads `corpus_file`, its faster mode, between two runs of ours."""
+    text = write_start(data, None, folder)
+    for name, sg in (("skip-gram", 1), ("CBOW", 0)):
+        for library in (w2vbench, gensim.models, w2vbench):
+            start = time.perf_counter()
+            model = library.Word2Vec(
+                corpus_file=str(text), sg=sg, hs=1, negative=0, workers=workers
+            )
+            elapsed = time.perf_counter() - start
+            scores = zip(
+                GENERAL_SETS, general_scores(KeyedVectors.adopt(model.wv), data), strict=True
+            )
+            figures = ", ".join(f"{measure} {score:.3f}" for measure, score in scores)
+            print(f"{name}, {library.__name__}: {elapsed:.1f} s, {figures}", flush=True)
+
+
+def beside_gemm(data: Path, folder: Path, workers: int) -> None:
     """CBOW's arithmetic is easy to count: three products of each word with the vocabulary."""
     model = Word2Vec(softmax=True, vector_size=SIZE, sample=0, workers=workers)
-    model.build_vocab(corpus_file=corpus)
-    text = write_start(corpus, 8000, folder / "start.txt")
-    train = partial(model.train, corpus_file=text, total_words=8000, epochs=1)
+    model.build_vocab(corpus_file=data / CORPUS)
+    text = write_start(data, 8000, folder)
+    train = partial(
+        model.train, corpus_file=text, total_words=len(text.read_text().split()), epochs=1
+    )
     words, _ = train()
     matrix = np.random.default_rng(1).random((GEMM_SIZE, GEMM_SIZE), np.float32)
     ours, numpy = seconds(train, lambda: [matrix @ matrix for _ in range(10)])
@@ -60,10 +85,11 @@ def beside_gemm(corpus: Path, folder: Path, workers: int) -> None:
     )
 
 
-def beside_fasttext(corpus: Path, folder: Path, workers: int) -> None:
+def beside_fasttext(data: Path, folder: Path, workers: int) -> None:
     """Both run from file to saved vectors. Neither subsamples, since their rules differ."""
-    for mode, words in (("skipgram", 20_000), ("cbow", 40_000)):
-        text = write_start(corpus, words, folder / "start.txt")
+    for mode, size in (("skipgram", 20_000), ("cbow", 40_000)):
+        text = write_start(data, size, folder)
+        words = len(tokens := text.read_text().split())
         flags = f"-loss softmax -dim {SIZE} -epoch 1 -minCount 1 -t 1 -maxn 0 -verbose 0"
         command = ["fasttext", mode, "-input", str(text), "-output", str(folder / "out")]
         command += [*flags.split(), "-thread", str(workers)]
@@ -74,21 +100,22 @@ def beside_fasttext(corpus: Path, folder: Path, workers: int) -> None:
             model.wv.save_word2vec_format(folder / "ours.vec")
 
         ours, theirs = seconds(train, partial(subprocess.run, command, check=True), turns=1)
-        vocabulary = re.split(r"\s", (folder / "ours.vec").read_text(), maxsplit=1)[0]
+        vocabulary = len(set(tokens))
         print(
             f"{mode} over {vocabulary} words: {words / ours:,.0f} words/s, "
             f"{theirs / ours:.1f} times fastText's {words / theirs:,.0f}"
         )
 
 
-def deterministic_threads(corpus: Path, folder: Path, workers: int) -> None:
-    text = write_start(corpus, 4_000_000, folder / "start.txt")
+def deterministic_threads(data: Path, folder: Path, workers: int) -> None:
+    text = write_start(data, None, folder)
     for name, sg in (("skip-gram", 1), ("CBOW", 0)):
         train = partial(Word2Vec, corpus_file=text, sg=sg, epochs=1)
         one, fixed, free = seconds(
             partial(train, workers=1),
             partial(train, workers=workers, deterministic=True),
             partial(train, workers=workers),
+            turns=3,
         )
         print(
             f"{name} on {workers} threads, times the speed on one: "
@@ -97,9 +124,14 @@ def deterministic_threads(corpus: Path, folder: Path, workers: int) -> None:
 
 
 def main() -> None:
-    parts = {"gemm": beside_gemm, "fasttext": beside_fasttext, "threads": deterministic_threads}
+    parts = {
+        "hs": beside_gensim,
+        "gemm": beside_gemm,
+        "fasttext": beside_fasttext,
+        "threads": deterministic_threads,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, help="a text file of 4 million words or more")
+    parser.add_argument("data", type=Path, help="the folder of corpora and evaluation sets")
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument("--workers", type=int, default=2)
     arguments = parser.parse_args()
@@ -107,7 +139,7 @@ def main() -> None:
         parser.error("the program fasttext is not installed; leave it out of --parts")
     with tempfile.TemporaryDirectory() as folder:
         for part in arguments.parts:
-            parts[part](arguments.corpus, Path(folder), arguments.workers)
+            parts[part](arguments.data, Path(folder), arguments.workers)
 
 
 if __name__ == "__main__":

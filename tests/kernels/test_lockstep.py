@@ -38,10 +38,10 @@ def test_each_round_adds_up_what_its_jobs_would_do_alone(
         np.testing.assert_allclose(ours, weights, atol=1e-4)
 
 
-def test_rows_that_all_jobs_use_often_take_the_mean_of_their_changes(simd, random):
+def test_rows_that_all_jobs_use_often_take_less_than_the_sum_of_their_changes(simd, random):
     task = make_task(random, words=4)
     jobs = [make_job([random.integers(4, size=200).tolist()], seed) for seed in range(3)]
     changes = np.mean([changes_alone(task, job) for job in jobs], axis=0)
-    expected = np.array(task.weights()) + changes
+    expected = np.array(task.weights()) + 1.5 * changes
     list(train_in_lockstep(task, jobs, replace(SHORTCUTS, summed_uses=16), 3))
     np.testing.assert_allclose(task.weights(), expected, atol=1e-4)

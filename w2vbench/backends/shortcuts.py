@@ -19,7 +19,6 @@ TURN_STEPS = 8  # between two uses of a draw; the ring then fits the fastest cac
 PRIVATE_USES = 2000  # a row used less often in an epoch would stay out of date for too much of it
 WORDS_PER_REST = 200_000  # so the top of the tree still moves about this often in an epoch
 MOST_REST = 15
-SUMMED_USES = 16  # as many as a private row has between folds
 MOST_PRIVATE_ROWS = 1024
 MOST_PRIVATE_NODES = 4096
 MOST_PRIVATE_VALUES = 1 << 20  # of one table: 8 MB a thread with their bases
@@ -72,7 +71,7 @@ def choose_shortcuts(
 
     common = (group, spacing, reuse, TURN_STEPS * negatives, steepness, top_rest)
     if in_lockstep:
-        return Shortcuts(*common, summed_uses=SUMMED_USES * calm)
+        return Shortcuts(*common, summed_uses=(32 if task.skip_gram else 64) * calm)
     return Shortcuts(*common, *(_private_rows(task, threads, words, calm) if threads > 1 else ()))
 
 

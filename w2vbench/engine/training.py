@@ -18,8 +18,8 @@ from w2vbench.engine.stretches import LARGEST_JOB, cut_jobs
 
 SMALLEST_JOB = 10_000
 JOBS_PER_THREAD = 8
-LOCKSTEP_JOBS = range(2_000, 20_000)  # a short one is merged sooner, a long one costs less
-LOCKSTEP_ROUNDS = 64
+LOCKSTEP_ROUNDS = 128  # at least, in an epoch; a short one is merged sooner, a long one costs less
+WORDS_PER_LANE = 250_000  # on fewer, frequent rows would get too few steps in lockstep
 WORDS_PER_THREAD = 30_000  # on fewer, another thread would only add to the noise
 
 
@@ -73,13 +73,14 @@ def _start(
         plan = plan_batches(task, words, threads)
         return train_batches(task, jobs(min(max(plan.pool, SMALLEST_JOB), LARGEST_JOB)), plan)
 
-    threads = min(threads, 1 + words // WORDS_PER_THREAD)
+    threads = min(
+        threads, 1 + words // (WORDS_PER_LANE if epoch.deterministic else WORDS_PER_THREAD)
+    )
     in_lockstep = epoch.deterministic and threads > 1
     rate = max(epoch.rate(1), epoch.rate(0))
     shortcuts = choose_shortcuts(task, threads, words, rate, in_lockstep)
     if in_lockstep:
-        size = words // (LOCKSTEP_ROUNDS * threads)
-        size = min(max(size, LOCKSTEP_JOBS.start), LOCKSTEP_JOBS.stop)
+        size = max(min(words // LOCKSTEP_ROUNDS, LARGEST_JOB) // threads, 1)
         return train_in_lockstep(task, jobs(size), shortcuts, threads)
     size = LARGEST_JOB
     if threads > 1:
