@@ -50,7 +50,7 @@ def write_start(data: Path, words: int | None, folder: Path) -> Path:
 
 
 def beside_gensim(data: Path, folder: Path, workers: int) -> None:
-    """Hierarchical softmax. gensim reads `corpus_file`, its faster mode, between two runs of ours."""
+    """Hierarchical softmax. gensim's run, in its faster mode, is between two of ours."""
     text = write_start(data, None, folder)
     for name, sg in (("skip-gram", 1), ("CBOW", 0)):
         for library in (w2vbench, gensim.models, w2vbench):

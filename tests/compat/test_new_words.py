@@ -186,8 +186,9 @@ class TestFineTuning:
         assert len(model.losses) == 5
 
     @pytest.mark.parametrize("steps", ["train", "build_vocab", "update", "saved", "generator"])
-    def test_steps_give_the_same_model(self, pretrained, corpus, tmp_path, steps):
-        settings = dict(self.SETTINGS, freeze=True)
+    @pytest.mark.parametrize("hs", [0, 1])
+    def test_steps_give_the_same_model(self, pretrained, corpus, tmp_path, steps, hs):
+        settings = dict(self.SETTINGS, freeze=True, hs=hs)
         model = Word2Vec.from_pretrained(pretrained, **settings)
         if steps == "saved":
             model.save(tmp_path / "m")

@@ -9,6 +9,7 @@ from typing import Any
 
 from gensim.models.word2vec import LineSentence, PathLineSentences, Text8Corpus
 
+from w2vbench.compat.keyedvectors.storage import unknown_row
 from w2vbench.engine.corpus import Pass
 from w2vbench.engine.files import FilePath
 from w2vbench.engine.sources import SentenceSource, Source, TextSource
@@ -40,8 +41,8 @@ def source_of(
 
 def with_unknown_words(data: Pass, wv: Any) -> Pass:
     """Return the pass with `unk_token`, if there is one, in place of the unknown words."""
-    row = wv.key_to_index.get(getattr(wv, "unk_token", None))
-    return data if row is None else data.with_stand_in(row)
+    row = unknown_row(wv)
+    return data if row < 0 else data.with_stand_in(row)
 
 
 def _warn_of_strings() -> None:

@@ -34,6 +34,8 @@ def take_vectors(
     wv.expandos[MARK] = np.ones(len(keys), bool)
     if freeze is not False:
         wv.vectors_lockf = _locks(wv, freeze)
+    if model.hs:
+        model.create_binary_tree()
     model._make_output_weights()
 
 

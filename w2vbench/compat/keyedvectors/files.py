@@ -7,7 +7,7 @@ from typing import IO, Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from w2vbench.compat.keyedvectors.storage import Storage
+from w2vbench.compat.keyedvectors.storage import Storage, unknown_row
 from w2vbench.engine.atomic import write_blocks, write_file
 from w2vbench.engine.files import FilePath
 from w2vbench.engine.formats.safetensors_file import (
@@ -136,8 +136,8 @@ class Files(Storage):
         self._check_shape()
         self.allocate_vecattrs()
         attributes = dict(self.expandos)
-        if self.unk_token in self.key_to_index:
-            attributes[UNKNOWN_MARK] = np.arange(len(self)) == self.key_to_index[self.unk_token]
+        if (row := unknown_row(self)) >= 0:
+            attributes[UNKNOWN_MARK] = np.arange(len(self)) == row
         write_safetensors(path, Contents(self.index_to_key, self.vectors, attributes))
 
     @classmethod

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from w2vbench.arrays import Floats
 from w2vbench.compat.keyedvectors.means import Means
-from w2vbench.compat.keyedvectors.storage import KEY_TYPES
+from w2vbench.compat.keyedvectors.storage import KEY_TYPES, unknown_row
 from w2vbench.engine.rows import float_type, unit_rows, unit_vector
 from w2vbench.engine.search import Queries, Rows, all_scores, best_rows, plain_queries
 
@@ -126,18 +126,15 @@ class Similarity(Means):
         return _finite(mean), self._own_rows(items)
 
     def _own_rows(self, items: list[Any]) -> list[int]:
-        unknown = self._unknown_row()
+        unknown = unknown_row(self)
         return [self.get_index(item, unknown) for item in items if not isinstance(item, np.ndarray)]
-
-    def _unknown_row(self) -> int:
-        return self.key_to_index.get(self.unk_token, -1)
 
     def _batch(self, queries: Any) -> Queries:
         if isinstance(queries, np.ndarray) and queries.dtype.kind == "f":
             return plain_queries(_finite(unit_rows(queries.astype(np.float32))))
         if all(isinstance(query, KEY_TYPES) for query in queries):
             vectors = unit_rows(self[queries].astype(np.float32, copy=False))
-            own = self._rows_of(queries, self._unknown_row())
+            own = self._rows_of(queries, unknown_row(self))
             return plain_queries(_finite(vectors), own[:, None])
         parsed = [self._query(**q) if isinstance(q, Mapping) else self._query(q) for q in queries]
         means, own_rows = zip(*parsed, strict=True)

@@ -46,9 +46,9 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
             return int(key)
         if default is not None:
             return default
-        if self.unk_token in self.key_to_index:
-            return self.key_to_index[self.unk_token]
-        raise _missing(key)
+        if (row := unknown_row(self)) < 0:
+            raise _missing(key)
+        return row
 
     def get_vecattr(self, key: Any, attr: str) -> Any:
         return super().get_vecattr(self._known(key), attr)
@@ -275,6 +275,12 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         rows = self.key_to_index
         if not all_rows_below(rows if type(rows) is dict else dict(rows), len(self)):
             raise ValueError("key_to_index points beyond the vectors")
+
+
+def unknown_row(wv: Any) -> int:
+    """Return the row of `unk_token`, or -1. The vectors may be gensim's, which have none."""
+    token = getattr(wv, "unk_token", None)
+    return -1 if token is None else wv.key_to_index.get(token, -1)
 
 
 def _missing(key: Any) -> KeyError:
