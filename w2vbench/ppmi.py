@@ -57,6 +57,7 @@ def ppmi_svd(
     thresholds = wv.expandos.pop("sample_int")
     pairs = count_pairs(data, thresholds, window, shrink_windows, int(random.integers(1 << 63)))
     matrix = shifted_ppmi(pairs, negative, ns_exponent)
+    del pairs  # several times the size of the matrix
     if not matrix.nnz:
         raise ValueError(f"no two words occur together with a PMI above log({negative:g})")
     left, values = truncated_svd(matrix, vector_size, threads, random)
