@@ -73,7 +73,7 @@ cdef inline void merge_drafts(
         row = own.drafts[number].row
         count = find_versions(own, lanes, lane_count, row, versions, &uses)
         if count:
-            scale = min(1, max(<float>1.5 / count, summed_uses / uses))
+            scale = min(1, max(<float>1.5 / count, summed_uses / count / uses))
             merge_rows(versions, count, own.dim, scale, own.shared + row * own.dim)
 
 

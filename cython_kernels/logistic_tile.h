@@ -100,15 +100,17 @@ INLINE uint64_t for_every_input(int m, uint64_t bits) {
     return firsts * (bits & ((1 << m) - 1));
 }
 
-/* Adds the loss of saturated scores on the wrong side, which is about their size.
+/* Adds the loss of saturated scores on the wrong side, which is about their size. Tied vectors also
+   learn from them, or they would grow until every negative is saturated and teaches nothing.
    Returns 0 if a score is not finite or has blown up. */
-__attribute__((noinline, cold)) static int count_blunders(Likelihood *likelihood, ptrdiff_t slots, const vec *quads,
-                                                          uint64_t labels, uint64_t used) {
+__attribute__((noinline, cold)) static int count_blunders(Step *step, ptrdiff_t slots, const vec *quads,
+                                                          uint64_t labels, uint64_t used, float *steps) {
     for (ptrdiff_t s = 0; s < slots; s += LANES, labels >>= LANES, used >>= LANES) {
         vec score = sum_across_quads(quads + s / 4), size = magnitude(score);
         if (!all_lanes(size < DIVERGED)) return 0;
-        ivec is_wrong = (score > 0) ^ lanes_of_bits(labels);
-        likelihood->loss += sum_lanes(keep(size, lanes_of_bits(used) & is_wrong & (size >= SATURATED)));
+        ivec is_blunder = ((score > 0) ^ lanes_of_bits(labels)) & lanes_of_bits(used) & (size >= SATURATED);
+        step->likelihood.loss += sum_lanes(keep(size, is_blunder));
+        if (step->tied) store(steps + s, load(steps + s) - keep(score / size * step->rate, is_blunder));
     }
     return 1;
 }
@@ -129,7 +131,7 @@ INLINE int find_steps(Step *step, ptrdiff_t slots, const vec *quads, uint64_t la
         product *= LIFT - LIFT * magnitude(error);
     }
     set_likelihood(&step->likelihood, product, (slots + LANES - 1) / LANES);
-    return __builtin_expect(all_lanes(usual), 1) || count_blunders(&step->likelihood, slots, quads, labels, used);
+    return __builtin_expect(all_lanes(usual), 1) || count_blunders(step, slots, quads, labels, used, steps);
 }
 
 INLINE void update_column(ptrdiff_t n, int m, int kind, const Step *step, float *const *outputs, const float *steps,

@@ -56,6 +56,7 @@ def test_a_vocabulary_below_the_size_leaves_columns_of_zeros(sentences):
         ({"min_count": 1000}, RuntimeError, "min_count"),
         ({"negative": 0}, ValueError, "negative"),
         ({"negative": 1e9}, ValueError, "no two words"),
+        ({"ns_exponent": np.nan}, ValueError, "ns_exponent"),
         ({"window": 0}, ValueError, "window"),
     ],
 )

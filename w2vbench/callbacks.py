@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from gensim.models.callbacks import CallbackAny2Vec
@@ -36,31 +37,37 @@ class EarlyStopping(CallbackAny2Vec):
         self.score = score or (lambda model: -model.losses[-1])
         self.patience, self.min_delta = patience, min_delta
         self.restore_best = score is not None if restore_best is None else restore_best
-        self._start()
+        self._run_state: dict[str, Any] = {}  # a run replaces it with one that checkpoints hold
 
-    def _start(self) -> None:
-        self.scores: list[float] = []
-        self.best_epoch: int | None = None  # a place in `scores`
-        self._best_weights: list[Floats] = []
+    @property
+    def scores(self) -> list[float]:
+        return self._run_state.setdefault("scores", [])
+
+    @property
+    def best_epoch(self) -> int | None:
+        """A place in `scores`."""
+        return self._run_state.get("best_epoch")
 
     def on_train_begin(self, model: Word2Vec) -> None:
-        self._start()
+        self._stop_if_stalled(model)
 
     def on_epoch_end(self, model: Word2Vec) -> None:
         self.scores.append(float(self.score(model)))
         best = -math.inf if self.best_epoch is None else self.scores[self.best_epoch]
         if self.scores[-1] > best + self.min_delta:
-            self.best_epoch = len(self.scores) - 1
+            self._run_state["best_epoch"] = len(self.scores) - 1
             if self.restore_best:
-                self._best_weights = list(map(np.array, _weights(model)))
+                self._run_state["weights"] = list(map(np.array, _weights(model)))
+        self._stop_if_stalled(model)
+
+    def _stop_if_stalled(self, model: Word2Vec) -> None:
         last_gain = -1 if self.best_epoch is None else self.best_epoch
         if len(self.scores) - 1 - last_gain >= self.patience:
             model.stop_training = True
 
     def on_train_end(self, model: Word2Vec) -> None:
-        for weights, best in zip(_weights(model), self._best_weights, strict=False):
+        for weights, best in zip(_weights(model), self._run_state.pop("weights", ()), strict=False):
             weights[: len(best)] = best
-        self._best_weights = []
 
 
 class Checkpoint(CallbackAny2Vec):
@@ -69,6 +76,8 @@ class Checkpoint(CallbackAny2Vec):
     Each save replaces one file in one step, so a run that is killed leaves the last one whole.
     Go on with `Word2Vec.load(path).resume(corpus)`.
     """
+
+    _runs_last = True
 
     def __init__(self, path: FilePath, every: int = 1) -> None:
         if every < 1:

@@ -42,6 +42,8 @@ def ppmi_svd(
     check_sizes(vector_size, window, 0, workers)
     if not (0 < negative < math.inf and 0 <= sample < math.inf and 0 <= singular_power <= 2):
         raise ValueError("negative must be positive, sample not negative, singular_power 0 to 2")
+    if not 0 <= ns_exponent <= 2:
+        raise ValueError(f"ns_exponent must be from 0 to 2, not {ns_exponent}")
     threads, random = thread_count(workers), np.random.default_rng(seed)
     corpus = Corpus(source_of(sentences, corpus_file, encoding))
     tokens = count_tokens(corpus, threads, True, lambda counts: None).by_token

@@ -69,6 +69,8 @@ class TestUnknownToken:
         assert wv.evaluate_word_pairs(pairs)[2] == 25
         with pytest.raises(KeyError):
             wv.set_vecattr("unseen", "count", 0)
+        with pytest.raises(KeyError):
+            wv.most_similar("w1", candidates=["unseen"])
 
     def test_it_is_saved(self, model, tmp_path):
         model.wv.save(tmp_path / "kv")
@@ -123,6 +125,11 @@ class TestGrowing:
         assert np.count_nonzero(halvings.round()) == min(added, 12)
         model.train(new, total_examples=len(new), epochs=5)
         assert model.losses[-1] < model.losses[-5]
+
+    def test_a_key_that_is_added_by_hand_gets_a_path(self, sentences):
+        model = small_model(sentences, hs=1, negative=0)
+        model.wv.add_vectors(["sea"], [model.infer_word(sentences[:1])])
+        assert model.score([["sea", "sea"]])[0] < -2
 
     def test_many_small_updates_keep_the_tree_shallow(self, sentences):
         model = small_model(sentences, hs=1, negative=0)
@@ -192,13 +199,27 @@ class TestFineTuning:
         model = Word2Vec.from_pretrained(pretrained, **settings)
         if steps == "saved":
             model.save(tmp_path / "m")
+            assert len(gensim.models.Word2Vec.load(str(tmp_path / "m")).wv) == len(pretrained)
             model = Word2Vec.load(tmp_path / "m")
         elif steps in ("build_vocab", "update"):
             model.build_vocab(corpus, update=steps == "update")
-        model.train(iter(corpus) if steps == "generator" else corpus, total_examples=400, epochs=5)
+        total = model.corpus_count  # 0 unless it has been counted
+        model.train(
+            iter(corpus) if steps == "generator" else corpus, total_examples=total, epochs=5
+        )
         whole = Word2Vec.from_pretrained(pretrained, corpus, **settings)
         np.testing.assert_array_equal(model.wv.vectors, whole.wv.vectors)
         np.testing.assert_array_equal(model.wv.vectors[:-1], pretrained.vectors)
+
+    @pytest.mark.parametrize("update", [False, True])
+    def test_frozen_rows_do_not_freeze_other_words(self, pretrained, corpus, sentences, update):
+        only = pretrained.vectors_for_all(["the"] if update else pretrained.index_to_key)
+        freeze = np.array(only.index_to_key)
+        model = Word2Vec.from_pretrained(only, corpus, freeze=freeze, **dict(self.SETTINGS))
+        model.build_vocab(sentences, update=update)
+        before = model.wv["river", "mill"]
+        model.train(sentences, total_examples=60, epochs=2)
+        assert (model.wv["river", "mill"] != before).any(axis=1).all()
 
     def test_what_cannot_work_is_refused(self, pretrained):
         with pytest.raises(KeyError, match="unseen"):

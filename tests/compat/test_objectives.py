@@ -184,6 +184,7 @@ def test_settings_that_do_not_go_together_are_refused(sentences):
         small_model(hs=1, negative=0, tie_vectors=True)
     with pytest.raises(RuntimeError, match="output vectors"):
         _ = small_model(sentences, hs=1, negative=0).output_wv
+    assert not hasattr(small_model(), "average_wv")
     tied = small_model(sentences, tie_vectors=True)
     tied.wv.vectors_lockf[:] = 0
     with pytest.raises(ValueError, match="frozen"):
@@ -194,7 +195,7 @@ def test_settings_that_do_not_go_together_are_refused(sentences):
     "settings",
     [
         OBJECTIVES["hs"],
-        {"softmax": True},
+        {"softmax": True, "negative": 0},
         {"tie_vectors": True},
         {"unk_token": "?", "min_count": 30},
     ],
@@ -216,7 +217,7 @@ def test_training_goes_on_in_gensim_and_back(sentences, tmp_path, caplog, settin
     back.train(sentences, total_examples=60, epochs=1)
     assert back.losses[:5] == ours.losses
     assert len(back.losses) == 6
-    assert all(getattr(back, name) == value for name, value in settings.items())
+    assert all(getattr(back, name) == getattr(ours, name) for name in settings)
 
 
 def test_a_model_that_gensim_made_has_the_new_features(sentences, tmp_path):

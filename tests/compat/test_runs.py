@@ -38,6 +38,15 @@ class TestLosses:
         assert model.losses == []
         assert small_model(sentences).get_latest_training_loss() == 0
 
+    @pytest.mark.parametrize("own", [{1: 0.5}, None])
+    def test_a_saved_attribute_of_that_name_is_kept(self, sentences, tmp_path, own):
+        model = small_model(sentences)
+        model.losses = own
+        model.save(tmp_path / "m")
+        model = Word2Vec.load(tmp_path / "m")
+        model.train(sentences, total_examples=60, epochs=1)
+        assert model.losses == own
+
     def test_an_epoch_with_no_example_has_no_loss(self):
         assert np.isnan(small_model([["alone"]], epochs=1).losses).all()
 
@@ -100,6 +109,28 @@ class TestCheckpoints:
             assert finished.get_latest_training_loss() == whole.get_latest_training_loss()
         assert os.listdir(tmp_path) == ["m"]
 
+    @pytest.mark.parametrize("killed_after", [3, 4])
+    def test_early_stopping_goes_on_where_it_was(self, sentences, tmp_path, killed_after):
+        def callbacks():
+            stopping = EarlyStopping(lambda model: [1, 5, 2, 1, 0, 9][len(model.losses) - 1])
+            return [Checkpoint(tmp_path / "m"), stopping]
+
+        def fail(model):
+            if len(model.losses) == killed_after:
+                raise KeyboardInterrupt
+
+        with pytest.raises(KeyboardInterrupt):
+            small_model(
+                sentences, epochs=6, callbacks=[On(epoch_begin=fail, train_end=fail), *callbacks()]
+            )
+        model = Word2Vec.load(tmp_path / "m")
+        model.resume(sentences, callbacks=callbacks())
+        saved = Word2Vec.load(tmp_path / "m")
+        whole = small_model(sentences, epochs=6, callbacks=callbacks()[1:])
+        assert len(model.losses) == 4
+        assert_same_model(model, whole)
+        assert_same_model(saved, whole)
+
     def test_a_kill_during_a_save_leaves_the_one_before(self, sentences, write, tmp_path):
         corpus, path = str(write(as_text(sentences))), str(tmp_path / "m")
         code = f"""
@@ -147,3 +178,14 @@ def test_deterministic_threads_give_the_same_bits_on_any_cores(random, monkeypat
         assert first.losses == other.losses
     assert (first.wv.vectors != alone.wv.vectors).any()
     assert first.losses == pytest.approx(alone.losses, rel=0.1)
+
+
+def test_many_deterministic_workers_do_not_overshoot_on_a_small_vocabulary(random):
+    steps = random.choice([-1, 1], (52_000, 40))
+    walks = (random.integers(200, size=(52_000, 1)) + steps.cumsum(axis=1)) % 200
+    one, many = (
+        Word2Vec(walks, vector_size=32, epochs=1, workers=workers, deterministic=True)
+        for workers in (1, 8)
+    )
+    assert many.log_likelihood(walks[:100]) > one.log_likelihood(walks[:100]) - 0.2
+    assert many.losses[0] < 2 * one.losses[0]

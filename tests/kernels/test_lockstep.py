@@ -43,5 +43,5 @@ def test_rows_that_all_jobs_use_often_take_less_than_the_sum_of_their_changes(si
     jobs = [make_job([random.integers(4, size=200).tolist()], seed) for seed in range(3)]
     changes = np.mean([changes_alone(task, job) for job in jobs], axis=0)
     expected = np.array(task.weights()) + 1.5 * changes
-    list(train_in_lockstep(task, jobs, replace(SHORTCUTS, summed_uses=16), 3))
+    list(train_in_lockstep(task, jobs, replace(SHORTCUTS, summed_uses=48), 3))
     np.testing.assert_allclose(task.weights(), expected, atol=1e-4)

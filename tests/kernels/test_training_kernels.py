@@ -125,8 +125,9 @@ class TestAgainstReference:
 
     @pytest.mark.parametrize("shortcuts", SHORTCUTS)
     @pytest.mark.parametrize("dim", [3, 16, 21])
-    def test_tied_vectors(self, simd, random, skip_gram, dim, shortcuts):
-        task = make_task(random, dim=dim, scale=0.7, skip_gram=skip_gram)
+    @pytest.mark.parametrize("scale", [0.7, 2])  # at 2, many scores saturate
+    def test_tied_vectors(self, simd, random, skip_gram, dim, scale, shortcuts):
+        task = make_task(random, dim=dim, scale=scale, skip_gram=skip_gram)
         task = replace(task, noise=replace(task.noise, vectors=task.input_vectors))
         assert_matches_reference(random, task, SHORTCUTS[shortcuts])
 

@@ -128,11 +128,14 @@ class Reference:
                 if label is None:
                     continue
                 score = vector @ table[row]
-                if abs(score) >= SATURATED:
-                    self.loss += abs(score) * ((score > 0) != label)
-                else:
+                is_blunder = abs(score) >= SATURATED and (score > 0) != label
+                if abs(score) < SATURATED:
                     self.loss += pair_loss(vector, table[row], label)
                     size = self.rate * pair_error(vector, table[row], label)
+                elif is_blunder:
+                    self.loss += abs(score)
+                    size = -self.rate * np.sign(score)
+                if abs(score) < SATURATED or (is_blunder and self.noise is self.inputs):
                     own_steps.append((row, label, slot, size))
                     held.setdefault((row, slot), table[row].copy())
         for vector, destination, own_steps in zip(hidden, moved, steps, strict=True):

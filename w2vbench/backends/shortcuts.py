@@ -45,7 +45,9 @@ class Shortcuts:
     private_inputs: PrivateRows = PrivateRows()
     private_outputs: PrivateRows = PrivateRows()
     private_nodes: PrivateRows = PrivateRows()
-    summed_uses: float = 0  # in lockstep, changes to a row that is used more often are scaled down
+    summed_uses: float = (
+        0  # in lockstep, a row's changes shrink once its uses times its jobs pass it
+    )
 
 
 def choose_shortcuts(
@@ -71,7 +73,7 @@ def choose_shortcuts(
 
     common = (group, spacing, reuse, TURN_STEPS * negatives, steepness, top_rest)
     if in_lockstep:
-        return Shortcuts(*common, summed_uses=(32 if task.skip_gram else 64) * calm)
+        return Shortcuts(*common, summed_uses=(64 if task.skip_gram else 128) * calm)
     return Shortcuts(*common, *(_private_rows(task, threads, words, calm) if threads > 1 else ()))
 
 

@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 from w2vbench.compat import vocabulary
 from w2vbench.compat.keyedvectors import KeyedVectors
 
-MARK = "awaits_warm_up"  # an attribute of the keys, so it follows them through sorting and saving
+# Attributes of the keys, so they follow them through sorting and saving.
+MARK = "awaits_warm_up"
+UNCOUNTED = "awaits_counts"  # the counts are placeholders, since gensim cannot load zeros
 WARM_UP_EPOCHS = 3
 RATE = 0.0125  # at the usual rate, the new domain gains more, but general scores start to fall
 
@@ -27,27 +29,29 @@ def take_vectors(
     if not len(rows):
         raise ValueError("there are no pretrained vectors to start from")
     keys, wv = [pretrained.index_to_key[row] for row in rows.tolist()], model.wv
-    vocabulary.replace_words(wv, keys, np.zeros(len(keys), np.int64))
+    vocabulary.replace_words(wv, keys, np.ones(len(keys), np.int64))
     wv.vectors = np.asarray(pretrained.vectors).take(rows, axis=0).astype(np.float32, copy=False)
-    if wv.unk_token is None:
-        wv.unk_token = getattr(pretrained, "unk_token", None)
-    wv.expandos[MARK] = np.ones(len(keys), bool)
-    if freeze is not False:
-        wv.vectors_lockf = _locks(wv, freeze)
+    if model.unk_token is None:
+        model.unk_token = getattr(pretrained, "unk_token", None)
+    wv.unk_token = model.unk_token
+    wv.expandos[MARK], wv.expandos[UNCOUNTED] = np.ones((2, len(keys)), bool)
+    if isinstance(freeze, bool | np.bool_):
+        freeze = keys if freeze else ()
+    if frozen := _rows_to_freeze(wv, freeze):
+        wv.vectors_lockf = np.ones(len(keys), np.float32)
+        wv.vectors_lockf[frozen] = 0
     if model.hs:
         model.create_binary_tree()
     model._make_output_weights()
 
 
-def _locks(wv: KeyedVectors, freeze: bool | Iterable[Any]) -> NDArray[np.float32]:
+def _rows_to_freeze(wv: KeyedVectors, freeze: Iterable[Any]) -> list[int]:
     if isinstance(freeze, str):
         raise TypeError(f"freeze must be True or a collection of keys, not {freeze!r}")
-    keys = wv.index_to_key if freeze is True else list(freeze or ())
+    keys = list(freeze)
     if missing := [key for key in keys if key not in wv.key_to_index]:
         raise KeyError(f"cannot freeze {missing[0]!r}, which has no pretrained vector")
-    locks = np.ones(len(wv), np.float32)
-    locks[wv._rows_of(keys)] = 0
-    return locks
+    return [wv.key_to_index[key] for key in keys]
 
 
 def awaits_warm_up(model: Any) -> bool:
@@ -55,7 +59,12 @@ def awaits_warm_up(model: Any) -> bool:
 
 
 def awaits_counts(model: Any) -> bool:
-    return awaits_warm_up(model) and not model.wv.expandos["count"].any()
+    return UNCOUNTED in model.wv.expandos
+
+
+def drop_placeholder_counts(model: Any) -> None:
+    if awaits_counts(model):
+        model.wv.expandos["count"][model.wv.expandos.pop(UNCOUNTED)] = 0
 
 
 def warm_up_locks(model: Any) -> NDArray[np.float32]:

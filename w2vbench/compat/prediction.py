@@ -73,7 +73,7 @@ class Prediction(gensim.models.Word2Vec):
 
         P is the exact softmax of u . v, or the tree's probability if the model has only `hs`.
         """
-        task = self._tasks.read_for_scoring(self, by_tree=not (self.softmax or self.negative))
+        task = self._tasks.read_for_scoring(self, by_tree=not self.negative)
         data = self._read(source_of(corpus_iterable, corpus_file, encoding or self.encoding))
         return mean_log_likelihood(task, data, thread_count(self.workers))
 

@@ -9,8 +9,13 @@ from numpy.typing import NDArray
 from w2vbench._native import alias_table
 from w2vbench.arrays import Floats
 from w2vbench.backends.task import KEEP_ALWAYS, Noise, Softmax, TrainingTask, Tree
+from w2vbench.compat.vocabulary import assign_tree_paths
 
 Derived = TypeVar("Derived")
+
+
+class NoOutputVectorsError(RuntimeError, AttributeError):
+    """A `RuntimeError` as in gensim, and an `AttributeError` so that `hasattr` works."""
 
 
 class TaskReader:
@@ -60,7 +65,11 @@ class TaskReader:
     def _tree(self, model: Any) -> Tree:
         vectors = _output_weights(model, "syn1", "hs")
         attributes = model.wv.expandos
-        return Tree(vectors, *self._derive("tree", _paths, attributes["point"], attributes["code"]))
+        tree = Tree(vectors, *self._derive("tree", _paths, attributes["point"], attributes["code"]))
+        if not np.diff(tree.path_starts).all() and len(model.wv) > 1:  # keys were added by hand
+            assign_tree_paths(model.wv, keep_old=True)
+            tree = Tree(vectors, *_paths(attributes["point"], attributes["code"]))
+        return tree
 
     def _derive(self, name: str, make: Callable[..., Derived], *arrays: NDArray[Any]) -> Derived:
         # The bytes of an object array are addresses, which the copies keep from being reused.
@@ -82,8 +91,10 @@ def _shared_settings(model: Any) -> dict[str, Any]:
 
 def output_vectors(model: Any) -> Floats:
     """Return each word's vector as a target."""
-    if not (model.negative or model.softmax):
-        raise RuntimeError("words have output vectors only with negative sampling or softmax=True")
+    if not model.negative:
+        raise NoOutputVectorsError(
+            "words have output vectors only with negative sampling or softmax=True"
+        )
     fit_output_weights(model)
     return _output_weights(model, "syn1neg", "negative")
 
@@ -119,7 +130,7 @@ def _keep_thresholds(wv: Any, sample: float) -> NDArray[np.uint32]:
 def _output_weights(model: Any, name: str, option: str) -> NDArray[Any]:
     weights = getattr(model, name, None)
     if weights is None:
-        raise RuntimeError(
+        raise NoOutputVectorsError(
             f"the model has no {name}: set `{option}` before building the vocabulary"
         )
     return weights

@@ -90,8 +90,12 @@ class Run:
     _vocabulary: Vocabulary | None = None
 
     def __post_init__(self) -> None:
-        self.state = dict(self.model.unfinished_training)
+        self.state = self.model.unfinished_training
         self.total_examples, self.total_words = self.state["examples"], self.state["words"]
+        # A checkpoint must see what the other callbacks did, and hold what they need to go on.
+        self.callbacks = sorted(self.callbacks, key=lambda it: hasattr(it, "_runs_last"))
+        for number, keeper in enumerate(it for it in self.callbacks if hasattr(it, "_run_state")):
+            keeper._run_state = self.state.setdefault(f"callback {number}", {})
 
     def train(self, report_delay: float) -> None:
         model, start = self.model, time.perf_counter()
@@ -101,14 +105,13 @@ class Run:
             self._warm_up()
         with training_progress(report_delay) as show_progress:
             for number in range(self.state["epochs_done"], model.epochs):
-                self._notify("on_epoch_begin")
+                if not model.stop_training:
+                    self._notify("on_epoch_begin")
                 if model.stop_training:
                     break
                 self._train_epoch(number, show_progress)
                 model.unfinished_training = self.state | {"epochs_done": number + 1}
                 self._notify("on_epoch_end")
-                if model.stop_training:
-                    break
         model._log_train_end(self.words, self.trained_words, time.perf_counter() - start, 0)
         model.train_count += 1
         model.unfinished_training = None
@@ -141,7 +144,8 @@ class Run:
         seconds = time.perf_counter() - start
         self.trained_words += totals.trained_words
         self.words += totals.words
-        model.losses.append(totals.loss / totals.examples if totals.examples else math.nan)
+        if isinstance(model.losses, list):  # a saved model may hold a user's own attribute
+            model.losses.append(totals.loss / totals.examples if totals.examples else math.nan)
         if model.compute_loss:
             model.running_training_loss += totals.loss
         model.total_train_time += seconds

@@ -40,6 +40,8 @@ def select_words(
 
 
 def replace_words(wv: Any, words: list[Token], counts: Integers) -> None:
+    if len(getattr(wv, "vectors_lockf", ())) == len(wv.index_to_key) > 0:  # they were by key
+        wv.vectors_lockf = np.ones(1, np.float32)
     wv.index_to_key = words
     wv.key_to_index = dict(zip(words, range(len(words)), strict=True))
     wv.expandos = {"count": counts}

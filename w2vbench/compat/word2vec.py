@@ -4,8 +4,8 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field
-from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import gensim.models
@@ -76,6 +76,7 @@ class Word2Vec(SavedAsGensim, Prediction):
     # For saved models that lack these attributes.
     encoding = "utf-8"
     compute_loss = softmax = tie_vectors = deterministic = False
+    unk_token: Token | None = None
     stop_training = False  # a callback sets it to end `train` before the next epoch
     unfinished_training: dict[str, Any] | None = None  # what `resume` needs
 
@@ -120,13 +121,14 @@ class Word2Vec(SavedAsGensim, Prediction):
             del arguments[name]
         check_sizes(int(vector_size), int(window), int(negative), int(workers))
         check_objective(softmax, hs, negative, tie_vectors)
+        if softmax and not negative:  # unused, but gensim needs it to go on with the model
+            arguments["negative"] = 5
+        self.unk_token = unk_token
         self.encoding, self.deterministic = encoding, bool(deterministic)
         self.softmax, self.tie_vectors = bool(softmax), bool(tie_vectors)
         self.losses = []
         if not hasattr(self, "wv"):  # a subclass may bring its own
             self.wv = KeyedVectors(int(vector_size))
-        if unk_token is not None:
-            self.wv.unk_token = unk_token
         with self._in_one_call():
             super().__init__(**arguments)
 
@@ -155,11 +157,26 @@ class Word2Vec(SavedAsGensim, Prediction):
         model = cls(**settings)
         fine_tuning.take_vectors(model, keyed_vectors, freeze)
         if sentences is not None or corpus_file is not None:
-            with model._in_one_call():
-                model.build_vocab(sentences, corpus_file, update=True, trim_rule=trim_rule)
-            totals = (model.corpus_count, model.corpus_total_words)
-            model.train(sentences, corpus_file, *totals, model.epochs, callbacks=callbacks)
+            model.train(
+                corpus_iterable=sentences,
+                corpus_file=corpus_file,
+                epochs=model.epochs,
+                callbacks=callbacks,
+                **model._count_for_fine_tuning(sentences, corpus_file, trim_rule=trim_rule),
+            )
         return model
+
+    def _count_for_fine_tuning(
+        self, sentences: Sentences | None, corpus_file: FilePath | None, **options: Any
+    ) -> dict[str, Any]:
+        """Count the corpus that is about to be trained, and return its totals for `train`."""
+        with self._in_one_call():
+            self.build_vocab(
+                corpus_iterable=sentences, corpus_file=corpus_file, update=True, **options
+            )
+        if not self.wv.expandos["count"].any():
+            raise ValueError("no word of the corpus is pretrained or reaches min_count")
+        return {"total_examples": self.corpus_count, "total_words": self.corpus_total_words}
 
     @contextmanager
     def _in_one_call(self) -> Iterator[None]:
@@ -168,10 +185,6 @@ class Word2Vec(SavedAsGensim, Prediction):
             yield
         finally:
             self._unsaved.is_one_call = False
-
-    @property
-    def unk_token(self) -> Token | None:
-        return getattr(self.wv, "unk_token", None)
 
     @property
     def _tasks(self) -> TaskReader:
@@ -190,7 +203,7 @@ class Word2Vec(SavedAsGensim, Prediction):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self.losses = list(state.get("losses", ()))
+        self.losses = copy(state.get("losses", []))
         if "wv" in state:
             self.wv = state["wv"]
 
@@ -298,11 +311,13 @@ class Word2Vec(SavedAsGensim, Prediction):
             return report
 
         if update:
+            fine_tuning.drop_placeholder_counts(self)
             vocabulary.extend_words(self.wv, words, self.raw_vocab)
         else:
             self.min_count, self.sample = min_count, sample
             vocabulary.replace_words(self.wv, words, kept_counts)
         if self.unk_token is not None and len(self.wv):
+            self.wv.unk_token = self.unk_token
             vocabulary.count_unknown_words(self.wv, self.raw_vocab)
         vocabulary.assign_keep_thresholds(self.wv, sample)
         if self.null_word and "\0" not in self.wv.key_to_index:
@@ -339,7 +354,7 @@ class Word2Vec(SavedAsGensim, Prediction):
         self.losses, self.unfinished_training = [], None
 
     def _make_output_weights(self) -> None:
-        for name, is_used in (("syn1", self.hs), ("syn1neg", self.negative or self.softmax)):
+        for name, is_used in (("syn1", self.hs), ("syn1neg", self.negative)):
             if is_used:
                 setattr(self, name, np.zeros((len(self.wv), self.layer1_size), np.float32))
         fit_output_weights(self)
@@ -370,14 +385,12 @@ class Word2Vec(SavedAsGensim, Prediction):
         self.alpha = start_alpha or self.alpha
         self.min_alpha = end_alpha or self.min_alpha
         check_trainable(self)
+        if fine_tuning.awaits_counts(self):  # so the caller cannot have known the totals
+            totals = self._count_for_fine_tuning(corpus_iterable, corpus_file, encoding=encoding)
+            total_examples, total_words = totals.values()
         self._check_training_sanity(
             epochs=epochs, total_examples=total_examples, total_words=total_words
         )
-        if fine_tuning.awaits_counts(self):
-            with self._in_one_call():
-                self.build_vocab(corpus_iterable, corpus_file, update=True, encoding=encoding)
-            if fine_tuning.awaits_counts(self):
-                raise ValueError("no word of the corpus is pretrained or reaches min_count")
         corpus = self._corpus(corpus_iterable, corpus_file, encoding)
         self.epochs = epochs
         if compute_loss is not None:
@@ -421,11 +434,6 @@ class Word2Vec(SavedAsGensim, Prediction):
         counted, self._unsaved.counted = self._unsaved.counted, None
         return counted if counted is not None and counted.source == source else Corpus(source)
 
-    def _check_training_sanity(self, *args: Any, **kwargs: Any) -> None:
-        # gensim asks for one of its own two objectives.
-        model = SimpleNamespace(**vars(self) | {"negative": 1}) if self.softmax else self
-        gensim.models.Word2Vec._check_training_sanity(model, *args, **kwargs)
-
     def _check_corpus_sanity(
         self, corpus_iterable: Any = None, corpus_file: FilePath | None = None, passes: int = 1
     ) -> None:
@@ -433,10 +441,14 @@ class Word2Vec(SavedAsGensim, Prediction):
 
     def reset_from(self, other_model: gensim.models.Word2Vec) -> None:
         """Share the other model's vocabulary, with new weights."""
+        if self.unk_token is not None and self.unk_token not in other_model.wv.key_to_index:
+            raise ValueError(f"the other model's vocabulary lacks unk_token={self.unk_token!r}")
         super().reset_from(other_model)
         self.wv = KeyedVectors.adopt(self.wv)
         self.wv.vectors_lockf = np.ones(1, np.float32)
-        self.wv.unk_token = getattr(other_model.wv, "unk_token", None)
+        if self.unk_token is None:
+            self.unk_token = getattr(other_model.wv, "unk_token", None)
+        self.wv.unk_token = self.unk_token
         self.corpus_total_words = other_model.corpus_total_words
 
     def _follow_order(self, order: Integers) -> None:

@@ -80,7 +80,8 @@ def _start(
     rate = max(epoch.rate(1), epoch.rate(0))
     shortcuts = choose_shortcuts(task, threads, words, rate, in_lockstep)
     if in_lockstep:
-        size = max(min(words // LOCKSTEP_ROUNDS, LARGEST_JOB) // threads, 1)
+        longest = max(2 * LARGEST_JOB // threads**2, 4096)  # more lanes need to be merged sooner
+        size = max(min(words // (LOCKSTEP_ROUNDS * threads), longest), 1)
         return train_in_lockstep(task, jobs(size), shortcuts, threads)
     size = LARGEST_JOB
     if threads > 1:

@@ -154,7 +154,7 @@ class Similarity(Means):
             return every_row if topn is None else self._keyed_rows(span)
         if isinstance(candidates, KEY_TYPES):
             raise TypeError(f"candidates must be a collection of keys, not {candidates!r}")
-        rows = self._rows_of(candidates)
+        rows = self._rows_of(candidates if self.unk_token is None else map(self._known, candidates))
         rows = rows[(rows >= every_row.start) & (rows < every_row.stop)]
         return rows if topn is None else np.unique(rows)
 

@@ -202,7 +202,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
             thresholds = self.expandos["sample_int"][old_count:]
             thresholds[thresholds == 0] = KEEP_ALWAYS  # keys that were added by hand
         locks = getattr(self, "vectors_lockf", None)
-        if locks is not None and 1 < len(locks) == old_count < len(self):
+        if locks is not None and 0 < len(locks) == old_count < len(self):
             self.vectors_lockf = np.pad(locks, (0, len(self) - old_count), constant_values=1)
 
     def sort_by_descending_frequency(self) -> None:
