@@ -26,6 +26,9 @@ cdef extern from "search_tiles.h" nogil:
         const float* cosines, const int32_t* terms, Py_ssize_t count, Py_ssize_t positives,
         bint multiply, float threshold, float* scores,
     )
+    bint gate_term(
+        const float* cosines, const int32_t* terms, float bias, float threshold, float* scores
+    )
 
 cdef enum:
     FEW_TERMS = 6  # up to here, transposing the rows would cost more than it saves
@@ -73,8 +76,9 @@ cdef class Scanner:
         const float[:, ::1] terms
         const int32_t[:, ::1] members
         const int64_t[:, ::1] excluded
+        const float[::1] biases
         Py_ssize_t positives, keep, dim
-        bint multiply, in_place
+        bint multiply, is_gated, in_place
         float* term_panels
         float* row_panels
         float* cosines     # (terms, BLOCK_ROWS)
@@ -90,6 +94,9 @@ cdef class Scanner:
         size = self.members.shape[0]
         if not (0 < self.positives <= self.members.shape[1] and self.excluded.shape[0] == size):
             raise ValueError("each query needs a positive term and a list of exclusions")
+        self.biases, self.is_gated = queries.biases, queries.biases is not None
+        if self.is_gated and (self.members.shape[1] != 2 or self.biases.shape[0] != size):
+            raise ValueError("with biases, each query needs one of them and two terms")
         for i in range(size):
             for k in range(self.members.shape[1]):
                 if not 0 <= self.members[i, k] < self.terms.shape[0]:
@@ -183,6 +190,10 @@ cdef class Scanner:
         return position_array, score_array
 
     cdef inline bint combine(self, Py_ssize_t query, float threshold, float* out) noexcept nogil:
+        if self.is_gated:
+            return gate_term(
+                self.cosines, &self.members[query, 0], self.biases[query], threshold, out
+            )
         return combine_terms(
             self.cosines, &self.members[query, 0], self.members.shape[1], self.positives,
             self.multiply, threshold, out,

@@ -68,20 +68,33 @@ static inline void score_panel(const float *panel, const float *terms, ptrdiff_t
     }
 }
 
+/* Returns 0, and writes no scores, if none of a block's is above a finite `threshold`. */
+INLINE int store_if_above(const vec *total, float threshold, float *scores) {
+    ivec above = {0};
+    UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) above |= total[v] > threshold;
+    if (all_lanes(~above) && threshold > -INFINITY) return 0;
+    UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) store(scores + v * LANES, total[v]);
+    return 1;
+}
+
+#define TERM(t, v) load(cosines + (ptrdiff_t)terms[t] * BLOCK_ROWS + v * LANES)
+
+INLINE vec multiply_terms(const float *cosines, const int32_t *terms, ptrdiff_t count, ptrdiff_t positives, int v) {
+    vec above = (1 + TERM(0, v)) * .5f, below = splat(1);
+    ROLLED for (ptrdiff_t t = 1; t < positives; t++) above *= (1 + TERM(t, v)) * .5f;
+    ROLLED for (ptrdiff_t t = positives; t < count; t++) below *= (1 + TERM(t, v)) * .5f;
+    return above / (below + 1e-6f);
+}
+
 /* Combines the cosines of one query's terms, of which the first `positives` count for a row and
-   the rest against it: by adding (3CosAdd) or by multiplying (3CosMul).
-   Returns 0, and writes no scores, if none is above a finite `threshold`. */
+   the rest against it: by adding (3CosAdd) or by multiplying (3CosMul). */
 INLINE int combine_terms(const float *cosines, const int32_t *terms, ptrdiff_t count, ptrdiff_t positives,
                          int multiply, float threshold, float *scores) {
     vec total[BLOCK_VECTORS];
-#define TERM(t, v) load(cosines + (ptrdiff_t)terms[t] * BLOCK_ROWS + v * LANES)
-    if (multiply) {
-        UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) {
-            vec above = splat(1), below = splat(1);
-            ROLLED for (ptrdiff_t t = 0; t < positives; t++) above *= (1 + TERM(t, v)) * .5f;
-            ROLLED for (ptrdiff_t t = positives; t < count; t++) below *= (1 + TERM(t, v)) * .5f;
-            total[v] = above / (below + 1e-6f);
-        }
+    if (multiply && count == 3 && positives == 2) { /* an analogy: with constants, the loops vanish */
+        UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) total[v] = multiply_terms(cosines, terms, 3, 2, v);
+    } else if (multiply) {
+        UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) total[v] = multiply_terms(cosines, terms, count, positives, v);
     } else {
         UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) total[v] = TERM(0, v);
         ROLLED for (ptrdiff_t t = 1; t < count; t++) {
@@ -89,10 +102,20 @@ INLINE int combine_terms(const float *cosines, const int32_t *terms, ptrdiff_t c
             UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) total[v] = muladd(sign, TERM(t, v), total[v]);
         }
     }
-#undef TERM
-    ivec above = {0};
-    UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) above |= total[v] > threshold;
-    if (all_lanes(~above) && threshold > -INFINITY) return 0;
-    UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) store(scores + v * LANES, total[v]);
-    return 1;
+    return store_if_above(total, threshold, scores);
 }
+
+/* The first term's cosine times the sigmoid of the second's plus `bias` (LRCos). */
+INLINE int gate_term(const float *cosines, const int32_t *terms, float bias, float threshold, float *scores) {
+    vec total[BLOCK_VECTORS];
+    UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) {
+        /* The sigmoid of half the logit is in the approximant's range, and tanh's formula doubles it. */
+        vec half = (TERM(1, v) + bias) * .5f;
+        ivec high = half > 9, low = half < -9;
+        vec t = centred_sigmoid(keep(half, ~(high | low)) + keep(splat(9), high) - keep(splat(9), low));
+        total[v] = TERM(0, v) * (.5f + 2 * t / (1 + 4 * t * t));
+    }
+    return store_if_above(total, threshold, scores);
+}
+
+#undef TERM

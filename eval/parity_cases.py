@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from w2vbench import KeyedVectors
 from w2vbench.engine.files import open_text
-from w2vbench.engine.scoring import Words
+from w2vbench.engine.words import Words
 from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.quality import PAIR_SETS, analogy_score, similarity_score
 

@@ -16,7 +16,8 @@ import numpy as np
 from gensim.test.utils import datapath
 
 import w2vbench
-from w2vbench.engine.datasets import read_analogies, read_pairs
+from w2vbench.engine.analogy_files import read_analogies
+from w2vbench.engine.pair_files import read_pairs
 from w2vbench.eval.report import align
 
 Call = Callable[[], object]

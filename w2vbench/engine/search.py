@@ -30,6 +30,9 @@ class Queries(NamedTuple):
     excluded: NDArray[np.int64]  # (queries, any): labels of rows that it skips, filled up with -1
     positives: int = 1  # the first so many members count for a row, the others against it
     multiply: bool = False  # 3CosMul in place of adding
+    # (queries,): LRCos in place of both. The first of two members' cosines is multiplied by the
+    # sigmoid of the second's plus the bias.
+    biases: NDArray[np.float32] | None = None
 
 
 def plain_queries(vectors: Floats, excluded: NDArray[np.int64] | None = None) -> Queries:

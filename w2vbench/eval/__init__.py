@@ -1,1 +1,50 @@
-"""Trains w2vbench beside gensim and scores both: `python -m w2vbench.eval`."""
+"""Scores and compares word vectors and their trainers. `python -m w2vbench.eval` is the command.
+
+evaluation = evaluate({"mine": "mine.vec", "theirs": keyed_vectors}, load_sets("en"))
+evaluation.score("mine", "simlex999").interval
+print(Report(evaluation).as_text())
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from w2vbench.eval.baseline import Baseline as Baseline
+    from w2vbench.eval.comparison import train as train
+    from w2vbench.eval.evaluation import Evaluation as Evaluation
+    from w2vbench.eval.evaluation import evaluate as evaluate
+    from w2vbench.eval.fetching import load_sets as load_sets
+    from w2vbench.eval.gate import baseline_of as baseline_of
+    from w2vbench.eval.gate import check_report as check_report
+    from w2vbench.eval.models import VectorFile as VectorFile
+    from w2vbench.eval.plan import Plan as Plan
+    from w2vbench.eval.plan import read_suite as read_suite
+    from w2vbench.eval.registry import REGISTRY as REGISTRY
+    from w2vbench.eval.report import Report as Report
+    from w2vbench.eval.sets import analogy_set as analogy_set
+    from w2vbench.eval.sets import pair_set as pair_set
+
+# Loaded on first use, so that they add nothing to the memory of a trainer that is being measured.
+_NAMES = {
+    "baseline": ["Baseline"],
+    "comparison": ["train"],
+    "evaluation": ["Evaluation", "evaluate"],
+    "fetching": ["load_sets"],
+    "gate": ["baseline_of", "check_report"],
+    "models": ["VectorFile"],
+    "plan": ["Plan", "read_suite"],
+    "registry": ["REGISTRY"],
+    "report": ["Report"],
+    "sets": ["analogy_set", "pair_set"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _NAMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *(name for names in _NAMES.values() for name in names)})

@@ -1,58 +1,186 @@
-"""Trains each model with both libraries at the same settings."""
+"""Carries out a plan: trains each model with each trainer at the same settings."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import product
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from statistics import median
 from typing import Any
 
-from w2vbench.eval.quality import Score, score_vectors
-from w2vbench.eval.trial import Measurement, Trial, run_trial
+import pooch
 
-MODELS = {"skip-gram": {"sg": 1}, "cbow": {"sg": 0}}
-TRAINERS = list(product(["w2vbench", "gensim"], ["corpus_file", "iterable"]))
+from w2vbench import KeyedVectors
+from w2vbench.backends.machine import usable_cores
+from w2vbench.engine.files import FilePath
+from w2vbench.eval.corpora import write_corpus
+from w2vbench.eval.machine import describe_machine
+from w2vbench.eval.peers import MODEL_PLACEHOLDERS, placeholders
+from w2vbench.eval.plan import DEFAULT_MODELS, DEFAULTS, RECIPES, Plan
+from w2vbench.eval.quality import Score, score_vectors
+from w2vbench.eval.trial import VECTORS, Measurement, Trial, is_finished, run_trial
+
+MODELS = {name: RECIPES[name].settings for name in DEFAULT_MODELS}
 LEAST_SHARE_READ = 0.98
 
 
 @dataclass
 class Result:
+    corpus: str
     model: str
+    variant: str  # the corpus and the settings, as far as the plan has several
     library: str
     source: str
+    settings: dict[str, Any]
     measurement: Measurement
-    words_per_second: float  # of the corpus, over all epochs and the whole time
+    words_per_second: float | None  # of the corpus, over all epochs and the whole time
     skipped_text: bool  # gensim's corpus_file drops parts of long lines
     scores: dict[str, Score]
-    speed_up: float = 1.0  # over gensim's faster run
+    speed_up: float | None = None  # over gensim's faster run
+
+    @property
+    def label(self) -> str:
+        return f"{self.model} {self.variant}".strip()
+
+    @property
+    def name(self) -> str:
+        return f"{self.label} ({self.library})"
 
 
-def compare(
-    corpus: Path, models: Sequence[str], settings: dict[str, Any], announce: Callable[[str], None]
-) -> list[Result]:
-    results = []
-    for model in models:
-        runs = []
-        for library, source in TRAINERS:
-            announce(f"training {model} with {library} ({source})")
-            runs.append(_run(model, Trial(library, source, str(corpus), settings | MODELS[model])))
-        rivals = [run for run in runs if run.library == "gensim"]
-        best = min(rivals, key=lambda run: (run.skipped_text, run.measurement.seconds))
-        for run in runs:
-            run.speed_up = best.measurement.seconds / run.measurement.seconds
-        results += runs
-    return results
+@dataclass
+class Training:
+    corpus: str
+    settings: dict[str, Any]
+    results: list[Result]
+    vectors: dict[str, list[KeyedVectors]]  # by `Result.name`, one for each seed
+    references: dict[str, str]  # gensim's twin of each, or else the first
+
+    def by_trainer(self) -> list[list[Result]]:
+        """Return the runs that differ only in their seeds."""
+        groups: dict[tuple[str, str], list[Result]] = {}
+        for result in self.results:
+            groups.setdefault((result.name, result.source), []).append(result)
+        return list(groups.values())
 
 
-def _run(model: str, trial: Trial) -> Result:
-    outcome = run_trial(trial)
-    measured = outcome.measurement
-    words = measured.corpus_words * trial.settings["epochs"]
-    return Result(
-        model,
-        trial.library,
-        trial.source,
-        measured,
-        words_per_second=words / measured.seconds,
-        skipped_text=measured.words_read < LEAST_SHARE_READ * words,
-        scores=score_vectors(outcome.keys, outcome.vectors),
+def train(
+    plan: Plan, runs: FilePath | None = None, announce: Callable[[str], object] = lambda step: None
+) -> Training:
+    """Train all that a plan asks for. Runs kept in the folder `runs` are not made again."""
+    training = Training(
+        ", ".join(plan.corpora), _with_cores(DEFAULTS | dict(plan.settings)), [], {}, {}
     )
+    vectors = {}
+    # Vectors are mapped from their files, which on POSIX outlast the folder.
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(scratch, "corpus.txt")
+        for corpus, source in plan.corpora.items():
+            write_corpus(None if source is None else os.fspath(source), plan.encoding, copy)
+            digest = pooch.file_hash(copy)
+            for model, variant, trial in _trials(plan, copy):
+                variant = f"{variant} on {corpus}".strip() if len(plan.corpora) > 1 else variant
+                folder = Path(runs or scratch, _folder_name(model, replace(trial, corpus=digest)))
+                seed = f", seed {trial.settings['seed']}" * (plan.seeds > 1)
+                step = (
+                    f"{model} {variant}".strip() + f" with {trial.library} ({trial.source}{seed})"
+                )
+                announce(f"{'already trained' if is_finished(folder) else 'training'} {step}")
+                measured = run_trial(trial, folder)
+                trained = KeyedVectors.load_safetensors(folder / VECTORS, "r")
+                result = _result(corpus, model, variant, trial, measured, trained)
+                training.results.append(result)
+                vectors[id(result)] = trained
+    for best in _set_speed_ups(training):
+        training.vectors[best[0].name] = [vectors[id(result)] for result in best]
+    first = next(iter(training.vectors))
+    rivals = {run.label: run.name for run in training.results if run.library == "gensim"}
+    for run in training.results:
+        reference = rivals.get(run.label, first)
+        if reference != run.name:
+            training.references[run.name] = reference
+    return training
+
+
+def _with_cores(settings: dict[str, Any]) -> dict[str, Any]:
+    return settings | {"workers": usable_cores()} if settings["workers"] == -1 else settings
+
+
+def _trials(plan: Plan, corpus: Path) -> Iterator[tuple[str, str, Trial]]:
+    """Yield the trainers in turn for each seed, so that a slow spell of the machine hits all."""
+    models = list(dict.fromkeys(plan.models))
+    for variant, common in plan.grid():
+        for seed in range(common["seed"], common["seed"] + plan.seeds):
+            seeded = _with_cores(common) | {"seed": seed}
+            for model in models:
+                recipe = RECIPES[model]
+                settings = seeded | recipe.settings
+                for library in dict.fromkeys(
+                    plan.libraries if recipe.gensim_has_it else ["w2vbench"]
+                ):
+                    for source in dict.fromkeys(
+                        plan.sources if recipe.gensim_has_it else ["corpus_file"]
+                    ):
+                        yield (
+                            model,
+                            variant,
+                            Trial(library, source, str(corpus), settings, recipe.product),
+                        )
+            for name, command in plan.peers.items():
+                for model in _peer_models(command, models):
+                    settings = seeded | (RECIPES[model].settings if model in RECIPES else {})
+                    yield model, variant, Trial(name, "command", str(corpus), settings, "", command)
+
+
+def _peer_models(command: str, models: list[str]) -> list[str]:
+    """Return the models that a command stands beside, or just "peer" if that cannot be told."""
+    used = placeholders(command) & MODEL_PLACEHOLDERS
+    usual = [model for model in models if RECIPES[model].gensim_has_it]
+    if not used:
+        return usual if len(usual) == 1 else ["peer"]
+    return [m for m in usual if "hs" in used or "hs" not in RECIPES[m].settings] or ["peer"]
+
+
+def _folder_name(model: str, trial: Trial) -> str:
+    """Name a run by all that its result depends on. `trial.corpus` is the text's checksum."""
+    identity = json.dumps([asdict(trial), describe_machine()], sort_keys=True)
+    return f"{model}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+
+
+def _result(
+    corpus: str,
+    model: str,
+    variant: str,
+    trial: Trial,
+    measured: Measurement,
+    vectors: KeyedVectors,
+) -> Result:
+    words = measured.corpus_words * trial.settings["epochs"]
+    knows_epochs = not trial.command or "epochs" in placeholders(trial.command)
+    return Result(
+        *(corpus, model, variant, trial.library, trial.source, trial.settings, measured),
+        words_per_second=words / measured.seconds if knows_epochs else None,
+        skipped_text=(measured.words_read or words) < LEAST_SHARE_READ * words,
+        scores=score_vectors(vectors.index_to_key, vectors.vectors),
+    )
+
+
+def median_seconds(runs: list[Result]) -> float:
+    return median(run.measurement.seconds for run in runs)
+
+
+def _set_speed_ups(training: Training) -> list[list[Result]]:
+    """Return each library's runs from its faster source, unless those skipped text."""
+    rivals: dict[str, list[list[Result]]] = {}
+    for runs in training.by_trainer():
+        rivals.setdefault(runs[0].name, []).append(runs)
+    best = [
+        min(sources, key=lambda runs: (runs[0].skipped_text, median_seconds(runs)))
+        for sources in rivals.values()
+    ]
+    gensims = {runs[0].label: median_seconds(runs) for runs in best if runs[0].library == "gensim"}
+    for run in training.results:
+        if run.label in gensims:
+            run.speed_up = gensims[run.label] / run.measurement.seconds
+    return best

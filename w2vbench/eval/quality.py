@@ -5,13 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from gensim.test.utils import datapath
+from scipy import stats
 
 from w2vbench.arrays import Floats
-from w2vbench.engine.datasets import read_analogies, read_pairs
-from w2vbench.engine.scoring import Words, score_analogies, score_pairs
+from w2vbench.engine.analogies import score_questions
+from w2vbench.engine.analogy_files import read_analogies
+from w2vbench.engine.pair_files import read_pairs
+from w2vbench.engine.similarities import pair_cosines
+from w2vbench.engine.words import Words
+from w2vbench.eval.defaults import MOST_WORDS
 
-MOST_WORDS = 300_000  # as in gensim's evaluation methods
 PAIR_SETS = {"wordsim353": "wordsim353.tsv", "simlex999": "simlex999.txt"}
 
 
@@ -30,13 +35,14 @@ def score_vectors(keys: Sequence[Any], vectors: Floats) -> dict[str, Score]:
 
 def similarity_score(words: Words, path: str) -> Score:
     pairs = read_pairs(path)
-    known = int((words.rows_of([pair[:2] for pair in pairs], 2) >= 0).all(axis=1).sum())
-    value = float(score_pairs(words, pairs).spearman.statistic) if known > 2 else math.nan
+    is_known, cosines = pair_cosines(words, pairs)
+    known, gold = int(is_known.sum()), np.array([pair.score for pair in pairs])
+    value = float(stats.spearmanr(gold[is_known], cosines[is_known])[0]) if known > 2 else math.nan
     return Score(None if math.isnan(value) else value, known, len(pairs))
 
 
 def analogy_score(words: Words, path: str) -> Score:
     questions = [question for section in read_analogies(path) for question in section.questions]
-    is_known, is_correct = score_analogies(words, questions)
+    is_known, is_correct = score_questions(words, questions)
     known = int(is_known.sum())
     return Score(int(is_correct.sum()) / known if known else None, known, len(questions))

@@ -1,54 +1,119 @@
-"""Presents results as a table, and as JSON."""
+"""Presents results as text, JSON, CSV, Markdown and HTML."""
 
+import csv
+import io
 import json
-import platform
-from collections.abc import Sequence
-from dataclasses import asdict
-from importlib.metadata import version
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import w2vbench
-from w2vbench.backends.machine import simd_level, usable_cores
-from w2vbench.eval.comparison import Result
-from w2vbench.eval.quality import Score
-
-HEADINGS = (
-    *("model", "trainer", "seconds", "words/s", "speed-up", "peak MB"),
-    *("WordSim-353", "SimLex-999", "analogy"),
+from w2vbench.eval.comparison import Training
+from w2vbench.eval.evaluation import Evaluation
+from w2vbench.eval.machine import describe_machine
+from w2vbench.eval.tables import (
+    Table,
+    comparison_tables,
+    notes,
+    score_tables,
+    section_tables,
+    training_table,
 )
-TEXT_COLUMNS = 2
-NOTES = (
-    "Seconds run from text file to vectors. Speed-up is over gensim's faster run.\n"
-    "Scores are Spearman's correlation and accuracy, with the share of items covered in brackets."
+
+JSON_VERSION = 1
+CSV_COLUMNS = (
+    *("model", "set", "task", "method", "scope", "section", "value", "low", "high", "spread"),
+    *("known", "total", "reference", "difference", "difference_low", "difference_high"),
+    *("p_value", "verdict"),
 )
-SKIPPED_NOTE = "* This run skipped part of the text, so speed-ups are not taken from it."
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def describe_machine() -> dict[str, Any]:
-    return {
-        "architecture": platform.machine(),
-        "cores": usable_cores(),
-        "simd": simd_level(),
-        "python": platform.python_version(),
-        "w2vbench": w2vbench.__version__,
-        **{package: version(package) for package in ("gensim", "numpy", "scipy")},
-    }
+@dataclass
+class Report:
+    evaluation: Evaluation
+    training: Training | None = None
+    machine: dict[str, Any] = field(default_factory=describe_machine)
 
+    def summary(self) -> list[str]:
+        """Return the lines that say what was measured."""
+        versions = "w2vbench {w2vbench} ({simd}), gensim {gensim}.".format_map(self.machine)
+        if self.training is None:
+            models = self.evaluation.models
+            return [f"{m.name}: {m.words:,} words of size {m.vector_size}." for m in models]
+        words = {run.corpus: run.measurement.corpus_words for run in self.training.results}
+        return [
+            " ".join(f"{corpus}: {count:,} words." for corpus, count in words.items())
+            + f" {versions}",
+            " ".join(f"{name}={value}" for name, value in self.training.settings.items()),
+        ]
 
-def as_table(corpus: str, settings: dict[str, Any], results: Sequence[Result]) -> str:
-    machine = describe_machine()
-    lines = [
-        f"{corpus}: {results[0].measurement.corpus_words:,} words. "
-        f"w2vbench {machine['w2vbench']} ({machine['simd']}), gensim {machine['gensim']}.",
-        " ".join(f"{name}={value}" for name, value in settings.items()),
-        "",
-        align([HEADINGS, *map(_cells, results)], TEXT_COLUMNS),
-        "",
-        NOTES,
-    ]
-    if any(result.skipped_text for result in results):
-        lines.append(SKIPPED_NOTE)
-    return "\n".join(lines)
+    def tables(self, sections: bool = False) -> Iterator[Table]:
+        if self.training:
+            yield training_table(self.training)
+        yield from score_tables(self.evaluation)
+        if sections:
+            yield from section_tables(self.evaluation)
+        yield from comparison_tables(self.evaluation)
+
+    def as_text(self, sections: bool = False) -> str:
+        parts = ["\n".join(self.summary())]
+        for table in self.tables(sections):
+            parts.append(f"{table.title}\n{align(table.rows, table.text_columns)}")
+            parts += [table.note] * bool(table.note)
+        return "\n\n".join([*parts, "\n".join(notes(self.evaluation))])
+
+    def as_markdown(self, sections: bool = False) -> str:
+        parts = list(map(_markdown_text, self.summary()))
+        for table in self.tables(sections):
+            headings, *rows = ([_markdown_text(cell) for cell in row] for row in table.rows)
+            rules = ["---" if n < table.text_columns else "--:" for n in range(len(headings))]
+            lines = [f"| {' | '.join(row)} |" for row in (headings, rules, *rows)]
+            parts += [f"### {_markdown_text(table.title)}", "\n".join(lines)]
+            parts += map(_markdown_text, table.note.splitlines())
+        return "\n\n".join([*parts, *map(_markdown_text, notes(self.evaluation))]) + "\n"
+
+    def as_json(self) -> str:
+        report: dict[str, Any] = {"version": JSON_VERSION, "machine": self.machine}
+        if self.training:
+            report |= {"corpus": self.training.corpus, "settings": self.training.settings}
+            report["results"] = [{"name": r.name, **asdict(r)} for r in self.training.results]
+        return json.dumps(report | {"evaluation": asdict(self.evaluation)}, indent=2) + "\n"
+
+    def as_csv(self) -> str:
+        """Return a row for each figure: of each training run, each score and each section."""
+        text = io.StringIO()
+        writer = csv.DictWriter(text, CSV_COLUMNS, extrasaction="ignore")
+        writer.writeheader()
+        for record in self._records():
+            writer.writerow({column: _csv_cell(value) for column, value in record.items()})
+        return text.getvalue()
+
+    def _records(self) -> Iterator[dict[str, Any]]:
+        for run in self.training.results if self.training else []:
+            figures = vars(run) | vars(run.measurement)
+            seed = f"seed {run.settings['seed']}"
+            labels = {"model": run.name, "task": "training", "scope": run.source, "section": seed}
+            for method in ("seconds", "words_per_second", "speed_up", "peak_bytes"):
+                yield labels | {"method": method, "value": figures[method]}
+        tests = {
+            (c.model, c.set, c.task, c.method, c.scope): c for c in self.evaluation.comparisons
+        }
+        for score in self.evaluation.scores:
+            key = score.model, score.set, score.task, score.method, score.scope
+            labels = dict(zip(CSV_COLUMNS, key, strict=False))
+            record = vars(score) | dict(zip(("low", "high"), score.interval or (), strict=False))
+            if test := tests.get(key):
+                ends = zip(("difference_low", "difference_high"), test.interval or (), strict=False)
+                record |= vars(test) | dict(ends)
+            yield record
+            for name, part in score.sections.items():
+                yield labels | {"section": name} | vars(part)
+
+    def as_html(self) -> str:
+        from w2vbench.eval.page import page  # needs the extra `html`
+
+        return page(self)
 
 
 def align(rows: Sequence[Sequence[str]], text_columns: int) -> str:
@@ -63,30 +128,12 @@ def align(rows: Sequence[Sequence[str]], text_columns: int) -> str:
     )
 
 
-def _cells(result: Result) -> list[str]:
-    return [
-        result.model,
-        f"{result.library}, {result.source}" + "*" * result.skipped_text,
-        f"{result.measurement.seconds:.2f}",
-        f"{result.words_per_second:,.0f}",
-        f"{result.speed_up:.1f}x",
-        f"{result.measurement.peak_bytes / 1e6:,.0f}",
-        _score(result.scores["wordsim353"], ".3f"),
-        _score(result.scores["simlex999"], ".3f"),
-        _score(result.scores["analogy"], ".1%"),
-    ]
+def _markdown_text(text: str) -> str:
+    # Brackets around an interval make no link, so only those before a target are escaped.
+    marked = re.sub(r"[\\`*_|<>&~$#!]|\](?=[(:\[])", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"^[-+](?= )", r"\\\g<0>", marked)
 
 
-def _score(score: Score, layout: str) -> str:
-    value = "-" if score.value is None else format(score.value, layout)
-    return f"{value} ({score.known / score.total:.0%})"
-
-
-def as_json(corpus: str, settings: dict[str, Any], results: Sequence[Result]) -> str:
-    report = {
-        "corpus": corpus,
-        "settings": settings,
-        "machine": describe_machine(),
-        "results": list(map(asdict, results)),
-    }
-    return json.dumps(report, indent=2) + "\n"
+def _csv_cell(value: Any) -> Any:
+    """Keep a spreadsheet from running a name as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value

@@ -1,65 +1,71 @@
 """Times one trainer from text file to vectors, in a process of its own."""
 
 import importlib
+import inspect
 import json
 import logging
 import resource
 import subprocess
 import sys
-import tempfile
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from w2vbench.arrays import Floats
+import w2vbench
 from w2vbench.command_line import USER_ERRORS
+from w2vbench.engine.atomic import write_file
+from w2vbench.eval.peers import run_peer
 
 # A list of token lists takes over ten times the file's size in memory.
 LARGEST_LISTED_FILE = 256 << 20
+VECTORS, RESULT, ERROR = "vectors.safetensors", "result.json", "error.txt"
+RESULT_VERSION = 1
 
 
 @dataclass(frozen=True)
 class Trial:
-    library: str  # "w2vbench" or "gensim"
-    source: str  # "corpus_file", or "iterable"
+    library: str  # "w2vbench", "gensim", or a peer's name
+    source: str  # "corpus_file", "iterable", or for a peer "command"
     corpus: str
     settings: dict[str, Any]  # arguments of Word2Vec
+    product: str = "wv"  # the attribute of the model to score, or "ppmi"
+    command: str = ""  # of a peer
 
 
 @dataclass(frozen=True)
 class Measurement:
     seconds: float  # all of it: reading into a list if there is one, the vocabulary, training
     listing_seconds: float
-    vocabulary_seconds: float
+    vocabulary_seconds: float | None  # None where the trainer does not tell
     corpus_words: int
-    words_read: int  # by training, over all epochs
+    words_read: int | None  # by training, over all epochs
     peak_bytes: int
+    losses: list[float] = field(default_factory=list)  # the mean of each epoch
 
 
-@dataclass(frozen=True)
-class Outcome:
-    measurement: Measurement
-    keys: list[str]
-    vectors: Floats
+def is_finished(folder: Path) -> bool:
+    return (folder / RESULT).is_file() and (folder / VECTORS).is_file()
 
 
-def run_trial(trial: Trial) -> Outcome:
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", __name__, json.dumps(asdict(trial)), folder]
+def run_trial(trial: Trial, folder: Path) -> Measurement:
+    """Leave the vectors in `folder`. If it holds a finished run, return that one's figures."""
+    if not is_finished(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ERROR).unlink(missing_ok=True)
+        command = [sys.executable, "-m", __name__, json.dumps(asdict(trial)), str(folder)]
         status = subprocess.run(command, check=False).returncode
+        if (folder / ERROR).exists():
+            raise RuntimeError((folder / ERROR).read_text("utf-8"))
         if status:
             raise RuntimeError(f"{trial.library}'s process ended with status {status}")
-        result = json.loads(Path(folder, "result.json").read_text())
-        if "error" in result:
-            raise RuntimeError(result["error"])
-        vectors = np.load(Path(folder, "vectors.npy"))
-        return Outcome(Measurement(**result["measurement"]), result["keys"], vectors)
+    result = json.loads((folder / RESULT).read_text("utf-8"))
+    if result["version"] > RESULT_VERSION:
+        raise ValueError(f"{folder} is from a later version of w2vbench")
+    return Measurement(**result["measurement"])
 
 
-def _train(trial: Trial) -> Outcome:
+def _train(trial: Trial) -> tuple[Measurement, Any]:
     from gensim.models.word2vec import LineSentence
 
     library = "gensim.models" if trial.library == "gensim" else trial.library
@@ -78,9 +84,31 @@ def _train(trial: Trial) -> Outcome:
     _, read = model.train(
         **corpus, total_examples=model.corpus_count, total_words=words, epochs=model.epochs
     )
-    seconds = time.perf_counter() - start
-    measurement = Measurement(seconds, listed - start, counted - listed, words, read, _peak_bytes())
-    return Outcome(measurement, model.wv.index_to_key, model.wv.vectors)
+    vectors = getattr(model, trial.product)
+    times = time.perf_counter() - start, listed - start, counted - listed
+    losses = list(getattr(model, "losses", []))
+    return Measurement(*times, words, read, _peak_bytes(), losses), vectors
+
+
+def _factorise(trial: Trial) -> tuple[Measurement, Any]:
+    ppmi_svd = importlib.import_module("w2vbench.ppmi").ppmi_svd
+    accepted = inspect.signature(ppmi_svd).parameters
+    settings = {name: value for name, value in trial.settings.items() if name in accepted}
+    start = time.perf_counter()
+    vectors = ppmi_svd(corpus_file=trial.corpus, **settings)
+    seconds, peak = time.perf_counter() - start, _peak_bytes()
+    return Measurement(seconds, 0, None, _count_words(trial), None, peak), vectors
+
+
+def _run_command(trial: Trial, folder: Path) -> tuple[Measurement, Any]:
+    seconds, vectors = run_peer(trial.command, trial.corpus, trial.settings, folder)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    peak *= 1024 if sys.platform == "linux" else 1
+    return Measurement(seconds, 0, None, _count_words(trial), None, peak), vectors
+
+
+def _count_words(trial: Trial) -> int:
+    return w2vbench.Word2Vec().scan_vocab(corpus_file=trial.corpus)[0]
 
 
 def _peak_bytes() -> int:
@@ -92,17 +120,20 @@ def _peak_bytes() -> int:
 
 def _main(trial: Trial, folder: Path) -> None:
     logging.basicConfig(level=logging.ERROR)  # an error reaches the parent, which reports it once
-    result: dict[str, Any]
     try:
-        outcome = _train(trial)
+        if trial.command:
+            measurement, vectors = _run_command(trial, folder)
+        else:
+            measurement, vectors = (_factorise if trial.product == "ppmi" else _train)(trial)
+        w2vbench.KeyedVectors.adopt(vectors).save_safetensors(folder / VECTORS)
     except KeyboardInterrupt:
         sys.exit(130)
     except USER_ERRORS as error:
-        result = {"error": str(error)}
-    else:
-        np.save(folder / "vectors.npy", outcome.vectors)
-        result = {"measurement": asdict(outcome.measurement), "keys": outcome.keys}
-    (folder / "result.json").write_text(json.dumps(result))
+        (folder / ERROR).write_text(str(error), "utf-8", "replace")
+        return
+    result = {"version": RESULT_VERSION, "trial": asdict(trial), "measurement": asdict(measurement)}
+    with write_file(folder / RESULT) as file:
+        file.write(json.dumps(result, indent=1).encode())
 
 
 if __name__ == "__main__":

@@ -5,10 +5,16 @@ from functools import cache
 from itertools import chain, compress
 from typing import Any
 
+import numpy as np
+from scipy import stats
+
 from w2vbench.compat.keyedvectors.storage import Storage
-from w2vbench.engine.datasets import read_analogies, read_pairs
+from w2vbench.engine.analogies import score_questions
+from w2vbench.engine.analogy_files import read_analogies
 from w2vbench.engine.files import FilePath
-from w2vbench.engine.scoring import Words, score_analogies, score_pairs
+from w2vbench.engine.pair_files import Columns, read_pairs
+from w2vbench.engine.similarities import pair_cosines
+from w2vbench.engine.words import Words
 
 logger = logging.getLogger(__name__)
 
@@ -30,15 +36,26 @@ class Evaluation(Storage):
         restrict_vocab: int | None = 300000,
         case_insensitive: bool = True,
         dummy4unknown: bool = False,
+        *,
+        columns: Columns | None = None,
     ) -> tuple[Any, Any, float]:
-        """Return Pearson's and Spearman's correlation, and the percentage of unknown pairs."""
-        items = read_pairs(pairs, delimiter, encoding)
+        """Return Pearson's and Spearman's correlation, and the percentage of unknown pairs.
+
+        `columns` are those of the two words and the score, by name or by number from 1. They are
+        needed only if the file leaves them in doubt.
+        """
+        items = read_pairs(pairs, delimiter, encoding, columns)
         words = Words(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
-        try:
-            pearson, spearman, known, total = score_pairs(words, items, dummy4unknown)
-        except ValueError as error:
-            raise ValueError(f"No valid similarity judgements found in {pairs}: {error}") from None
-        unknown = (total - known) / total * 100
+        is_known, cosines = pair_cosines(words, items)
+        is_used = is_known | bool(dummy4unknown)
+        if is_used.sum() < 2:
+            raise ValueError(
+                f"No valid similarity judgements found in {pairs}: "
+                f"{(~is_used).sum()} of the {len(items)} pairs have unknown words"
+            )
+        both = np.array([item.score for item in items])[is_used], cosines[is_used]
+        pearson, spearman = stats.pearsonr(*both), stats.spearmanr(*both)
+        unknown = int((~is_known).sum()) / len(items) * 100
         self.log_evaluate_word_pairs(pearson, spearman, unknown, pairs)
         return pearson, spearman, unknown
 
@@ -65,7 +82,7 @@ class Evaluation(Storage):
         sections = read_analogies(analogies, encoding)
         questions = [question for section in sections for question in section.questions]
         words = Words(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
-        is_known, is_correct = score_analogies(words, questions, multiply)
+        is_known, is_correct = score_questions(words, questions, multiply)
         is_counted = is_known | dummy4unknown
         if not is_counted.any():
             raise ValueError(f"{analogies}: all {len(questions)} questions have unknown words")

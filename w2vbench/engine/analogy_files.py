@@ -1,0 +1,185 @@
+"""Reads analogy questions, and the relations of BATS and SemEval-2012."""
+
+import logging
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from w2vbench.engine.files import FilePath
+from w2vbench.engine.pair_files import Pair, to_number
+from w2vbench.engine.tables import (
+    Row,
+    filled,
+    names_words,
+    plain_name,
+    read_lines,
+    split_rows,
+    word_columns,
+)
+
+logger = logging.getLogger(__name__)
+
+MARK = re.compile(r":[\w\s]|[:#]$|#\s")
+SECTION_NAMES = ("section", "type", "category", "relation", "group")
+UNNAMED_SECTION = "all"
+LONGEST_HEADING = 10  # rows
+ENOUGH_FOR_A_PATTERN = 20  # questions
+
+
+class Section(NamedTuple):
+    name: str
+    questions: list[tuple[str, ...]]  # a, b, c, d: a is to b as c is to d
+
+
+class Relation(NamedTuple):
+    name: str
+    pairs: list[tuple[str, tuple[str, ...]]]  # a word, and all its right answers
+
+
+class RatedRelation(NamedTuple):
+    name: str
+    paradigms: list[tuple[str, str]]
+    pairs: list[Pair]  # rated by how well they show the relation
+
+
+def read_analogies(path: FilePath, encoding: str = "utf-8") -> list[Section]:
+    """Read four words from each row. A line `: name` or a column like `type` gives sections."""
+    rows = split_rows(list(read_lines(path, encoding)), 4)
+    if any(row.cells[0].startswith("#") for row in rows):
+        rows = [row for row in rows if _mark(row) != "#"]
+    header = _header(rows)
+    if header is None:
+        rows = _without_title(path, rows)
+    else:
+        below = rows.index(header) + 1
+        marks = [row for row in rows[:below] if _mark(row)]
+        rows = marks + [row for row in rows[below:] if row.cells != header.cells]
+    names = header.cells if header else []
+    columns, width = word_columns(names, 4) or [0, 1, 2, 3], len(names) or 4
+    labels = [column for column, name in enumerate(names) if plain_name(name) in SECTION_NAMES]
+
+    sections: list[Section] = []
+    labelled: dict[str, Section] = {}
+    for row in rows:
+        if row.cells[0].startswith(":") and _mark(row):
+            sections.append(Section(row.line.strip(' \t";,').lstrip(': \t;,"'), []))
+            continue
+        cells = row.cells + [""] * (width - len(row.cells)) if header else row.cells
+        question = tuple(cells[column] for column in columns) if header else tuple(cells)
+        if len(cells) != width or "" in question:
+            found = len(filled(row)) - width + 4 if len(cells) > width else sum(map(bool, question))
+            raise ValueError(f"{path}, line {row.number}: 4 words expected, {found} found")
+        if labels and (label := cells[labels[0]]):
+            if label not in labelled:
+                labelled[label] = Section(label, [])
+            sections.append(labelled[label])
+        elif not sections:
+            sections.append(Section(UNNAMED_SECTION, []))
+        sections[-1].questions.append(question)
+    if not any(section.questions for section in sections):
+        raise ValueError(f"{path}: there are no analogy questions in the file")
+    return list({id(section): section for section in sections}.values())
+
+
+def _mark(row: Row) -> str:
+    """Return ":" for a section's name and "#" for a comment. Words may be :-) or #news."""
+    first = row.cells[0]
+    return (
+        first[0] if first[:1] in (":", "#") and (len(row.cells) != 4 or MARK.match(first)) else ""
+    )
+
+
+def _header(rows: list[Row]) -> Row | None:
+    for place, row in enumerate(rows[:LONGEST_HEADING]):
+        below = rows[place + 1 :]
+        if below and names_words(row, 4, below):
+            return row
+        if place and len(row.cells) == 4 and not _mark(row):  # only a title may look like this
+            break
+    return None
+
+
+def _without_title(path: FilePath, rows: list[Row]) -> list[Row]:
+    """Drop the lines at the top that are not questions, and could not be damaged ones."""
+    questions = [row for row in rows if len(row.cells) == 4]
+    if len(questions) < 2 and not any(map(_mark, rows)):
+        return rows
+    separator = questions[len(questions) // 2].separator if questions else " "
+    first_mark = next((place for place, row in enumerate(rows) if _mark(row)), None)
+    start = next(
+        (place for place, row in enumerate(rows) if _mark(row) or len(row.cells) == 4), len(rows)
+    )
+    if start != first_mark:  # then a short line may be a question that lacks a word
+        start = next(
+            place
+            for place, row in enumerate(rows)
+            if place == start or (len(row.cells) > 1 and row.separator == separator)
+        )
+    rows = rows[start:]
+    if len(rows) > 1 and len(rows[0].cells) == 4 and _is_title(path, rows, separator):
+        logger.warning("%s, line %i is taken for a title: %s", path, rows[0].number, rows[0].line)
+        return rows[1:]
+    return rows
+
+
+def _is_title(path: FilePath, rows: list[Row], separator: str) -> bool:
+    """Judge a first line of four words: questions share pairs, and a title is set apart."""
+    first, *rest = rows
+    if _mark(first):
+        return False
+    questions = [row.cells for row in rest if len(row.cells) == 4]
+    uses = Counter(pair for cells in questions for pair in _pairs(cells))
+    if not questions or any(pair in uses for pair in _pairs(first.cells)):
+        return False
+    following = next((place for place, row in enumerate(rest) if len(row.cells) == 4), 0)
+    has_the_only_gap = rest[0].number > first.number + 1 and (
+        rest[-1].number - rest[0].number == len(rest) - 1 > 0
+    )
+    is_only_odd_line = first.separator != separator and all(
+        row.separator == separator for row in rest if not _mark(row)
+    )
+    if any(map(_mark, rest[: following + 1])) or has_the_only_gap or is_only_odd_line:
+        return True
+    if len(questions) >= ENOUGH_FOR_A_PATTERN and min(uses.values()) > 1:
+        raise ValueError(
+            f"{path}, line {first.number}: this may be a title or a question. "
+            "Start a title with '# ', or put a line ': name' above the first question"
+        )
+    return False
+
+
+def _pairs(cells: list[str]) -> tuple[frozenset[str], frozenset[str]]:
+    return frozenset(cells[:2]), frozenset(cells[2:])
+
+
+def read_relations(files: list[Path], encoding: str = "utf-8") -> list[Relation]:
+    """Read BATS's layout: a file is a relation, and a line is a word and `its/right/answers`."""
+    relations = []
+    for path in files:
+        pairs = []
+        lines = [line for line in read_lines(path, encoding) if not line[1].startswith("# ")]
+        for row in split_rows(lines, 2):
+            answers = tuple(filter(None, map(str.strip, row.cells[-1].split("/"))))
+            if len(row.cells) != 2 or not (row.cells[0] and answers):
+                raise ValueError(f"{path}, line {row.number}: a word and its answers are expected")
+            pairs.append((row.cells[0], answers))
+        relations.append(Relation(path.stem, pairs))
+    return relations
+
+
+def read_rated_relations(paradigms: Path, ratings: list[Path]) -> list[RatedRelation]:
+    """Read SemEval-2012's list of paradigms, and files named like `GoldRatings-10b.txt`."""
+    examples = {
+        "".join(line.replace(" ", "").split(",")[:2]): re.findall(r"([\w-]+): ?([\w-]+)", line)
+        for _, line in read_lines(paradigms, "utf-8")
+    }
+    rated = {}
+    for path in ratings:
+        rated[path.stem.rpartition("-")[2]] = pairs = list[Pair]()
+        for number, line in read_lines(path, "utf-8"):
+            if match := re.fullmatch(r'(-?[\d.]+)\s+"(.+):(.+)"', line):
+                pairs.append(Pair(match[2], match[3], to_number(match[1])))
+            elif not line.startswith("#"):
+                raise ValueError(f'{path}, line {number}: a score and "a:b" are expected')
+    return [RatedRelation(name, examples[name], rated[name]) for name in examples if name in rated]

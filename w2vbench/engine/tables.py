@@ -1,0 +1,126 @@
+"""Splits a text file into rows of cells, and tells names of columns from their contents."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from w2vbench.engine.files import BOM, FilePath, open_text
+
+SAMPLED_LINES = 200  # that choose a file's separator
+NUMBERED_NAME = re.compile(r"(.+)([1-4])|(|w|word|term|item|concept|sentence)([a-d])")
+NAMED_PLACES = {
+    **dict.fromkeys(("first", "firstword", "left", "source", "cue"), 0),
+    **dict.fromkeys(("second", "secondword", "right"), 1),
+    **dict.fromkeys(("third", "thirdword"), 2),
+    **dict.fromkeys(("fourth", "fourthword"), 3),
+    **dict.fromkeys(("target", "answer", "expected"), -1),
+}
+
+
+class Row(NamedTuple):
+    number: int
+    cells: list[str]  # less the empty ones at the end
+    width: int  # with them
+    separator: str
+    line: str
+
+
+def read_lines(path: FilePath, encoding: str) -> Iterator[tuple[int, str]]:
+    """Yield the lines that are not empty, with their numbers."""
+    with open_text(path, encoding) as file:
+        for number, line in enumerate(file.read().removeprefix(BOM).split("\n"), 1):
+            if line := line.strip(" "):
+                yield number, line
+
+
+def split_rows(
+    lines: Sequence[tuple[int, str]], columns: int, delimiter: str | None = None
+) -> list[Row]:
+    """Split lines that should have so many cells or more, and drop those that have none."""
+    whole = [delimiter, "\t"] if delimiter and delimiter != " " else ["\t"]
+
+    def own_separator(line: str) -> str:
+        # Words hold semicolons and commas too, so these separate only if there are enough.
+        for mark in (*whole, ";", ","):
+            if line.count(mark) >= (1 if mark in whole else columns - 1):
+                return mark
+        return " "
+
+    sample = [own_separator(line) for _, line in lines[:: len(lines) // SAMPLED_LINES + 1]]
+    usual = max(dict.fromkeys(sample), key=sample.count, default=" ")
+    rows = []
+    for number, line in lines:
+        is_plain = usual == " " and not ("\t" in line or ";" in line or "," in line)
+        is_usual = usual in line if usual != " " else is_plain and len(whole) == 1
+        separator = usual if is_usual else own_separator(line)
+        cells = _cells(line, separator)
+        width = len(cells)
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            rows.append(Row(number, cells, width, separator, line))
+    return _without_padding(rows, columns, usual)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if '"' in line and len(separator) == 1:
+        try:
+            reader = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
+            return list(map(str.strip, next(reader)))
+        except csv.Error:  # the quote is part of a word
+            pass
+    return line.split() if separator == " " else list(map(str.strip, line.split(separator)))
+
+
+def _without_padding(rows: list[Row], columns: int, separator: str) -> list[Row]:
+    """Where no row has cells to spare, empty ones can only be there to line the columns up."""
+    if not any("" in row.cells for row in rows):
+        return rows
+    if any(row.separator == separator and len(filled(row)) > columns for row in rows):
+        return rows
+    return [
+        row._replace(cells=filled(row), width=columns) if len(filled(row)) == columns else row
+        for row in rows
+    ]
+
+
+def filled(row: Row) -> list[str]:
+    return list(filter(None, row.cells))
+
+
+def plain_name(cell: str) -> str:
+    return re.sub(r"[\W_]", "", cell.lower())
+
+
+def word_columns(names: Sequence[str], count: int) -> list[int] | None:
+    """Return the columns of `count` words, if their names number them: `Wort 1`, `b`, `target`."""
+    series: dict[str, dict[int, int]] = {}
+    spelled: dict[int, int] = {}
+    for column, name in enumerate(map(plain_name, names)):
+        if name in NAMED_PLACES:
+            spelled.setdefault(NAMED_PLACES[name] % count, column)
+        elif match := NUMBERED_NAME.fullmatch(name):
+            place = int(match[2]) - 1 if match[2] else "abcd".index(match[4])
+            series.setdefault(match[1] or match[3], {}).setdefault(place, column)
+    # `word1` comes before `pos1` or `rater1`, wherever they stand.
+    stems = sorted(series, key=lambda stem: stem not in ("word", "w", "term", "sentence"))
+    for found in (*(spelled | series[stem] for stem in stems), spelled):
+        if all(place in found for place in range(count)):
+            return [found[place] for place in range(count)]
+    return None
+
+
+def names_words(row: Row, count: int, below: Iterable[Row]) -> bool:
+    """Tell a header such as `w1 w2` from the first row of a set whose words are like that."""
+    columns = word_columns(row.cells, count)
+    if columns is None:
+        return False
+    cells = set(chain.from_iterable(other.cells for other in below if other.cells != row.cells))
+    shapes = set(map(_shape, cells))
+    return 2 * sum(_shape(row.cells[column]) in shapes for column in columns) < count
+
+
+def _shape(word: str) -> str:
+    return re.sub(r"\d+", "0", word.lower())

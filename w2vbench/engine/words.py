@@ -1,0 +1,87 @@
+"""Finds the words of a data set among a model's keys."""
+
+import unicodedata
+from collections.abc import Container, Iterable, Sequence, Set
+from functools import cache, cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench.arrays import Floats
+from w2vbench.engine.rows import unit_rows
+from w2vbench.engine.search import Rows
+
+
+class Words:
+    """The first rows of a model. Of keys with the same spelling, the first stands for all."""
+
+    def __init__(
+        self, keys: Sequence[Any], vectors: Floats, most: int | None, case_insensitive: bool
+    ) -> None:
+        self.vectors = vectors
+        # Lower case, because upper case would turn the German Maße into Masse.
+        self._fold = str.lower if case_insensitive else str
+        keys = keys[:most]
+        self._spellings: list[str | None]
+        try:
+            self._spellings = list(map(str.lower if case_insensitive else str.__str__, keys))
+        except TypeError:  # integer keys, or rows with no key
+            self._spellings = [None if key is None else self._fold(str(key)) for key in keys]
+        rows = reversed(range(len(keys)))
+        self._first_rows = dict(zip(reversed(self._spellings), rows, strict=True))
+        self._first_rows.pop(None, None)
+
+    def __len__(self) -> int:
+        return len(self._first_rows)
+
+    @property
+    def spellings(self) -> Set[str | None]:
+        return self._first_rows.keys()
+
+    def within(self, spellings: Container[str | None]) -> "Words":
+        """Return the same rows, of which only those with these spellings have keys."""
+        kept = [word if word in spellings else None for word in self._spellings]
+        narrowed = Words(kept, self.vectors, None, case_insensitive=False)
+        narrowed._fold = self._fold
+        return narrowed
+
+    def rows(self, words: Iterable[str]) -> NDArray[np.int64]:
+        """Return the first row that has each word's spelling, or -1."""
+        return np.fromiter(map(cache(self._row), words), np.int64)
+
+    def rows_of(self, items: Iterable[Sequence[str]], width: int) -> NDArray[np.int64]:
+        return self.rows(chain.from_iterable(items)).reshape(-1, width)
+
+    def _row(self, word: str) -> int:
+        word = self._fold(word)
+        row = self._first_rows.get(word, -1)
+        if row < 0 and not word.isascii():  # an accent may be a character of its own, or not
+            composed, decomposed = (unicodedata.normalize(form, word) for form in ("NFC", "NFD"))
+            return self._first_rows.get(composed, self._first_rows.get(decomposed, -1))
+        return row
+
+    def units(self, rows: NDArray[np.int64]) -> Floats:
+        """Return rows at length 1, in float64."""
+        return unit_rows(self.vectors[rows].astype(float))
+
+    @cached_property
+    def labels(self) -> NDArray[np.int64]:
+        """For every row the first of the same spelling, or -1 if it has no key."""
+        size = len(self._spellings)
+        if len(self) == size:
+            return np.arange(size)
+        firsts = (self._first_rows.get(word, -1) for word in self._spellings)
+        return np.fromiter(firsts, np.int64, size)
+
+    @cached_property
+    def candidates(self) -> Rows:
+        """The rows that have keys."""
+        has_key = self.labels >= 0
+        return range(len(has_key)) if has_key.all() else np.flatnonzero(has_key)
+
+
+def all_known(rows: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Tell for each item, given the rows of its words, whether all have one."""
+    return np.asarray((rows >= 0).all(axis=1))

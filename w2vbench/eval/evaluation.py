@@ -1,0 +1,262 @@
+"""Scores models on data sets, and compares them on equal terms."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from w2vbench.eval.defaults import MOST_WORDS
+from w2vbench.eval.fetching import Sets, load_sets
+from w2vbench.eval.models import Model, as_model
+from w2vbench.eval.offsets import Picture, picture_offsets
+from w2vbench.eval.quality import Score
+from w2vbench.eval.sets import Analogies, DataSet, Finding, Mask, SentencePairs
+from w2vbench.eval.statistics import Estimate, difference, estimate, value_of, verdicts
+
+# covered: the items that a model knows, among its own words.
+# shared:  the items that all models know, among the words that all have.
+# full:    every item; an unknown analogy is wrong, and an unknown pair has cosine 0.
+Scope = Literal["covered", "shared", "full"]
+
+
+@dataclass(frozen=True)
+class SetScore:
+    model: str
+    set: str
+    task: str
+    method: str
+    scope: Scope
+    value: float | None  # the mean over seeds; None if too little is known
+    interval: tuple[float, float] | None  # 95%, over the choice of items
+    spread: float | None  # the standard deviation over seeds
+    seeds: list[float]
+    known: int
+    total: int
+    sections: dict[str, Score]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    model: str
+    reference: str
+    set: str
+    task: str
+    method: str
+    scope: Scope
+    difference: float | None
+    interval: tuple[float, float] | None
+    p_value: float | None  # before the correction for many tests, which the verdict has had
+    verdict: str  # "better", "worse" or "no difference shown"
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    words: int
+    vector_size: int
+    seeds: int
+    has_counts: bool  # if not, SIF takes frequencies from the order of the words
+
+
+@dataclass
+class Evaluation:
+    models: list[ModelInfo]
+    shared_words: int
+    restrict_vocab: int | None
+    case_insensitive: bool
+    left_out: dict[str, str]  # sets, each with its reason
+    scores: list[SetScore] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
+
+    def score(
+        self,
+        model: str,
+        set: str,
+        method: str | None = None,
+        scope: Scope = "covered",
+        task: str | None = None,
+    ) -> SetScore:
+        """Return one score; by default that of the set's first method."""
+        for found in self.scores:
+            if (found.model, found.set, found.scope) == (model, set, scope) and (
+                method in (None, found.method) and task in (None, found.task)
+            ):
+                return found
+        raise KeyError(f"there is no {scope} score of {model} on {set} by {method or 'any method'}")
+
+
+class _Key(NamedTuple):
+    set: str
+    task: str
+    method: str
+    scope: Scope
+
+
+def evaluate(
+    models: Mapping[str, Any],
+    sets: Sets | Iterable[DataSet] | None = None,
+    *,
+    references: Mapping[str, str] | None = None,
+    restrict_vocab: int | None = MOST_WORDS,
+    case_insensitive: bool = True,
+) -> Evaluation:
+    """Score each model on each set; by default on all published sets.
+
+    A model is a path, a `VectorFile`, `KeyedVectors` or `Word2Vec`, or a list of these that differ
+    in their seeds. Each is compared with the first, unless `references` pairs them otherwise.
+    """
+    if not models:
+        raise ValueError("there is no model to score")
+    if restrict_vocab is not None and restrict_vocab < 1:
+        raise ValueError(f"restrict_vocab must be positive or None, not {restrict_vocab}")
+    first, *others = models
+    references = dict.fromkeys(others, first) if references is None else references
+    if strangers := {*references, *references.values()} - set(models):
+        raise ValueError(f"references names {sorted(strangers)}, which are not among the models")
+    sets = load_sets() if sets is None else sets if isinstance(sets, Sets) else Sets(list(sets))
+    check_sets(sets)
+
+    groups = {}
+    for name, given in models.items():
+        sources = given if isinstance(given, list | tuple) else [given]
+        runs = [as_model(name, source, restrict_vocab, case_insensitive) for source in sources]
+        groups[name] = _within(runs, _shared_spellings(runs))
+    shared = _shared_spellings([runs[0] for runs in groups.values()])
+    infos = [
+        ModelInfo(name, len(run.words), run.words.vectors.shape[1], 1 + len(rest), run.has_counts)
+        for name, (run, *rest) in groups.items()
+    ]
+    result = Evaluation(infos, len(shared), restrict_vocab, case_insensitive, sets.left_out)
+    estimates = _score_all(result, groups, shared, sets.loaded)
+    for name, reference in references.items():
+        result.comparisons += _compare(name, reference, estimates)
+    result.pictures = _pictures(result, groups, sets.loaded)
+    return result
+
+
+def check_sets(sets: Sets) -> None:
+    names = [found.name for found in sets.loaded]
+    if not names:
+        reasons = "".join(f"; {name}: {why}" for name, why in sets.left_out.items())
+        raise ValueError(f"there is no data set to score on{reasons}")
+    if len(set(names)) < len(names):
+        raise ValueError(f"two data sets have the name {max(names, key=names.count)}")
+
+
+def _shared_spellings(models: Sequence[Model]) -> Set[str | None]:
+    if not models:
+        raise ValueError("a list of runs is empty")
+    shared = models[0].words.spellings
+    for model in models[1:]:
+        if not shared <= model.words.spellings:
+            shared = shared & model.words.spellings
+    return shared
+
+
+def _within(runs: list[Model], shared: Set[str | None]) -> list[Model]:
+    return [run if len(run.words) == len(shared) else run.within(shared) for run in runs]
+
+
+def _score_all(
+    result: Evaluation, groups: dict[str, list[Model]], shared: Set[str | None], sets: list[DataSet]
+) -> dict[str, dict[_Key, Estimate]]:
+    """Fill in the scores, and return the estimates that can be paired."""
+    words_differ = any(info.words != len(shared) for info in result.models)
+    has_sentences = any(isinstance(found, SentencePairs) for found in sets)
+    paired: dict[str, dict[_Key, Estimate]] = {}
+    leader = None
+    for name, runs in groups.items():
+        levelled = _within(runs, shared)
+        leader = leader or levelled[0]
+        # SIF is compared at equal weights, or a file without counts would differ from its twin.
+        if has_sentences and runs[0].has_counts != leader.has_counts:
+            weighted = [run.with_shares_of(leader) for run in levelled]
+        else:
+            weighted = levelled
+        paired[name] = {}
+        for data in sets:
+            findings = _examine(data, runs)
+            own = _score(name, data.name, findings, "covered")
+            result.scores += [score for score, _ in own]
+            if len(groups) == 1:
+                continue
+            rivals = weighted if isinstance(data, SentencePairs) else levelled
+            is_level = all(rival is run for rival, run in zip(rivals, runs, strict=True))
+            level = own if is_level else _score(name, data.name, _examine(data, rivals), "shared")
+            scopes: dict[Scope, list[tuple[SetScore, Estimate]]] = {"shared": level}
+            if words_differ:
+                scopes["full"] = _score(name, data.name, findings, "full")
+            for scope, scored in scopes.items():
+                for score, found in scored:
+                    result.scores.append(replace(score, scope=scope))
+                    paired[name][_Key(data.name, score.task, score.method, scope)] = found
+    return paired
+
+
+def _examine(data: DataSet, runs: Sequence[Model]) -> list[tuple[Finding, ...]]:
+    """Return for each method the findings of all runs."""
+    return list(zip(*map(data.examine, runs), strict=True))
+
+
+def _score(
+    model: str, set_name: str, findings: list[tuple[Finding, ...]], scope: Scope
+) -> list[tuple[SetScore, Estimate]]:
+    scored = []
+    for runs in findings:
+        first = runs[0]
+        chosen = first.is_known | (scope == "full")
+        found = estimate([run.sample(chosen) for run in runs])
+        score = SetScore(
+            *(model, set_name, first.task, first.method, scope),
+            *(found.value, found.interval, found.spread, found.values),
+            known=int(first.is_known.sum()),
+            total=len(chosen),
+            sections=dict(_sections(runs, chosen)),
+        )
+        scored.append((score, found))
+    return scored
+
+
+def _sections(runs: Sequence[Finding], chosen: Mask) -> Iterator[tuple[str, Score]]:
+    for name, span in runs[0].sections:
+        inside = np.zeros(len(chosen), bool)
+        inside[span] = chosen[span]
+        values = [value for run in runs if (value := value_of(run.sample(inside))) is not None]
+        is_known = runs[0].is_known[span]
+        mean = float(np.mean(values)) if values else None
+        yield name, Score(mean, int(is_known.sum()), len(is_known))
+
+
+def _compare(
+    model: str, reference: str, estimates: dict[str, dict[_Key, Estimate]]
+) -> Iterator[Comparison]:
+    for scope in ("shared", "full"):
+        keys = [key for key in estimates[model] if key.scope == scope]
+        found = [difference(estimates[model][key], estimates[reference][key]) for key in keys]
+        for key, change, verdict in zip(keys, found, verdicts(found), strict=True):
+            yield Comparison(model, reference, *key, *change, verdict)
+
+
+def _pictures(
+    result: Evaluation, groups: dict[str, list[Model]], sets: list[DataSet]
+) -> list[Picture]:
+    """Picture, for every model, the section in which the first gains most from the offset."""
+    gains = []
+    for data in sets:
+        if isinstance(data, Analogies):
+            offset, plain = (
+                result.score(result.models[0].name, data.name, method).sections
+                for method in ("3CosAdd", "no offset")
+            )
+            for relation in data.relations:
+                found, base = offset[relation.name], plain[relation.name]
+                if found.value is not None:
+                    gain = (found.value - (base.value or 0)) * found.known / (found.known + 100)
+                    gains.append((gain, data.name, relation))
+    if not gains:
+        return []
+    _, set_name, relation = max(gains, key=lambda gain: gain[0])
+    pictures = (picture_offsets(n, runs[0].words, set_name, relation) for n, runs in groups.items())
+    return list(filter(None, pictures))

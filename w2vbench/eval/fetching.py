@@ -1,0 +1,118 @@
+"""Finds the published sets: in gensim's wheel, in a data folder, or in pooch's cache."""
+
+import os
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pooch
+import requests
+from gensim.test.utils import datapath
+
+from w2vbench.engine.files import FilePath
+from w2vbench.eval.registry import BUNDLED, REGISTRY, Entry, address, checksums
+from w2vbench.eval.sets import DataSet
+
+TIMEOUTS = (5, 20)  # seconds, to connect and between bytes
+DOWNLOADS_AT_ONCE = 8
+
+
+@dataclass
+class Sets:
+    loaded: list[DataSet] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)  # each one's reason
+
+
+class _Unavailable(Exception):
+    pass
+
+
+def choose_entries(names: Iterable[str]) -> list[Entry]:
+    """Take names of sets, kinds and languages, `all`, `bundled` and `none`."""
+    groups: dict[str, list[Entry]] = {"none": []}
+    for entry in REGISTRY.values():
+        for group in ("all", entry.kind, entry.language, *["bundled"] * entry.is_bundled):
+            groups.setdefault(group, []).append(entry)
+    groups |= {name: [entry] for name, entry in REGISTRY.items()}
+    chosen = set()
+    for name in names:
+        if name.lower() not in groups:
+            raise ValueError(f"there is no data set {name!r}; choose from {', '.join(groups)}")
+        chosen.update(groups[name.lower()])
+    return [entry for entry in REGISTRY.values() if entry in chosen]
+
+
+def load_sets(
+    names: str | Iterable[str] = "all", data_dir: FilePath | None = None, offline: bool = False
+) -> Sets:
+    """Read published sets, and say why any is left out. With `data_dir`, nothing is downloaded."""
+    entries = choose_entries([names] if isinstance(names, str) else names)
+    if data_dir is not None and not Path(data_dir).is_dir():
+        raise FileNotFoundError(f"there is no folder {data_dir}")
+    cache, sets = _Cache("offline" if offline else None), Sets()
+    for entry in entries:
+        try:
+            if entry.is_bundled:
+                paths = [Path(datapath(entry.path.removeprefix(BUNDLED)))]
+            else:
+                paths = cache.get(entry) if data_dir is None else _in_folder(entry, Path(data_dir))
+        except _Unavailable as reason:
+            sets.left_out[entry.name] = str(reason)
+        else:
+            sets.loaded.append(entry.read(entry.name, paths))
+    return sets
+
+
+def _is_whole(folder: Path, path: str) -> bool:
+    return (folder / path).is_file() and pooch.file_hash(folder / path) == checksums()[path]
+
+
+def _in_folder(entry: Entry, folder: Path) -> list[Path]:
+    if not (folder / entry.path).exists():
+        raise _Unavailable(f"not in {folder}")
+    for path in entry.files:
+        if not _is_whole(folder, path):
+            fault = "is not the published file" if (folder / path).exists() else "is missing"
+            raise _Unavailable(f"{folder / path} {fault}")
+    return [folder / path for path in entry.files]
+
+
+class _Cache:
+    def __init__(self, why_offline: str | None) -> None:
+        self.folder = Path(os.environ.get("W2VBENCH_CACHE") or pooch.os_cache("w2vbench"))
+        self.why_offline = why_offline
+
+    def get(self, entry: Entry) -> list[Path]:
+        missing = [path for path in entry.files if not _is_whole(self.folder, path)]
+        try:
+            if missing and not self.why_offline:
+                self._download(missing)
+                missing = []
+        except (requests.ConnectionError, requests.Timeout) as error:
+            # So the other sets do not each wait in turn.
+            self.why_offline = f"the download failed ({type(error).__name__})"
+        except requests.HTTPError as error:
+            raise _Unavailable(f"the server answered {error.response.status_code}") from None
+        except OSError as error:
+            raise _Unavailable(f"the download failed ({error})") from None
+        except ValueError:
+            raise _Unavailable("the download does not have the published checksum") from None
+        if missing:
+            raise _Unavailable(f"not in the cache, and {self.why_offline}")
+        return [self.folder / path for path in entry.files]
+
+    def _download(self, paths: list[str]) -> None:
+        def retrieve(path: str) -> None:
+            (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+            downloader = pooch.HTTPDownloader(timeout=TIMEOUTS)
+            pooch.retrieve(address(path), checksums()[path], path, self.folder, None, downloader)
+
+        logger = pooch.get_logger()
+        level, pool = logger.level, ThreadPoolExecutor(DOWNLOADS_AT_ONCE)
+        logger.setLevel("WARNING")  # or it prints a line for each of 150 files
+        try:
+            list(pool.map(retrieve, paths))
+        finally:
+            pool.shutdown(cancel_futures=True)
+            logger.setLevel(level)

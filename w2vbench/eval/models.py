@@ -1,0 +1,72 @@
+"""Vectors as the evaluation sees them."""
+
+import os
+from argparse import Namespace
+from collections.abc import Container
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from w2vbench.arrays import Floats
+from w2vbench.cli import _load
+from w2vbench.engine.files import FilePath
+from w2vbench.engine.words import Words
+
+CHECKED_ROWS = 1 << 14  # at a time
+
+
+@dataclass(frozen=True)
+class Model:
+    words: Words
+    shares: Floats  # of the corpus, for each row
+    has_counts: bool  # if not, the shares follow Zipf's law by row
+
+    def within(self, spellings: Container[str | None]) -> "Model":
+        return Model(self.words.within(spellings), self.shares, self.has_counts)
+
+    def with_shares_of(self, other: "Model") -> "Model":
+        """Take the word frequencies of a model that has the same spellings."""
+        shares, spellings = self.shares.copy(), list(filter(None, self.words.spellings))
+        shares[self.words.rows(spellings)] = other.shares[other.words.rows(spellings)]
+        return Model(self.words, shares, other.has_counts)
+
+
+@dataclass(frozen=True)
+class VectorFile:
+    """A file of vectors, with the options of the `w2vbench` command."""
+
+    path: FilePath
+    format: str | None = None  # text, binary, safetensors or gensim; by default from the suffix
+    encoding: str = "utf-8"
+    unicode_errors: str = "strict"
+    allow_numbers_in_keys: bool = False
+
+    def load(self, most: int | None = None) -> Any:
+        options = vars(self) | {"input": os.fspath(self.path), "source": self.format, "limit": most}
+        return _load(Namespace(**options))
+
+
+def as_model(name: str, source: Any, most: int | None, case_insensitive: bool) -> Model:
+    """Take a path, a `VectorFile`, or either library's `KeyedVectors` or `Word2Vec`."""
+    if isinstance(source, str | os.PathLike):
+        source = VectorFile(source)
+    if isinstance(source, VectorFile):
+        source = source.load(most)
+    source = getattr(source, "wv", source)
+    keys, vectors = source.index_to_key, source.vectors
+    size = min(len(keys), most or len(keys))
+    if not size:
+        raise ValueError(f"{name} has no vectors")
+    for start in range(0, size, CHECKED_ROWS):
+        is_finite = np.isfinite(vectors[start : min(start + CHECKED_ROWS, size)]).all(axis=1)
+        if not is_finite.all():
+            key = keys[start + int(is_finite.argmin())]
+            raise ValueError(f"{name}: the vector of {key!r} is not finite")
+
+    counts = np.asarray(source.expandos.get("count", ()), float)[:size]
+    # Loading a word2vec file makes up counts that fall by one from row to row.
+    has_counts = bool(len(counts) == size and counts.any() and (np.diff(counts) != -1).any())
+    if not has_counts:
+        counts = 1 / np.arange(1, size + 1)
+    return Model(Words(keys, vectors, size, case_insensitive), counts / counts.sum(), has_counts)

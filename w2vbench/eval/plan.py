@@ -1,0 +1,140 @@
+"""What to train: corpora, models, settings and trainers, from options or from a TOML suite."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from w2vbench.command_line import TRAINING_OPTIONS
+from w2vbench.engine.files import BOM, FilePath, open_text
+from w2vbench.eval.peers import check_peer
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+class Recipe(NamedTuple):
+    settings: dict[str, Any]
+    product: str = "wv"  # see `Trial`
+    gensim_has_it: bool = False
+
+
+_CONTEXTS = {"skip-gram": {"sg": 1}, "cbow": {"sg": 0}}
+_VARIANTS = {
+    "": Recipe({}, gensim_has_it=True),
+    "-hs": Recipe({"hs": 1, "negative": 0}, gensim_has_it=True),
+    "-softmax": Recipe({"softmax": True}),
+    "-average": Recipe({}, "average_wv"),
+}
+RECIPES = {
+    context + ending: recipe._replace(settings=settings | recipe.settings)
+    for ending, recipe in _VARIANTS.items()
+    for context, settings in _CONTEXTS.items()
+} | {"ppmi-svd": Recipe({"negative": 1, "epochs": 1}, "ppmi")}
+DEFAULT_MODELS = tuple(_CONTEXTS)
+LIBRARIES = ("w2vbench", "gensim")
+SOURCES = ("corpus_file", "iterable")
+DEFAULTS: dict[str, Any] = {name: default for name, _, default, _ in TRAINING_OPTIONS}
+SETTING_TYPES = {name: kind for name, kind, _, _ in TRAINING_OPTIONS} | {
+    "cbow_mean": int,
+    "shrink_windows": bool,
+    "max_final_vocab": int,
+    "batch_words": int,
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Every model is trained on every corpus, at every combination of the listed settings."""
+
+    corpora: Mapping[str, FilePath | None]  # by name: a file, "text8", or None for the samples
+    models: Sequence[str] = DEFAULT_MODELS
+    settings: Mapping[str, Any] = field(default_factory=dict)  # each a value, or a list to sweep
+    libraries: Sequence[str] = LIBRARIES
+    sources: Sequence[str] = SOURCES
+    peers: Mapping[str, str] = field(default_factory=dict)  # commands by name
+    seeds: int = 1  # so many, counting up from the setting `seed`
+    encoding: str = "utf-8"
+
+    def __post_init__(self) -> None:
+        if not self.corpora:
+            raise ValueError("there is no corpus to train on")
+        for name, known in {"models": RECIPES, "libraries": LIBRARIES, "sources": SOURCES}.items():
+            given = getattr(self, name)
+            if not given or not all(isinstance(value, str) and value in known for value in given):
+                raise ValueError(f"{name} must be a list from {', '.join(known)}, not {given!r}")
+        alone = [model for model in self.models if not RECIPES[model].gensim_has_it]
+        if alone and "w2vbench" not in self.libraries:
+            raise ValueError(f"gensim cannot train {alone[0]}")
+        if type(self.seeds) is not int or self.seeds < 1:
+            raise ValueError(f"seeds must be a positive whole number, not {self.seeds!r}")
+        for name, given in self.settings.items():
+            _check_setting(name, given)
+        for name, command in self.peers.items():
+            if name in LIBRARIES or not isinstance(command, str):
+                raise ValueError(f"the peer {name} needs a command, and a name of its own")
+            check_peer(command, DEFAULTS | dict(self.settings))
+
+    def grid(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Yield each combination of settings, with a label of those that vary."""
+        lists = {name: _listed(given) for name, given in {**DEFAULTS, **self.settings}.items()}
+        for values in product(*lists.values()):
+            settings = dict(zip(lists, values, strict=True))
+            yield " ".join(f"{n}={v}" for n, v in settings.items() if len(lists[n]) > 1), settings
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(dict.fromkeys(given)) if isinstance(given, list | tuple) else [given]
+
+
+def _check_setting(name: str, given: Any) -> None:
+    if name not in SETTING_TYPES:
+        raise ValueError(f"there is no setting {name!r}; choose from {', '.join(SETTING_TYPES)}")
+    kind = SETTING_TYPES[name]
+    values = given if isinstance(given, list | tuple) else [given]
+    if not values or any(type(v) is not kind and (kind, type(v)) != (float, int) for v in values):
+        raise ValueError(f"{name} must be of type {kind.__name__} or a list of such, not {given!r}")
+
+
+SUITE_KEYS: dict[str, type] = {
+    **dict.fromkeys(("corpora", "settings", "peers"), dict),
+    **dict.fromkeys(("models", "libraries", "sources", "sets"), list),
+    "seeds": int,
+    "encoding": str,
+}
+
+
+def read_suite(path: FilePath, data_dir: FilePath | None = None) -> tuple[Plan, list[str] | None]:
+    """Return a suite's plan, and its data sets if it names any.
+
+    A corpus's path counts from the suite's folder or, if it is not there, from `data_dir`.
+    """
+    with open_text(path, "utf-8") as file:
+        text = file.read().removeprefix(BOM)
+    try:
+        suite = tomllib.loads(text)
+        for key, value in suite.items():
+            if key not in SUITE_KEYS:
+                raise ValueError(f"there is no key {key!r}; choose from {', '.join(SUITE_KEYS)}")
+            if not isinstance(value, SUITE_KEYS[key]):
+                kind = SUITE_KEYS[key].__name__.replace("dict", "table")
+                raise ValueError(f"{key} must be of type {kind}, not {value!r}")
+        folders = [Path(path).parent, *([Path(data_dir)] if data_dir else [])]
+        corpora = {name: _find(str(at), folders) for name, at in suite.pop("corpora", {}).items()}
+        sets = list(map(str, suite.pop("sets"))) if "sets" in suite else None
+        return Plan(corpora, **{"sources": SOURCES[:1], **suite}), sets
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _find(corpus: str, folders: list[Path]) -> FilePath | None:
+    for folder in folders:
+        if (found := folder / Path(corpus).expanduser()).is_file():
+            return found
+    if corpus not in ("text8", "bundled"):
+        raise ValueError(f"there is no corpus {corpus} in {' or '.join(map(str, folders))}")
+    return None if corpus == "bundled" else corpus

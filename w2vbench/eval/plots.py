@@ -1,0 +1,220 @@
+"""The report's figures, as SVG."""
+
+import io
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+import numpy as np
+
+from w2vbench.eval.comparison import Training, median_seconds
+from w2vbench.eval.evaluation import Evaluation, SetScore
+from w2vbench.eval.offsets import Picture
+from w2vbench.eval.tables import ACCURACIES, COMPARED_METHODS, TITLES, group_by
+
+try:
+    import matplotlib
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"the HTML report needs {error.name}: pip install 'w2vbench[html]'", name=error.name
+    ) from None
+
+WIDTH = 9.5  # inches
+# Okabe and Ito's colours, which most colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+MARKERS = "osD^vP"
+STYLE = {
+    "svg.fonttype": "none",  # the browser draws the text, so any script shows
+    "svg.hashsalt": "w2vbench",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e5e5e5",
+    "legend.frameon": False,
+}
+
+
+def draw_all(evaluation: Evaluation, training: Training | None) -> dict[str, list[tuple[str, str]]]:
+    """Return the figures of each part of the page, as their titles and SVG."""
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+        painter = _Painter(evaluation)
+        parts = {
+            "speed": painter.speed(training) if training else iter(()),
+            "scores": painter.scores(),
+            "sections": painter.sections(),
+            "losses": painter.losses(training) if training else iter(()),
+            "offsets": painter.offsets(evaluation.pictures),
+        }
+        return {part: [(title, _svg(f)) for title, f in drawn] for part, drawn in parts.items()}
+
+
+def _svg(figure: Figure) -> str:
+    text = io.StringIO()
+    with np.errstate(all="ignore"):
+        figure.savefig(
+            text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        )
+    return "<svg" + text.getvalue().partition("<svg")[2]
+
+
+def _panels(count: int, across: int, height: float, names: int = 0) -> tuple[Figure, list[Axes]]:
+    """Return a figure of panels, with room for a legend of so many names."""
+    across = min(across, count)
+    down = -(-count // across)
+    figure = Figure((WIDTH, down * height + 0.1 * names + 0.2 * bool(names)), layout="constrained")
+    return figure, [figure.add_subplot(down, across, place + 1) for place in range(count)]
+
+
+class _Painter:
+    def __init__(self, evaluation: Evaluation) -> None:
+        self.names = [model.name for model in evaluation.models]
+        self.own = [score for score in evaluation.scores if score.scope == "covered"]
+        # Speed is plotted against scores on the same items.
+        self.level = [s for s in evaluation.scores if s.scope == "shared"] or self.own
+
+    def _look(self, model: str) -> dict[str, str]:
+        place = self.names.index(model)
+        return {"color": COLOURS[place % len(COLOURS)], "marker": MARKERS[place % len(MARKERS)]}
+
+    def _legend(
+        self, figure: Figure, axes: Axes, names: Sequence[str], plain: bool = False
+    ) -> None:
+        handles = [axes.plot([], [], linestyle="", **self._look(name))[0] for name in names]  # type: ignore[arg-type]
+        if plain:
+            handles += axes.plot([], [], "x", color="grey")
+        labels = [*names, *["with no offset"] * plain]
+        figure.legend(
+            handles, labels, loc="outside lower center", ncols=2 if len(labels) > 4 else 4
+        )
+
+    def speed(self, training: Training) -> Iterator[tuple[str, Figure]]:
+        panels = {}
+        for task, method in (("similarity", "Spearman"), ("analogy", "3CosAdd")):
+            scores = [s for s in self.level if (s.task, s.method) == (task, method)]
+            # A set in another language would only add noise.
+            best = max((score.known / score.total for score in scores), default=0)
+            scores = [s for s in scores if s.value is not None and s.known / s.total >= best / 2]
+            if scores:
+                panels[task] = group_by(scores, lambda score: score.model)
+        if not panels:
+            return
+        seconds: dict[str, float] = {}
+        for runs in sorted(
+            training.by_trainer(), key=lambda r: (r[0].skipped_text, median_seconds(r))
+        ):
+            seconds.setdefault(runs[0].name, median_seconds(runs))
+        figure, all_axes = _panels(len(panels), 2, 3.4, len(self.names))
+        for axes, (task, by_model) in zip(all_axes, panels.items(), strict=True):
+            for model, scores in by_model.items():
+                mean = fmean(score.value or 0 for score in scores)
+                axes.plot(seconds[model], mean, markersize=9, **self._look(model))  # type: ignore[arg-type]
+            sets = f"mean of {len(scores)} sets" if len(scores) > 1 else scores[0].set
+            axes.set(xscale="log", xlabel="seconds from text file to vectors")
+            axes.set_title(f"{task.capitalize()}: {scores[0].method}, {sets}")
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.xaxis.set(major_formatter=lambda x, _: f"{x:g}", minor_formatter=NullFormatter())
+            axes.set_xlim(min(seconds.values()) / 1.7, max(seconds.values()) * 1.7)
+            axes.margins(y=0.3)
+            axes.set_ylim(min(0, axes.get_ylim()[0]), axes.get_ylim()[1] * 1.1)
+            if task in ACCURACIES:
+                axes.yaxis.set_major_formatter(PercentFormatter(1))
+        self._legend(figure, all_axes[0], self.names)
+        yield "Speed against quality", figure
+
+    def scores(self) -> Iterator[tuple[str, Figure]]:
+        known = [score for score in self.own if score.value is not None]
+        plain = {(s.model, s.set, s.task): s.value for s in known if s.method == "no offset"}
+        shown = [score for score in known if score.method in COMPARED_METHODS]
+        for task, scores in group_by(shown, lambda score: score.task).items():
+            labels = list(dict.fromkeys(map(_row_label, scores)))
+            figure, axes = self._rows(labels, task, has_plain=task in ("analogy", "relations"))
+            for score in scores:
+                y = self._height(labels.index(_row_label(score)), score.model)
+                look = self._look(score.model)
+                if score.interval:
+                    axes.plot(score.interval, [y, y], color=look["color"], linewidth=1.2)
+                self._mark(
+                    axes, score.model, y, score.value, plain.get((score.model, score.set, task))
+                )
+            yield TITLES[task], figure
+
+    def sections(self) -> Iterator[tuple[str, Figure]]:
+        asked = [score for score in self.own if score.task == "analogy"]
+        for name, scores in group_by(asked, lambda score: score.set).items():
+            found = {(score.model, score.method): score.sections for score in scores}
+            labels = list(scores[0].sections)
+            if len(labels) < 2 or all(20 * score.known < score.total for score in scores):
+                continue
+            figure, axes = self._rows(labels, "analogy", has_plain=True)
+            for model in self.names:
+                for row, label in enumerate(labels):
+                    values = (found[model, m][label].value for m in ("3CosAdd", "no offset"))
+                    self._mark(axes, model, self._height(row, model), *values)
+            yield f"{name}: 3CosAdd by section", figure
+
+    def _rows(self, labels: list[str], task: str, has_plain: bool) -> tuple[Figure, Axes]:
+        height = 0.5 + len(labels) * (0.14 + 0.08 * len(self.names))
+        figure, (axes,) = _panels(1, 1, height, len(self.names))
+        axes.set_yticks(range(len(labels)), [label[:60] for label in labels])
+        axes.set_ylim(len(labels) - 0.5, -0.5)
+        axes.grid(axis="y", visible=False)
+        for row in range(0, len(labels), 2):
+            axes.axhspan(row - 0.5, row + 0.5, color="#f5f5f5", linewidth=0, zorder=0)
+        if task in ACCURACIES:
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
+        self._legend(figure, axes, self.names, has_plain)
+        return figure, axes
+
+    def _height(self, row: int, model: str) -> float:
+        return row + 0.8 * ((self.names.index(model) + 0.5) / len(self.names) - 0.5)
+
+    def _mark(self, axes: Axes, model: str, y: float, *values: float | None) -> None:
+        look = self._look(model)
+        for value, marker in zip(values, (look["marker"], "x"), strict=True):
+            if value is not None:
+                axes.plot(value, y, marker, color=look["color"], markersize=4.5)
+
+    def losses(self, training: Training) -> Iterator[tuple[str, Figure]]:
+        runs = [run for run in training.results if run.measurement.losses]
+        # Objectives have losses of different sizes, so each model has a panel.
+        by_model = group_by(runs, lambda run: run.model)
+        if not by_model:
+            return
+        names = list(dict.fromkeys(run.name for run in runs))
+        figure, all_axes = _panels(len(by_model), 2, 2.6, len(names))
+        for axes, (model, own) in zip(all_axes, by_model.items(), strict=True):
+            for run in own:
+                losses = run.measurement.losses
+                epochs = range(1, len(losses) + 1)
+                axes.plot(epochs, losses, markersize=3, linewidth=1, **self._look(run.name))  # type: ignore[arg-type]
+            axes.set(title=model, xlabel="epoch", ylabel="mean loss")
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        self._legend(figure, all_axes[0], names)
+        yield "Loss by epoch", figure
+
+    def offsets(self, pictures: Sequence[Picture]) -> Iterator[tuple[str, Figure]]:
+        if not pictures:
+            return
+        figure, all_axes = _panels(len(pictures), 2, 4)
+        for axes, picture in zip(all_axes, pictures, strict=True):
+            colour = self._look(picture.model)["color"]
+            for words, points in zip(picture.pairs, picture.points, strict=True):
+                start, end = (tuple(point) for point in points)
+                arrow = {"arrowstyle": "->", "color": colour, "alpha": 0.7}
+                axes.annotate("", end, start, arrowprops=arrow)  # type: ignore[arg-type]
+                axes.plot(*zip(start, end, strict=True), ".", color=colour)
+                for word, point, rise in zip(words, (start, end), (-10, 4), strict=True):
+                    axes.annotate(word, point, (0, rise), textcoords="offset points", ha="center")  # type: ignore[arg-type]
+            axes.set(title=picture.model, xticks=[], yticks=[])
+            axes.margins(0.12)
+        first = pictures[0]
+        yield f"{first.set}, {first.section}: the first two principal components", figure
+
+
+def _row_label(score: SetScore) -> str:
+    return f"{score.set}, {score.method}"

@@ -1,0 +1,252 @@
+"""The kinds of data set, and what each finds out about a model."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import permutations
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench.engine import analogies, similarities
+from w2vbench.engine.analogy_files import (
+    UNNAMED_SECTION,
+    RatedRelation,
+    Relation,
+    Section,
+    read_analogies,
+    read_relations,
+)
+from w2vbench.engine.files import FilePath
+from w2vbench.engine.pair_files import Columns, Pair, read_pairs
+from w2vbench.engine.words import Words, all_known
+from w2vbench.eval.models import Model
+from w2vbench.eval.statistics import Mean, Pearson, QuestionAccuracy, Sample, Spearman, value_of
+
+Mask = NDArray[np.bool_]
+RowArray = NDArray[np.int64]
+
+TAG = re.compile(r"-[nvjar]$")  # a part of speech, as in MEN's `sun-n`
+NO_OFFSET = "no offset"
+FEWEST_PAIRS = 3  # for a correlation, or to learn a relation from
+
+
+@dataclass(frozen=True)
+class Finding:
+    """How a model did on every item of a set, by one method. It fails the unknown ones."""
+
+    task: str
+    method: str
+    is_known: Mask
+    sample: Callable[[Mask], Sample]  # of the items chosen
+    sections: Sequence[tuple[str, slice]] = ()
+
+
+class DataSet(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def __len__(self) -> int:
+        """The number of items, as its authors count them."""
+
+    def examine(self, model: Model) -> Iterator[Finding]: ...
+
+
+@dataclass(frozen=True)
+class WordPairs:
+    name: str
+    pairs: list[Pair]
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def examine(self, model: Model) -> Iterator[Finding]:
+        cosines = similarities.pair_cosines(model.words, self.pairs)
+        if not cosines.is_known.any() and all(TAG.search(w) for p in self.pairs for w in p[:2]):
+            bare = [Pair(TAG.sub("", a), TAG.sub("", b), score) for a, b, score in self.pairs]
+            cosines = similarities.pair_cosines(model.words, bare)
+        return self._correlations("similarity", "", cosines)
+
+    def _correlations(
+        self, task: str, prefix: str, cosines: similarities.Cosines
+    ) -> Iterator[Finding]:
+        gold = np.array([pair.score for pair in self.pairs])
+
+        def sample(kind: type[Spearman | Pearson], chosen: Mask) -> Sample:
+            chosen = chosen & (chosen.sum() >= FEWEST_PAIRS)
+            return kind(gold[chosen], cosines.values[chosen])
+
+        for kind in (Spearman, Pearson):
+            yield Finding(task, prefix + kind.__name__, cosines.is_known, partial(sample, kind))
+
+
+class SentencePairs(WordPairs):
+    def examine(self, model: Model) -> Iterator[Finding]:
+        for prefix, shares in (("mean ", None), ("SIF ", model.shares)):
+            cosines = similarities.sentence_cosines(model.words, self.pairs, shares)
+            yield from self._correlations("sentences", prefix, cosines)
+
+
+@dataclass(frozen=True)
+class RatedRelations:
+    name: str
+    relations: list[RatedRelation]
+
+    def __len__(self) -> int:
+        return sum(len(relation.pairs) for relation in self.relations)
+
+    def examine(self, model: Model) -> Iterator[Finding]:
+        found = [similarities.offset_cosines(model.words, relation) for relation in self.relations]
+        is_known, cosines = map(np.concatenate, zip(*found, strict=True))
+        gold = np.array([pair.score for relation in self.relations for pair in relation.pairs])
+        sections = _spans([(relation.name, len(relation.pairs)) for relation in self.relations])
+
+        def sample(chosen: Mask) -> Sample:
+            parts = [
+                (gold[span][chosen[span]], cosines[span][chosen[span]]) for _, span in sections
+            ]
+            scores = [value_of(Spearman(*part)) for part in parts if len(part[0]) >= FEWEST_PAIRS]
+            return Mean(np.array([score or 0.0 for score in scores]))
+
+        yield Finding("relation degrees", "Spearman", is_known, sample, sections)
+
+
+@dataclass(frozen=True)
+class OddOnesOut:
+    name: str
+    groups: list[tuple[str, ...]]  # of four words, of which the last is the odd one
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    def examine(self, model: Model) -> Iterator[Finding]:
+        places = similarities.odd_ones_out(model.words, self.groups)
+        yield Finding("odd one out", "accuracy", places >= 0, partial(_accuracy, places == 3))
+
+
+@dataclass(frozen=True)
+class Analogies:
+    name: str
+    relations: list[Relation]
+    questions: list[RowArray]  # for each relation: rows of an example pair and an asked pair
+
+    @classmethod
+    def of_questions(cls, name: str, sections: Sequence[Section]) -> "Analogies":
+        merged: dict[str, list[tuple[str, ...]]] = {}
+        for section in filter(lambda section: section.questions, sections):
+            merged.setdefault(section.name, []).extend(section.questions)
+        relations, questions = [], []
+        for title, quartets in merged.items():
+            places: dict[tuple[str, ...], int] = {}
+            both = [places.setdefault(p, len(places)) for q in quartets for p in (q[:2], q[2:])]
+            relations.append(Relation(title, [(word, (answer,)) for word, answer in places]))
+            questions.append(np.array(both, np.int64).reshape(-1, 2))
+        return cls(name, relations, questions)
+
+    @classmethod
+    def of_relations(cls, name: str, relations: list[Relation]) -> "Analogies":
+        """Ask each pair with each other pair of its relation as the example."""
+        orders = (list(permutations(range(len(relation.pairs)), 2)) for relation in relations)
+        return cls(name, relations, [np.array(o, np.int64).reshape(-1, 2) for o in orders])
+
+    def __len__(self) -> int:
+        return sum(map(len, self.questions))
+
+    def examine(self, model: Model) -> Iterator[Finding]:
+        key = _AnswerKey(model.words, self.relations)
+        sections = _spans([(relation.name, len(relation.pairs)) for relation in self.relations])
+        yield from self._ask_questions(model.words, key, sections)
+        if any(relation.name != UNNAMED_SECTION for relation in self.relations):
+            yield from _ask_pairs(model.words, key, sections)
+
+    def _ask_questions(
+        self, words: Words, key: "_AnswerKey", relations: list[tuple[str, slice]]
+    ) -> Iterator[Finding]:
+        parts = list(zip(relations, self.questions, strict=True))
+        questions = np.concatenate([own + span.start for (_, span), own in parts])
+        sections = _spans([(name, len(own)) for (name, _), own in parts])
+        examples, asked = questions.T
+        is_known = key.can_teach[examples] & key.can_ask[asked]
+        given = np.column_stack([key.rows[examples], key.rows[asked, 0]])[is_known]
+
+        def sample(is_correct: Mask, chosen: Mask) -> Sample:
+            return QuestionAccuracy(is_correct[chosen], questions[chosen])
+
+        for method, answers in {
+            "3CosAdd": analogies.answer_by_offset(words, given),
+            "3CosMul": analogies.answer_by_offset(words, given, multiply=True),
+            NO_OFFSET: analogies.nearest_other(words, given[:, 2], given[:, :2]),
+        }.items():
+            is_correct = key.judge(asked, is_known, answers)
+            yield Finding("analogy", method, is_known, partial(sample, is_correct), sections)
+
+
+def _ask_pairs(
+    words: Words, key: "_AnswerKey", sections: list[tuple[str, slice]]
+) -> Iterator[Finding]:
+    """Ask each pair once, with the rest of its relation as the examples."""
+    is_known, relations = key.can_ask.copy(), []
+    for _, span in sections:
+        rows = key.learnt_rows[span][is_known[span]]
+        if len(set(rows[:, 0].tolist())) >= FEWEST_PAIRS:
+            relations.append(rows)
+        else:
+            is_known[span] = False
+    asked = key.rows[is_known, 0]
+    for method, answers in {
+        "3CosAvg": analogies.answer_by_mean_offset(words, relations) if relations else asked,
+        "LRCos": analogies.answer_by_class(words, relations) if relations else asked,
+        NO_OFFSET: analogies.nearest_other(words, asked, np.empty((len(asked), 0), np.int64)),
+    }.items():
+        is_correct = key.judge(np.arange(len(is_known)), is_known, answers)
+        yield Finding("relations", method, is_known, partial(_accuracy, is_correct), sections)
+
+
+class _AnswerKey:
+    """The rows of all pairs of a set, counted across its relations."""
+
+    def __init__(self, words: Words, relations: Sequence[Relation]) -> None:
+        pairs = [pair for relation in relations for pair in relation.pairs]
+        self.rows = words.rows_of(((word, answers[0]) for word, answers in pairs), 2)
+        owners = np.repeat(np.arange(len(pairs)), [len(answers) for _, answers in pairs])
+        answers = words.rows(answer for _, answers in pairs for answer in answers)
+        owners, answers = owners[answers >= 0], answers[answers >= 0]
+        self.learnt_rows = self.rows.copy()  # with the first answer that is known
+        answered, firsts = np.unique(owners, return_index=True)
+        self.learnt_rows[answered, 1] = answers[firsts]
+        self.can_teach: Mask = all_known(self.rows)
+        self.can_ask: Mask = all_known(self.learnt_rows)
+        self._right = answers * len(pairs) + owners
+
+    def judge(self, asked: RowArray, is_known: Mask, answers: RowArray) -> Mask:
+        is_correct = np.zeros(len(asked), bool)
+        is_correct[is_known] = np.isin(answers * len(self.rows) + asked[is_known], self._right)
+        return is_correct
+
+
+def _accuracy(is_correct: Mask, chosen: Mask) -> Sample:
+    return Mean(is_correct[chosen])
+
+
+def _spans(sizes: Sequence[tuple[str, int]]) -> list[tuple[str, slice]]:
+    ends = np.cumsum([size for _, size in sizes]).tolist()
+    return [(name, slice(end - size, end)) for (name, size), end in zip(sizes, ends, strict=True)]
+
+
+def pair_set(path: FilePath, encoding: str = "utf-8", columns: Columns | None = None) -> WordPairs:
+    """Read a user's file of rated word pairs."""
+    return WordPairs(Path(path).name, read_pairs(path, encoding=encoding, columns=columns))
+
+
+def analogy_set(path: FilePath, encoding: str = "utf-8") -> Analogies:
+    """Read a user's file of questions, or a folder of relations laid out like BATS."""
+    if not Path(path).is_dir():
+        return Analogies.of_questions(Path(path).name, read_analogies(path, encoding))
+    files = sorted(file for file in Path(path).rglob("*.txt") if not file.name.startswith("."))
+    found = Analogies.of_relations(Path(path).resolve().name, read_relations(files, encoding))
+    if not len(found):
+        raise ValueError(f"{path}: there is no .txt file of two pairs or more in the folder")
+    return found

@@ -1,0 +1,193 @@
+"""Turns results into tables of text, which every kind of report lays out in its own way."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+from typing import TypeVar
+
+from w2vbench.eval.comparison import Result, Training, median_seconds
+from w2vbench.eval.evaluation import Comparison, Evaluation, SetScore
+from w2vbench.eval.quality import Score
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
+
+TITLES = {
+    "similarity": "Word similarity",
+    "analogy": "Analogies from one example: accuracy",
+    "relations": "Analogies from all other pairs of the section: accuracy",
+    "relation degrees": "How well pairs show a relation",
+    "odd one out": "Odd one out",
+    "sentences": "Sentence similarity",
+}
+ACCURACIES = ("analogy", "relations", "odd one out")
+COMPARED_METHODS = ("Spearman", "3CosAdd", "LRCos", "accuracy", "mean Spearman", "SIF Spearman")
+TRAINING_NOTE = (
+    "Seconds run from text file to vectors. Speed-up is over gensim's faster run.\n"
+    "Scores are Spearman's correlation and accuracy, with the share of items covered in brackets."
+)
+SKIPPED_NOTE = "* This run skipped part of the text, so speed-ups are not taken from it."
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: list[list[str]]  # the first holds the headings
+    text_columns: int  # the others are figures
+    note: str = ""
+
+
+def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def training_table(training: Training) -> Table:
+    rows = [["model", "trainer", "seconds", "words/s", "speed-up", "peak MB"]]
+    rows[0] += ["WordSim-353", "SimLex-999", "analogy"]
+    groups = training.by_trainer()
+    rows += map(_training_cells, groups)
+    notes = [TRAINING_NOTE]
+    if len(groups[0]) > 1:
+        notes.append(f"Over {len(groups[0])} seeds, times are medians and scores are means.")
+    if any(run.skipped_text for run in training.results):
+        notes.append(SKIPPED_NOTE)
+    return Table("Training", rows, 2, "\n".join(notes))
+
+
+def _training_cells(runs: list[Result]) -> list[str]:
+    def middle(values: Sequence[float | None], layout: str) -> str:
+        known = [value for value in values if value is not None]
+        return layout.format(median(known)) if known else "-"
+
+    def headline(name: str, layout: str) -> str:
+        scores = [run.scores[name] for run in runs]
+        values = [score.value for score in scores if score.value is not None]
+        shown = format(fmean(values), layout) if values else "-"
+        return f"{shown} ({scores[0].known / scores[0].total:.0%})"
+
+    first, seconds = runs[0], median_seconds(runs)
+    speed_up = first.speed_up and first.speed_up * first.measurement.seconds / seconds
+    return [
+        first.label,
+        f"{first.library}, {first.source}" + "*" * any(run.skipped_text for run in runs),
+        f"{seconds:.2f}",
+        middle([run.words_per_second for run in runs], "{:,.0f}"),
+        middle([speed_up], "{:.1f}x"),
+        middle([run.measurement.peak_bytes / 1e6 for run in runs], "{:,.0f}"),
+        headline("wordsim353", ".3f"),
+        headline("simlex999", ".3f"),
+        headline("analogy", ".1%"),
+    ]
+
+
+def _figure(task: str, value: float | None, sign: str = "") -> str:
+    if value is None:
+        return "-"
+    return f"{100 * value:{sign}.1f}" if task in ACCURACIES else f"{value:{sign}.3f}"
+
+
+def _with_interval(
+    task: str, value: float | None, interval: tuple[float, float] | None, sign: str = ""
+) -> str:
+    text = _figure(task, value, sign) + "%" * (
+        task in ACCURACIES and value is not None and not sign
+    )
+    if interval is None:
+        return text
+    return f"{text} [{', '.join(_figure(task, end, sign) for end in interval)}]"
+
+
+def _score_cell(score: SetScore) -> str:
+    text = _with_interval(score.task, score.value, score.interval)
+    return text if score.spread is None else f"{text} ±{_figure(score.task, score.spread)}"
+
+
+def _coverage(score: SetScore | Score) -> str:
+    return f"{score.known:,}/{score.total:,}"
+
+
+def score_tables(evaluation: Evaluation) -> Iterator[Table]:
+    """Yield a table for each task: each model on the items that it covers."""
+    own = [score for score in evaluation.scores if score.scope == "covered"]
+    by_task = group_by(own, lambda score: score.task)
+    has_many = len(evaluation.models) > 1
+    for task in filter(by_task.__contains__, TITLES):
+        methods = list(dict.fromkeys(score.method for score in by_task[task]))
+        rows = [["set", *["model"] * has_many, "covered", *methods]]
+        for name, on_set in group_by(by_task[task], lambda score: score.set).items():
+            for model, scores in group_by(on_set, lambda score: score.model).items():
+                cells = [_coverage(scores[0]), *map(_score_cell, scores)]
+                rows.append([name, *[model] * has_many, *cells])
+        yield Table(TITLES[task], rows, 1 + has_many)
+
+
+def section_tables(evaluation: Evaluation) -> Iterator[Table]:
+    own = [score for score in evaluation.scores if score.scope == "covered" and score.sections]
+    has_many = len(evaluation.models) > 1
+    for (name, task), on_set in group_by(own, lambda score: (score.set, score.task)).items():
+        by_model = group_by(on_set, lambda score: score.model)
+        methods = dict.fromkeys(score.method for score in on_set)
+        rows = [["section", *["model"] * has_many, "covered", *methods]]
+        for section in on_set[0].sections:
+            for model, scores in by_model.items():
+                parts = [score.sections[section] for score in scores]
+                cells = [_with_interval(task, part.value, None) for part in parts]
+                rows.append([section, *[model] * has_many, _coverage(parts[0]), *cells])
+        if len(on_set[0].sections) > 1:
+            yield Table(f"{name} by section. {TITLES[task]}", rows, 1 + has_many)
+
+
+def comparison_tables(evaluation: Evaluation) -> Iterator[Table]:
+    scores = {(s.model, s.set, s.task, s.method, s.scope): s for s in evaluation.scores}
+
+    def cells(found: Comparison) -> list[str]:
+        key = found.set, found.task, found.method, found.scope
+        ours, theirs = scores[(found.model, *key)], scores[(found.reference, *key)]
+        return [
+            *(found.set, found.method, found.verdict),
+            _coverage(ours) if found.scope == "shared" else f"{ours.total:,}",
+            *(_with_interval(found.task, side.value, None) for side in (ours, theirs)),
+            _with_interval(found.task, found.difference, found.interval, "+"),
+        ]
+
+    shown = [
+        found
+        for found in evaluation.comparisons
+        if found.method in COMPARED_METHODS and found.difference is not None
+    ]
+    for (model, reference, scope), found in group_by(
+        shown, lambda found: (found.model, found.reference, found.scope)
+    ).items():
+        terms = (
+            f"on the {evaluation.shared_words:,} words that all models share"
+            if scope == "shared"
+            else "on the full sets: an unknown analogy is wrong, an unknown pair has cosine 0"
+        )
+        headings = ["set", "method", "verdict", "items", "model", "reference", "difference"]
+        yield Table(f"{model} against {reference}, {terms}", [headings, *map(cells, found)], 3)
+
+
+def notes(evaluation: Evaluation) -> list[str]:
+    lines = [
+        "In square brackets: the 95% bootstrap interval, where there are enough items for one."
+    ]
+    if any(model.seeds > 1 for model in evaluation.models):
+        lines.append("After ±: the standard deviation over seeds.")
+    if any(score.method == "no offset" for score in evaluation.scores):
+        lines.append("No offset: the answer is just the nearest neighbour of the third word.")
+    if evaluation.comparisons:
+        lines.append("Verdicts allow for the number of tests, so are stricter than each interval.")
+    if evaluation.comparisons and any(model.seeds == 1 for model in evaluation.models):
+        lines.append(
+            "They are about these very vectors: training again with another seed may differ."
+        )
+    if any(score.task == "sentences" for score in evaluation.scores):
+        names = ", ".join(model.name for model in evaluation.models if not model.has_counts)
+        if names:
+            lines.append(f"With no counts in {names}, SIF takes frequencies from the word order.")
+    for reason, left in group_by(evaluation.left_out, evaluation.left_out.__getitem__).items():
+        lines.append(f"Left out, {reason}: {', '.join(left)}.")
+    return lines

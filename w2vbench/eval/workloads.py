@@ -1,0 +1,169 @@
+"""Short, fixed jobs that each spend their time in one kernel, beside a reference.
+
+Run as a module, it times them in turn on one core and prints the ratios of their speeds.
+"""
+
+import json
+import logging
+import os
+import random
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gensim.models
+import numpy as np
+
+import w2vbench
+from w2vbench.engine.analogies import answer_by_offset
+from w2vbench.engine.formats.word2vec_writer import word2vec_records
+from w2vbench.engine.rows import group_means
+from w2vbench.engine.words import Words
+from w2vbench.eval.plan import RECIPES
+
+Call = Callable[[], object]
+
+# The rate is low, so that every round finds the weights much as the one before did.
+STEADY_TRAINING: dict[str, Any] = {"min_count": 1, "workers": 1, "sample": 0, "alpha": 0.005}
+
+
+class Workload(NamedTuple):
+    name: str
+    ours: Call
+    reference: Call
+    scale: float = 1  # our job over the reference's, which is cut so that both take as long
+
+
+def zipf_rows(count: int, words: int) -> Any:
+    chances = 1 / np.arange(1, words + 1)
+    return np.random.default_rng(1).choice(words, count, p=chances / chances.sum())
+
+
+def write_zipf_text(path: Path, tokens: int, words: int) -> str:
+    lines = zipf_rows(tokens, words).reshape(-1, 100).tolist()
+    path.write_text("".join(" ".join(f"w{row}" for row in line) + "\n" for line in lines))
+    return str(path)
+
+
+def random_vectors(count: int, dim: int) -> tuple[Any, Any]:
+    """Return the same vectors as gensim's class and as ours."""
+    theirs = gensim.models.KeyedVectors(dim)
+    rows = np.random.default_rng(1).standard_normal((count, dim), np.float32) / 4
+    theirs.add_vectors([f"w{row}" for row in range(count)], rows)
+    theirs.expandos["count"] = np.arange(count, 0, -1)
+    return theirs, w2vbench.KeyedVectors.adopt(theirs)
+
+
+def _training(folder: Path) -> Iterator[Workload]:
+    tokens = 30_000
+    corpus = write_zipf_text(folder / "train.txt", tokens, 1000)
+    sentences = list(gensim.models.word2vec.LineSentence(corpus))
+    for name, epochs, share in [
+        ("skip-gram", 2, 5),
+        ("cbow", 6, 2),
+        ("skip-gram-hs", 1, 10),
+        ("cbow-hs", 3, 3),
+    ]:
+        settings = RECIPES[name].settings | STEADY_TRAINING
+        ours, theirs = w2vbench.Word2Vec(**settings), gensim.models.Word2Vec(**settings)
+        for model in (ours, theirs):
+            model.build_vocab(sentences)
+        part = sentences[: len(sentences) // share]
+        yield Workload(
+            f"train {name}",
+            partial(ours.train, corpus_file=corpus, total_words=tokens, epochs=epochs),
+            partial(theirs.train, part, total_examples=len(part), epochs=1),
+            epochs * share,
+        )
+    long, short = (write_zipf_text(folder / f"{n}.txt", n, 1000) for n in (600_000, 60_000))
+    yield Workload(
+        "count words",
+        lambda: w2vbench.Word2Vec(workers=1).scan_vocab(corpus_file=long),
+        lambda: gensim.models.Word2Vec().scan_vocab(corpus_file=short),
+        10,
+    )
+
+
+def _files(folder: Path) -> Iterator[Workload]:
+    theirs, ours = random_vectors(4000, 100)
+    few = theirs.vectors_for_all(theirs.index_to_key[:100], copy_vecattrs=True)
+    text = str(folder / "vectors.txt")
+    ours.save_word2vec_format(text)
+    yield Workload(
+        "read text vectors",
+        partial(ours.load_word2vec_format, text),
+        partial(theirs.load_word2vec_format, text, limit=200),
+        20,
+    )
+    rows = np.arange(2000)
+    yield Workload(
+        "write text vectors",
+        lambda: sum(
+            map(len, word2vec_records(ours.index_to_key[:2000], ours.vectors, rows, False))
+        ),
+        lambda: few.save_word2vec_format(os.devnull),
+        20,
+    )
+
+
+def _repeated(call: Call, times: int) -> Call:
+    return lambda: [call() for _ in range(times)]
+
+
+def _queries() -> Iterator[Workload]:
+    theirs, ours = random_vectors(16_000, 100)
+    vectors = ours.vectors
+    yield Workload(
+        "one query",
+        _repeated(lambda: ours.most_similar("w1"), 30),
+        _repeated(lambda: theirs.most_similar("w1"), 30),
+    )
+    # A matrix product that stays in the cache, as these two kernels' tiles do.
+    batch, out = vectors[:200], np.empty((200, 200), np.float32)
+    product = _repeated(partial(np.matmul, batch, batch.T.copy(), out=out), len(vectors) // 200)
+    yield Workload("batch of queries", partial(ours.most_similar_batch, batch, 1), product)
+    words = Words(ours.index_to_key, vectors, None, case_insensitive=False)
+    questions = np.random.default_rng(2).integers(50, size=(2000, 3))
+    yield Workload("analogies", partial(answer_by_offset, words, questions), product)
+    rows, ends = zipf_rows(200_000, 1000), np.arange(100, 200_001, 100)
+    means = np.empty((len(ends), 100), np.float32)
+    yield Workload(
+        "document means",
+        partial(group_means, vectors, rows, ends, None, True, means),
+        lambda: [vectors[part].mean(axis=0) for part in rows[:60_000].reshape(-1, 100)],
+        200 / 60,
+    )
+
+
+def workloads(folder: Path) -> list[Workload]:
+    return [*_training(folder), *_files(folder), *_queries()]
+
+
+def _seconds(call: Call) -> float:
+    start = time.process_time()  # which other programs' turns on this core do not count in
+    call()
+    return time.process_time() - start
+
+
+def speed_ratios(rounds: int, names: Sequence[str]) -> dict[str, float]:
+    """Return for each workload the median, over the rounds, of the reference's time over ours."""
+    with tempfile.TemporaryDirectory() as folder:
+        chosen = [load for load in workloads(Path(folder)) if load.name in (names or [load.name])]
+        ratios: dict[str, list[float]] = {load.name: [] for load in chosen}
+        for _ in range(1 + rounds):
+            for load in chosen:
+                ratios[load.name].append(
+                    load.scale * _seconds(load.reference) / _seconds(load.ours)
+                )
+    return {name: float(np.median(found[1:])) for name, found in ratios.items()}
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [random.choice(sorted(os.sched_getaffinity(0)))])
+    print(json.dumps(speed_ratios(int(sys.argv[1]), sys.argv[2:])))
