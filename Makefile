@@ -5,7 +5,7 @@ PIP := $(BIN)/pip --quiet --disable-pip-version-check
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 SOURCES := pyproject.toml setup.py $(wildcard cython_kernels/*)
 
-.PHONY: eval test lint sanitize
+.PHONY: eval test lint gate baseline bench sanitize
 
 eval: .venv/built
 	$(BIN)/python -m w2vbench.eval $(ARGS)
@@ -18,6 +18,16 @@ lint: .venv/built .venv/tools
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint cython_kernels/*.pyx cython_kernels/*.pxd
 	$(BIN)/mypy
+
+# The regression gate; and the command that stores its figures for this processor.
+gate: .venv/built
+	$(BIN)/python -m w2vbench.eval --check eval/baseline.json
+
+baseline: .venv/built
+	$(BIN)/python -m w2vbench.eval --save-baseline eval/baseline.json
+
+bench: .venv/built .venv/tools
+	$(BIN)/pytest -q eval/benchmarks $(ARGS)
 
 # The tests, with a long round of fuzzing, on a build with AddressSanitizer and UBSan. Needs GCC.
 sanitize: .venv/built .venv/tools
@@ -35,7 +45,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/built: $(SOURCES) | $(BIN)/pip
-	$(PIP) install --editable .
+	$(PIP) install --editable ".[html]"
 	touch $@
 
 # node2vec asks for NumPy 1, though it runs on NumPy 2.

@@ -75,7 +75,7 @@ def _query_races(
 ) -> Iterator[Race]:
     random, keys = np.random.default_rng(2), np.array(ours.index_to_key, object)
     queries = random.choice(keys, 1000).tolist()
-    a, b, c, *others = queries[:20]
+    a = queries[0]
     chances = 1 / np.arange(1, len(keys) + 1)
     words = random.choice(keys, (100_000, 20), p=chances / chances.sum())
     documents = [" ".join(document).split() for document in words]  # new strings, as from a file
@@ -107,8 +107,14 @@ def _query_races(
         lambda: ours.vectors @ ours[a],
         one[2],
     )
-    row = ours[a].copy()
-    calls: dict[str, Callable[[Any], object]] = {
+    yield from (both(name, call) for name, call in short_calls(queries, ours.vector_size).items())
+
+
+def short_calls(queries: list[str], dim: int) -> dict[str, Callable[[Any], object]]:
+    """Return the other queries, as functions of either library's vectors."""
+    a, b, c, *others = queries[:20]
+    row = np.ones(dim, np.float32)
+    return {
         "most_similar, topn=1000": lambda kv: kv.most_similar(a, topn=1000),
         "most_similar, topn=20000": lambda kv: kv.most_similar(a, topn=20000),
         "most_similar, topn=None": lambda kv: kv.most_similar(a, topn=None),
@@ -132,7 +138,6 @@ def _query_races(
         "vectors_for_all": lambda kv: kv.vectors_for_all(queries),
         "evaluate_word_pairs": lambda kv: kv.evaluate_word_pairs(PAIRS),
     }
-    yield from (both(name, call) for name, call in calls.items())
 
 
 def turn(call: Call) -> float:

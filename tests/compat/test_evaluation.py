@@ -12,6 +12,11 @@ PAIR_TEXT = "".join(f"{a}\t{b}\t{score}\n" for a, b, score in PAIRS)
 QUESTIONS = ": one\na b c d\nb a café e\n: two\nc d a e\n"
 
 
+def table(row, header=""):
+    rows = [row.format(n=n, a=a, b=b, score=score) for n, (a, b, score) in enumerate(PAIRS)]
+    return "\n".join([header, *rows])
+
+
 @pytest.fixture
 def vectors(random):
     return keyed({key: random.normal(size=4) for key in ["a", "b", "c", "d", "e", "café"]})
@@ -88,6 +93,22 @@ def test_the_answer_of_the_similarity_function_is_the_right_one(simd, random, wr
         "Word 1\tWord 2\tHuman (mean)\n" + PAIR_TEXT,
         "Ratings of 2020\nWord 1\tWord 2\tScore\n" + PAIR_TEXT,
         "My own word pairs\n\n# a comment\n" + PAIR_TEXT,
+        "Ratings of 2020\nw1 w2 score\n" + PAIR_TEXT.replace("\t", " "),
+        "Wort 1\tWort 2\t\n" + PAIR_TEXT,
+        "word1\tword2\n" + PAIR_TEXT,
+        "w1\tw2\tscore\n" + PAIR_TEXT + "\t\t\nw1\tw2\tscore\n",
+        "sep=;\nMy pairs;;\n" + table("{a};{b};{score}").replace(".", ","),
+        table("{score}\t{a}\t{b}"),
+        table("N\t{a}\t{b}\t{score}"),
+        table("{n},{a},{b},{score}"),
+        table("{a}\t{b}\tV\t{score}\tSYNONYMS"),
+        table("{n},{a},{b},{score}", ",word1,word2,similarity"),
+        table('"{n}" "{a}" "{b}" {score}', '"word1" "word2" "score"'),
+        table("{score};{b};;{a}", "Score;Word 2;Note;Word 1"),
+        table("N;{a};{b};{score}", "Art;Begriff;Partner;Wert"),
+        table("{a}\t{b}\tN\t{score}\t4.{n}", "word1\tword2\tPOS\tSimLex999\tSD(SimLex)"),
+        table("{a},{b},{score},{n},7", "Word 1,Word 2,Human (mean),1,2"),
+        table("N,N,{a},{b},{score}", "pos1,pos2,word1,word2,gold"),
     ],
 )
 def test_pairs_as_people_save_them(vectors, write, text):
@@ -115,12 +136,39 @@ def test_pairs_as_people_save_them(vectors, write, text):
         (PAIR_TEXT.replace("6.25", "6\t25"), "line 3: two words and a score"),
         (PAIR_TEXT.replace("8.5", "8\t5"), "line 1: two words and a score"),
         (PAIR_TEXT.encode("latin-1"), "line 3: not UTF-8.*encoding"),
+        (table("{a}\t{b}\t{score}\t0.{n}"), "line 2: 2 columns may hold the score.*columns"),
+        (table("{a},{b},{score},1", "w1,w2,sim,rating"), "line 1: several columns"),
+        (table("id{n}\t{a}\t{b}\t{score}"), "line 2: 3 columns may hold the two words"),
+        (table("{a} {b} x {score}"), "line 2: two words and a score"),
+        (table("{a},{b},{score}", "w1,w2,score").replace(".", ","), "line 2: two words"),
+        (table("{n};{a};{b};{score}", "id;w1;w2;score").replace("6.25", ""), "line 4: .*missing"),
+        (PAIR_TEXT.replace("6.25", "6,250"), "line 3: .*decimals or thousands"),
+        ("item1\titem2\t\nitem3\titem4\t1\nitem5\titem6\t2", "line 1: the score is missing"),
+        ("left\tright\t\n" + PAIR_TEXT, "line 1: the score is missing"),
+        (PAIR_TEXT.replace("8.5", "8.5 points"), "line 1: .*not a number"),
+        (table("{n},{a},,{score}", ",word1,word2,similarity"), "line 2: two words"),
         ("x\ty\t1\nx\tz\t2\n", "unknown words"),
     ],
 )
 def test_damaged_pairs_are_named(vectors, write, content, cause):
     with pytest.raises(ValueError, match=rf"file\.txt.*{cause}"):
         vectors.evaluate_word_pairs(write(content))
+
+
+@pytest.mark.parametrize("columns", [("x", "Y", "Second rater"), (1, 2, 4)])
+def test_columns_can_be_named(vectors, write, columns):
+    expected = vectors.evaluate_word_pairs(write(PAIR_TEXT))
+    path = write(table("{a};{b};0.{n};{score}", "x;y;first rater;second rater"))
+    assert vectors.evaluate_word_pairs(path, columns=columns) == expected
+    with pytest.raises(ValueError, match="`columns` must be three of"):
+        vectors.evaluate_word_pairs(path, columns=("x", "y", "z"))
+
+
+def test_items_may_be_numbers(write):
+    vectors = keyed({10: [1, 0], 20: [1, 1], 30: [0, 1], 40: [1, 9]})
+    rows = ["10,20,2.5", "20,40,3", "30,40,4"]
+    for text in ("\n".join(rows), "\n".join(["user,item,rating", *rows])):
+        assert vectors.evaluate_word_pairs(write(text))[1][0] == 1
 
 
 @pytest.mark.parametrize(
@@ -132,6 +180,12 @@ def test_damaged_pairs_are_named(vectors, write, content, cause):
         QUESTIONS.replace(" ", ";").replace(":;one", ": one;;;").replace(":;two", ": two;;;"),
         QUESTIONS.replace(": ", ":"),
         "My questions\n" + QUESTIONS,
+        "My own analogy questions\n" + QUESTIONS,
+        "word1 word2 word3 word4\n" + QUESTIONS,
+        "Our set;;;\nWort 1;Wort 2;Wort 3;Wort 4\n: one;;;\na;b;c;d\nb;a;café;e\n: two;;;\nc;d;a;e",
+        ",type,word1,word2,word3,target\n0,one,a,b,c,d\n1,two,c,d,a,e\n2,one,b,a,café,e",
+        "target,word3,word2,word1,type,\nd,c,b,a,one,0\ne,café,a,b,one,1\ne,a,d,c,two,2",
+        "answer;w1;w2;w3;Category\nd;a;b;c;one\ne;b;a;café;\ne;c;d;a;two",
     ],
 )
 def test_questions_as_people_save_them(vectors, write, text):
@@ -147,12 +201,31 @@ def test_questions_as_people_save_them(vectors, write, text):
         (QUESTIONS + "a b c\n", "line 6: 4 words expected, 3 found"),
         ("a b c\na b c d\n", "line 1: 4 words expected, 3 found"),
         (QUESTIONS.encode("latin-1"), "line 3: not UTF-8.*encoding"),
+        ("w1,w2,w3,w4,type\na,b,,d,one\n", "line 2: 4 words expected, 3 found"),
+        ("Four words of title\n" + "a b c d\nc d a b\n" * 10, "line 1: .*a title or a question"),
         ("w x y z\na b c z\n", "all 2 questions have unknown words"),
     ],
 )
 def test_damaged_questions_are_named(vectors, write, content, cause):
     with pytest.raises(ValueError, match=rf"file\.txt.*{cause}"):
         vectors.evaluate_word_analogies(write(content))
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("Four words of title\n\na b c d\nb a c e\n", 2),
+        ("Four words of title\na\tb\tc\td\nb\ta\tc\te\n", 2),
+        ("Title;;;\na;b;c;d\nb;a;c;e\n", 2),
+        ("a b c d\n: rest\nc d a e\n", 2),
+        ("a e b d\nb e a d\n: rest\nc d a b\n", 3),
+        ("a b c d\n\nb e c a\n\nb d c e\n", 3),
+        ("w1 w2 w3 w4\nw5 w6 w7 w8\n", 2),
+    ],
+)
+def test_titles_are_told_from_questions(vectors, write, text, count):
+    total = vectors.evaluate_word_analogies(write(text), dummy4unknown=True)[1][-1]
+    assert len(total["correct"] + total["incorrect"]) == count
 
 
 def test_an_unknown_similarity_function_is_refused(vectors, write):

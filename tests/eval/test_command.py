@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 
 import gensim.downloader
 import pytest
@@ -9,7 +10,6 @@ from w2vbench import Word2Vec
 from w2vbench.eval import comparison
 from w2vbench.eval.cli import main
 from w2vbench.eval.corpora import write_corpus
-from w2vbench.eval.trial import Measurement, Outcome
 
 
 def test_a_comparison_from_a_compressed_file(write, tmp_path, capsys):
@@ -34,17 +34,79 @@ def test_a_comparison_from_a_compressed_file(write, tmp_path, capsys):
     assert f"{spearman[0]:.3f} ({1 - unknown / 100:.0%})" in capsys.readouterr().out
 
 
-def test_a_run_that_skipped_text_is_not_the_rival(monkeypatch, random, tmp_path):
-    measured = iter([(1, 100), (1, 100), (2, 60), (8, 100)])
+def test_the_demonstration_downloads_nothing(monkeypatch, capsys):
+    monkeypatch.setattr(comparison, "write_corpus", lambda *given: given[2].write_text("a b\n" * 9))
+    assert main(["--models", "cbow", "--libraries", "w2vbench", "--sources", "iterable"]) == 0
+    printed = capsys.readouterr().out
+    assert "epochs=12" in printed
+    assert "Left out" not in printed
 
-    def run_trial(trial):
-        seconds, words_read = next(measured)
-        return Outcome(Measurement(seconds, 0, 0, 100, words_read, 0), ["x"], random.random((1, 2)))
 
-    monkeypatch.setattr(comparison, "run_trial", run_trial)
-    ours, _, skipping, _ = comparison.compare(tmp_path, ["cbow"], {"epochs": 1}, print)
-    assert (ours.speed_up, skipping.skipped_text) == (8, True)
-    assert ours.scores["analogy"].value is ours.scores["wordsim353"].value is None
+def test_files_are_compared_on_the_users_sets(world, write, tmp_path, capsys):
+    for folder, noise in {"old": 1.5, "new": 0.2}.items():
+        (tmp_path / folder).mkdir()
+        world.vectors(noise).save_word2vec_format(tmp_path / folder / "v.bin", binary=True)
+    files = [str(tmp_path / folder / "v.bin") for folder in ("old", "new")]
+    pairs = write("".join(f"0\t{line}\t1\n" for line in world.pairs.read_text().splitlines()))
+    own = ["--pairs", str(pairs), "--columns", "2", "3", "4", "--analogies", str(world.questions)]
+    outputs = {kind: tmp_path / f"out.{kind}" for kind in ("json", "csv", "markdown", "html")}
+    assert main([files[0], *own, files[1], *(f"--{k}={path}" for k, path in outputs.items())]) == 0
+
+    printed = capsys.readouterr().out
+    assert re.search(r"q\.txt +3CosAdd +better +760/760", printed)
+    assert re.search(r"Left out, .*download failed.* bats", printed)
+    assert all(
+        files[1].replace("_", "\\_" if kind == "markdown" else "_") in path.read_text()
+        for kind, path in outputs.items()
+    )
+    scores = json.loads(outputs["json"].read_text())["evaluation"]["scores"]
+    assert {score["set"] for score in scores} == {
+        "wordsim353",
+        "simlex999",
+        "google",
+        "file.txt",
+        "q.txt",
+    }
+
+
+def test_the_sets_are_listed(capsys):
+    assert main(["--list-sets"]) == 0
+    assert re.search(r"semeval2012 .* Jurgens.* CC BY-SA 3.0 +3,218", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("a.vec --epochs 3", "--epochs is for training"),
+        ("--suite s.toml --seeds 3", "put it in the file"),
+        ("--check b.json --html a.html", "needs files of vectors"),
+        ("a.vec --tolerance 0.1", "needs --save-baseline"),
+    ],
+)
+def test_options_that_would_do_nothing_are_refused(capsys, options, cause):
+    with pytest.raises(SystemExit, match="2"):
+        main(options.split())
+    assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("a.vec --json a.vec", "would be overwritten"),
+        ("a.vec --save-baseline other.txt", "not a baseline"),
+        ("a.vec --sets none", "no data set to score on"),
+        ("a.vec --sets men --offline", "men: not in the cache, and offline"),
+        ("absent.vec --sets wordsim353", "absent.vec"),
+        ("--corpus other.txt --pairs other.txt", "other.txt, line 1"),
+    ],
+)
+def test_mistakes_are_found_before_anything_is_lost(write, monkeypatch, capsys, options, cause):
+    monkeypatch.chdir(write("1 1\na 1\n", "a.vec").parent)
+    kept = write("some notes", "other.txt")
+    assert main(options.split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert kept.read_text() == "some notes"
 
 
 def test_the_bundled_corpus(tmp_path):

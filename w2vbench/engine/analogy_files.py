@@ -52,11 +52,9 @@ def read_analogies(path: FilePath, encoding: str = "utf-8") -> list[Section]:
     if header is None:
         rows = _without_title(path, rows)
     else:
-        below = rows.index(header) + 1
-        marks = [row for row in rows[:below] if _mark(row)]
-        rows = marks + [row for row in rows[below:] if row.cells != header.cells]
+        rows = [row for row in rows[rows.index(header) :] if row.cells != header.cells]
     names = header.cells if header else []
-    columns, width = word_columns(names, 4) or [0, 1, 2, 3], len(names) or 4
+    columns, width = word_columns(names, 4) or [0, 1, 2, 3], header.width if header else 4
     labels = [column for column, name in enumerate(names) if plain_name(name) in SECTION_NAMES]
 
     sections: list[Section] = []
@@ -95,7 +93,7 @@ def _header(rows: list[Row]) -> Row | None:
         below = rows[place + 1 :]
         if below and names_words(row, 4, below):
             return row
-        if place and len(row.cells) == 4 and not _mark(row):  # only a title may look like this
+        if _mark(row) or (place and len(row.cells) == 4):  # of these, only the first may be a title
             break
     return None
 

@@ -24,13 +24,14 @@ from w2vbench.engine.tables import (
 NUMBER = re.compile(
     r"[-+\u2212]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.I | re.A
 )
-SPOILT_NUMBER = re.compile(r"#?n/?a|null|none|#.*[!?]|\W*|.?[\d.,]+.?|.* \d[\d.,]*", re.I)
+SPOILT_NUMBER = re.compile(r"#?n/?a|null|none|#.*[!?]|\W*|.?[\d.,]+.?|\W?\d.*|.* \d[\d.,]*", re.I)
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 SCORE_NAME = re.compile(
     r"(human|gold|mean|average|avg)*(score|similarity|sim|relatedness|rating|simlex\d*)*(mean)?"
 )
 LONGEST_HEADING = 50  # rows
-ADVICE = "name the two words' and the score's with `columns`"
+TAG_REPEATS = 3  # times as often as words, at least
+ADVICE = "give those of the two words and the score as `columns`"
 
 Columns = Sequence[str | int]  # of the two words and the score: names, or numbers from 1
 
@@ -103,15 +104,22 @@ def _divide(rows: list[Row]) -> tuple[Row | None, list[Row]]:
     rated = [row for row in top if _is_rated(row)]
     if not rated:
         return None, rows
-    model = rated[len(rated) // 2]  # a title may look like a pair, but most such rows are pairs
+    # A title may look like a pair, and a pair may be damaged, but most such rows are whole pairs.
+    shapes = [(row.separator, len(row.cells)) for row in reversed(rated)]
+    model = rated[-1 - shapes.index(max(shapes, key=shapes.count))]
     first = top.index(next(row for row in rated if row.separator == model.separator))
     # Names that number the words mark a header even below a title such as "Ratings of 2020".
     headers = [
         place
         for place, row in enumerate(top[: first + 2])
-        if row.separator == model.separator and names_words(row, 2, rows[place + 1 :])
+        if (_names_numbers(row, model) or _has_two_numbered_cells(row))
+        and names_words(row, 2, rows[place + 1 :])
     ]
-    headers = headers or [place for place in range(first) if _names_numbers(top[place], model)]
+    headers = headers or [
+        place
+        for place, row in enumerate(top[:first])
+        if _names_numbers(row, model) and (row.separator != " " or row.width == model.width)
+    ]
     if headers:
         header = rows[headers[0]]
         return header, [row for row in rows[headers[0] + 1 :] if row.cells != header.cells]
@@ -126,12 +134,15 @@ def _names_numbers(row: Row, model: Row) -> bool:
     """Tell whether a row has a name in a column where a pair has a number."""
     if row.separator != model.separator or len(filled(row)) < 3:
         return False
-    if row.separator == " " and len(row.cells) != len(model.cells):
-        return False
     return any(
         NUMBER.fullmatch(cell) and not SPOILT_NUMBER.fullmatch(name)
         for name, cell in zip(reversed(row.cells), reversed(model.cells), strict=False)
     )
+
+
+def _has_two_numbered_cells(row: Row) -> bool:
+    """With no name for the score, `word1 word2` may be a header, but `left right` is a pair."""
+    return len(filled(row)) == 2 and all(cell[-1].isdigit() for cell in filled(row))
 
 
 def _may_be_a_pair(row: Row, model: Row) -> bool:
@@ -170,7 +181,7 @@ def _choose(names: list[str], body: list[Row], width: int) -> list[int]:
         return [0, 1, 2]
     table = dict(enumerate(map(list, zip(*whole, strict=True))))
     left = [column for column in table if column not in words + scores and any(table[column])]
-    if len(left + words + scores) > 3 and left[:1] == [0] and _counts_rows(table[0]):
+    if width > 3 and left[:1] == [0] and _counts_rows(table[0]):
         left = left[1:]
     numeric = [column for column in left if _is_numeric(table[column])]
     if not (scores or numeric) and width == 3:
@@ -181,11 +192,14 @@ def _choose(names: list[str], body: list[Row], width: int) -> list[int]:
     texts = [column for column in left if column not in numeric]
     if not words and len(texts) < 2:  # items may be known by numbers
         texts = [column for column in left if column not in scores]
-    # Tags, such as parts of speech, repeat more than words do.
-    variety = [len(set(table[column])) for column in texts]
-    if not words and (len(texts) < 2 or min(variety[:2]) <= max(variety[2:], default=0)):
-        raise ValueError(f"{len(texts)} columns may hold the two words; {ADVICE}")
-    return (words or texts[:2]) + scores
+    if not words:
+        variety = {column: len(set(table[column])) for column in texts}
+        least = min(sorted(variety.values())[-2:], default=0)
+        # Tags, such as parts of speech, repeat far more than words do.
+        words = [column for column in texts if variety[column] * TAG_REPEATS > least]
+    if len(words) != 2:
+        raise ValueError(f"{len(words)} columns may hold the two words; {ADVICE}")
+    return words + scores
 
 
 def _is_numeric(cells: list[str]) -> bool:

@@ -78,7 +78,9 @@ def _without_padding(rows: list[Row], columns: int, separator: str) -> list[Row]
     """Where no row has cells to spare, empty ones can only be there to line the columns up."""
     if not any("" in row.cells for row in rows):
         return rows
-    if any(row.separator == separator and len(filled(row)) > columns for row in rows):
+    full = [row for row in rows if row.separator == separator and len(filled(row)) >= columns]
+    layouts = {tuple(map(bool, row.cells)) for row in full}
+    if any(sum(layout) > columns for layout in layouts) or (separator != "\t" and len(layouts) > 1):
         return rows
     return [
         row._replace(cells=filled(row), width=columns) if len(filled(row)) == columns else row

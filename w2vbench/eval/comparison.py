@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -18,7 +19,7 @@ from w2vbench.engine.files import FilePath
 from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.machine import describe_machine
 from w2vbench.eval.peers import MODEL_PLACEHOLDERS, placeholders
-from w2vbench.eval.plan import DEFAULT_MODELS, DEFAULTS, RECIPES, Plan
+from w2vbench.eval.plan import DEFAULT_MODELS, DEFAULTS, RECIPES, Plan, Recipe
 from w2vbench.eval.quality import Score, score_vectors
 from w2vbench.eval.trial import VECTORS, Measurement, Trial, is_finished, run_trial
 
@@ -92,6 +93,7 @@ def train(
                 result = _result(corpus, model, variant, trial, measured, trained)
                 training.results.append(result)
                 vectors[id(result)] = trained
+    training.results.sort(key=lambda run: run.library in plan.peers)
     for best in _set_speed_ups(training):
         training.vectors[best[0].name] = [vectors[id(result)] for result in best]
     first = next(iter(training.vectors))
@@ -109,28 +111,32 @@ def _with_cores(settings: dict[str, Any]) -> dict[str, Any]:
 
 def _trials(plan: Plan, corpus: Path) -> Iterator[tuple[str, str, Trial]]:
     """Yield the trainers in turn for each seed, so that a slow spell of the machine hits all."""
-    models = list(dict.fromkeys(plan.models))
     for variant, common in plan.grid():
         for seed in range(common["seed"], common["seed"] + plan.seeds):
-            seeded = _with_cores(common) | {"seed": seed}
-            for model in models:
-                recipe = RECIPES[model]
-                settings = seeded | recipe.settings
-                for library in dict.fromkeys(
-                    plan.libraries if recipe.gensim_has_it else ["w2vbench"]
-                ):
-                    for source in dict.fromkeys(
-                        plan.sources if recipe.gensim_has_it else ["corpus_file"]
-                    ):
-                        yield (
-                            model,
-                            variant,
-                            Trial(library, source, str(corpus), settings, recipe.product),
-                        )
-            for name, command in plan.peers.items():
-                for model in _peer_models(command, models):
-                    settings = seeded | (RECIPES[model].settings if model in RECIPES else {})
-                    yield model, variant, Trial(name, "command", str(corpus), settings, "", command)
+            for model, library, source in _trainers(plan):
+                recipe = RECIPES.get(model, Recipe({}))
+                settings = _with_cores(common) | {"seed": seed} | recipe.settings
+                command = plan.peers.get(library, "")
+                yield (
+                    model,
+                    variant,
+                    Trial(library, source, str(corpus), settings, recipe.product, command),
+                )
+
+
+def _trainers(plan: Plan) -> list[tuple[str, str, str]]:
+    """Return models, libraries and sources. Peers come first, so a wrong command costs no wait."""
+    found = [
+        (model, name, "command")
+        for name, command in plan.peers.items()
+        for model in _peer_models(command, list(dict.fromkeys(plan.models)))
+    ]
+    for model in plan.models:
+        if RECIPES[model].gensim_has_it:
+            found += product([model], plan.libraries, plan.sources)
+        else:
+            found.append((model, "w2vbench", "corpus_file"))
+    return list(dict.fromkeys(found))
 
 
 def _peer_models(command: str, models: list[str]) -> list[str]:

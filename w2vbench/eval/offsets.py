@@ -20,11 +20,14 @@ class Picture:
 
 
 def picture_offsets(model: str, words: Words, set_name: str, relation: Relation) -> Picture | None:
-    """Project the most frequent pairs on their first two principal components."""
+    """Project the most frequent pairs that share no word on two principal components."""
     pairs = [(word, answers[0]) for word, answers in relation.pairs]
     rows = words.rows_of(pairs, 2)
     known = np.flatnonzero(all_known(rows))
-    chosen = known[np.argsort(rows[known].max(axis=1), kind="stable")[:MOST_PAIRS]]
+    chosen: list[int] = []
+    for place in known[np.argsort(rows[known].max(axis=1), kind="stable")].tolist():
+        if len(chosen) < MOST_PAIRS and not np.isin(rows[place], rows[chosen]).any():
+            chosen.append(place)
     if len(chosen) < 2 or words.vectors.shape[1] < 2:
         return None
     units = words.units(rows[chosen].ravel())

@@ -27,7 +27,7 @@ HEAD = """<!DOCTYPE html>
 <title>w2vbench report</title>
 <style>
 body { font: 15px/1.45 system-ui, sans-serif; color: #1a1a1a; background: white;
-       max-width: 64rem; margin: 2rem auto; padding: 0 1rem; }
+       max-width: 72rem; margin: 2rem auto; padding: 0 1rem; }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #ccc; }
 nav a { margin-right: 1rem; color: #0072b2; white-space: nowrap; }
 figure, .table { margin: 1.2rem 0; overflow-x: auto; }

@@ -1,10 +1,9 @@
 """The report's figures, as SVG."""
 
 import io
+import warnings
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-
-import numpy as np
 
 from w2vbench.eval.comparison import Training, median_seconds
 from w2vbench.eval.evaluation import Evaluation, SetScore
@@ -22,6 +21,7 @@ except ModuleNotFoundError as error:
     ) from None
 
 WIDTH = 9.5  # inches
+LEGEND_CHARACTERS = 130  # that fit in the width
 # Okabe and Ito's colours, which most colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MARKERS = "osD^vP"
@@ -55,7 +55,8 @@ def draw_all(evaluation: Evaluation, training: Training | None) -> dict[str, lis
 
 def _svg(figure: Figure) -> str:
     text = io.StringIO()
-    with np.errstate(all="ignore"):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser has fonts that matplotlib lacks
         figure.savefig(
             text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )
@@ -88,9 +89,8 @@ class _Painter:
         if plain:
             handles += axes.plot([], [], "x", color="grey")
         labels = [*names, *["with no offset"] * plain]
-        figure.legend(
-            handles, labels, loc="outside lower center", ncols=2 if len(labels) > 4 else 4
-        )
+        columns = max(1, LEGEND_CHARACTERS // (max(map(len, labels)) + 6))
+        figure.legend(handles, labels, loc="outside lower center", ncols=columns)
 
     def speed(self, training: Training) -> Iterator[tuple[str, Figure]]:
         panels = {}
@@ -158,7 +158,7 @@ class _Painter:
             yield f"{name}: 3CosAdd by section", figure
 
     def _rows(self, labels: list[str], task: str, has_plain: bool) -> tuple[Figure, Axes]:
-        height = 0.5 + len(labels) * (0.14 + 0.08 * len(self.names))
+        height = 0.5 + len(labels) * (0.11 + 0.065 * len(self.names))
         figure, (axes,) = _panels(1, 1, height, len(self.names))
         axes.set_yticks(range(len(labels)), [label[:60] for label in labels])
         axes.set_ylim(len(labels) - 0.5, -0.5)

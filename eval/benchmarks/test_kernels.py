@@ -1,0 +1,69 @@
+"""Every kernel, at each SIMD level that the processor runs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pytest
+
+from w2vbench import Word2Vec
+from w2vbench._native import simd_levels
+from w2vbench.engine import analogies
+from w2vbench.engine.rows import lengths, unit_rows
+from w2vbench.engine.search import all_scores, best_rows, plain_queries
+from w2vbench.engine.words import Words
+from w2vbench.eval.plan import RECIPES
+from w2vbench.eval.workloads import STEADY_TRAINING, random_vectors, write_zipf_text
+
+TOKENS = 100_000
+TRAINED = [name for name, recipe in RECIPES.items() if recipe.product == "wv"]
+QUESTIONS = np.random.default_rng(1).integers(300, size=(5000, 3))
+RELATIONS = list(np.arange(400).reshape(4, 50, 2))
+SEARCHES: dict[str, Callable[[Words], object]] = {
+    "scores": lambda w: all_scores(w.vectors, plain_queries(w.vectors[:1]), w.candidates),
+    "one query": lambda w: best_rows(w.vectors, plain_queries(w.vectors[:1]), w.candidates, 10),
+    "batch": lambda w: best_rows(w.vectors, plain_queries(w.vectors[:256]), w.candidates, 10),
+    "3CosAdd": lambda w: analogies.answer_by_offset(w, QUESTIONS),
+    "3CosMul": lambda w: analogies.answer_by_offset(w, QUESTIONS, multiply=True),
+    "no offset": lambda w: analogies.nearest_other(w, QUESTIONS[:, 2], QUESTIONS[:, :2]),
+    "3CosAvg": lambda w: analogies.answer_by_mean_offset(w, RELATIONS),
+    "LRCos": lambda w: analogies.answer_by_class(w, RELATIONS),
+}
+
+
+@pytest.fixture(params=simd_levels())
+def simd(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("W2VBENCH_SIMD", request.param)
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory: pytest.TempPathFactory) -> str:
+    return write_zipf_text(tmp_path_factory.mktemp("corpus") / "corpus.txt", TOKENS, 2000)
+
+
+@pytest.fixture(scope="module")
+def words() -> Words:
+    vectors = random_vectors(50_000, 100)[1]
+    return Words(vectors.index_to_key, vectors.vectors, None, case_insensitive=False)
+
+
+@pytest.mark.usefixtures("simd")
+@pytest.mark.parametrize("name", TRAINED)
+def test_training(benchmark: Any, corpus: str, name: str) -> None:
+    benchmark.group = f"train {name}"
+    model = Word2Vec(**RECIPES[name].settings | STEADY_TRAINING)
+    model.build_vocab(corpus_file=corpus)
+    trained, _ = benchmark(model.train, corpus_file=corpus, total_words=TOKENS, epochs=1)
+    assert trained == TOKENS
+
+
+@pytest.mark.usefixtures("simd")
+@pytest.mark.parametrize("name", SEARCHES)
+def test_search(benchmark: Any, words: Words, name: str) -> None:
+    benchmark.group = f"search: {name}"
+    assert len(benchmark(SEARCHES[name], words))
+
+
+@pytest.mark.parametrize("kernel", [lengths, unit_rows])
+def test_rows(benchmark: Any, words: Words, kernel: Callable[[Any], Any]) -> None:
+    assert len(benchmark(kernel, words.vectors)) == len(words)

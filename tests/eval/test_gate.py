@@ -1,0 +1,119 @@
+import json
+
+import pytest
+from builders import small_model, zipf_sentences
+
+from w2vbench.eval import Baseline, baseline, gate
+from w2vbench.eval.baseline import Figure, platform_name
+from w2vbench.eval.cli import main
+
+
+@pytest.fixture
+def gated(world, tmp_path):
+    """Saves a baseline of some vectors, and returns a function that checks others against it."""
+
+    def run(vectors, name, option, *more):
+        vectors.save_word2vec_format(tmp_path / name)
+        sets = ["--sets", "none", "--pairs", str(world.pairs), "--analogies", str(world.questions)]
+        return main([str(tmp_path / name), *sets, option, str(tmp_path / "baseline.json"), *more])
+
+    assert run(world.vectors(0.4), "old.vec", "--save-baseline") == 0
+    return run
+
+
+def test_a_users_vectors_pass_unless_they_are_worse(world, gated, capsys):
+    assert gated(world.vectors(0.4), "same.vec", "--check") == 0
+    assert gated(world.vectors(0.2), "better.vec", "--check") == 0
+    assert gated(world.vectors(0.8), "worse.vec", "--check") == 1
+    assert (
+        "below the baseline: p.tsv Spearman; p.tsv Pearson; q.txt 3CosAdd"
+        in capsys.readouterr().err
+    )
+    assert gated(world.vectors(0.4), "old.vec", "--save-baseline", "--tolerance", "0.9") == 0
+    assert gated(world.vectors(0.8), "worse.vec", "--check") == 0
+
+
+def test_lost_words_and_lost_sets_fail(world, gated, tmp_path, capsys):
+    assert gated(world.vectors(0.2, without={"x1", "x2"}), "few.vec", "--check") == 1
+    assert "q.txt coverage" in capsys.readouterr().err
+    check = ["--check", str(tmp_path / "baseline.json")]
+    assert (
+        main([str(tmp_path / "old.vec"), "--sets", "none", "--pairs", str(world.pairs), *check])
+        == 1
+    )
+    assert "not measured" in capsys.readouterr().out
+    assert main(check) == 1
+    assert "to check with files of vectors" in capsys.readouterr().err
+
+
+@pytest.fixture
+def own(monkeypatch, tmp_path):
+    """Checks w2vbench against ratios of 10, with the speeds of each attempt given."""
+
+    def check(platform, *attempts):
+        left, figures = iter(attempts), dict.fromkeys(("train", "search"), Figure(10, 8.8))
+        monkeypatch.setattr(
+            gate, "_speed_ratios", lambda *given: {"train": next(left), "search": 10}
+        )
+        (path := tmp_path / "baseline.json").unlink(missing_ok=True)
+        Baseline("w2vbench", {}, {platform: figures}).save(path)
+        return main(["--check", str(path)])
+
+    return check
+
+
+def test_speed_is_held_tightly_on_a_known_processor(own, capsys):
+    assert own(platform_name(), 9) == 0
+    assert own(platform_name(), 7, 8, 9) == 0  # a busy spell
+    assert own(platform_name(), *[10 / 1.3] * 4) == 1
+    assert capsys.readouterr().err.endswith("below the baseline: train: speed ratio\n")
+
+
+def test_speed_is_held_loosely_on_another(own, capsys):
+    assert own("another", 5) == 0
+    assert "loose" in capsys.readouterr().out
+    assert own("another", *[9 * baseline.LOOSE_SHARE] * 4) == 1
+
+
+def test_saving_keeps_other_processors(tmp_path):
+    for name, value in [("one", 1), ("two", 2), ("one", 3)]:
+        Baseline("w2vbench", {"q": Figure(value, 0)}, {name: {"s": Figure(value, 0)}}).save(
+            tmp_path / "b"
+        )
+    loaded = Baseline.load(tmp_path / "b")
+    assert loaded.quality == {"q": Figure(3, 0)}
+    assert loaded.speed == {"one": {"s": Figure(3, 0)}, "two": {"s": Figure(2, 0)}}
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"version": 2}, "later version"),
+        ({"quality": {}}, "no figures"),
+        ({"quality": {"q": {"value": 1}}}, "lacks 'floor'"),
+        ({"speed": 3}, ""),
+    ],
+)
+def test_a_damaged_baseline_is_refused(write, change, cause):
+    whole = {
+        "version": 1,
+        "kind": "vectors",
+        "quality": {"q": {"value": 1, "floor": 0}},
+        "speed": {},
+    }
+    assert Baseline.load(write("\ufeff" + json.dumps(whole))).quality == {"q": Figure(1, 0)}
+    with pytest.raises(ValueError, match=rf"file\.txt is not a baseline.*{cause}"):
+        Baseline.load(write(json.dumps(whole | change)))
+
+
+@pytest.mark.parametrize("sg", [0, 1])
+def test_the_fit_falls_if_negatives_come_from_another_distribution(random, sg):
+    sentences = zipf_sentences(random, 2000)
+    fits = {}
+    for exponent in (0, 0.75):
+        model = small_model(sentences, sg=sg, ns_exponent=exponent)
+        model.ns_exponent = 0.75
+        fits[exponent] = gate.negative_sampling_fit(model, [w for line in sentences for w in line])
+    assert fits[0] + 0.02 < fits[0.75]
+    model.syn1neg[:] = 0
+    assert gate.negative_sampling_fit(model, model.wv.index_to_key) == pytest.approx(0, abs=1e-6)
