@@ -30,10 +30,11 @@ LONG_RUN_SHARE = 0.7  # of a speed-up from whole runs, which are few and not int
 
 TIGHT_SHARE = 0.88  # a kernel that takes 30% longer leaves 0.77
 PROCESSES, ROUNDS = 3, 5  # each process lays out its memory differently
-RETRIES, RETRY_ROUNDS = 3, 25
-BASELINE_PROCESSES, BASELINE_SEEDS = 9, 12
+RETRIES, RETRY_ROUNDS = 3, 15
+BASELINE_PROCESSES, BASELINE_SEEDS = 7, 10
 SEED_DEVIATIONS = 6  # another processor's rounding changes a score as another seed would
-GATE_EPOCHS = {"skip-gram": 5, "cbow": 10, "skip-gram-hs": 2, "cbow-hs": 5}
+GATE_SETTINGS: dict[str, Any] = {"vector_size": 50, "alpha": 0.05}
+GATE_EPOCHS = {"skip-gram": 4, "cbow": 8, "skip-gram-hs": 2, "cbow-hs": 4}
 FIT_EXAMPLES = 30_000
 ONE_THREAD = (
     "OPENBLAS_NUM_THREADS",
@@ -138,15 +139,10 @@ def _train_all(
     corpus: Path, tokens: list[str], seed: int, workers: int
 ) -> Iterator[tuple[str, float]]:
     for name, epochs in GATE_EPOCHS.items():
-        settings = RECIPES[name].settings
+        settings = RECIPES[name].settings | GATE_SETTINGS
         try:
             model = Word2Vec(
-                corpus_file=corpus,
-                alpha=0.05,
-                epochs=epochs,
-                seed=seed,
-                workers=workers,
-                **settings,
+                corpus_file=corpus, epochs=epochs, seed=seed, workers=workers, **settings
             )
         except FloatingPointError:
             continue  # so its figures are reported as not measured

@@ -27,8 +27,9 @@ from w2vbench.eval.plan import RECIPES
 
 Call = Callable[[], object]
 
-# The rate is low, so that every round finds the weights much as the one before did.
-STEADY_TRAINING: dict[str, Any] = {"min_count": 1, "workers": 1, "sample": 0, "alpha": 0.005}
+# For each model: our epochs, and n where gensim trains an nth of one.
+TRAINING_SIZES = {"skip-gram": (1, 10), "cbow": (2, 3), "skip-gram-hs": (1, 10), "cbow-hs": (2, 3)}
+STEADY_TRAINING: dict[str, Any] = {"min_count": 1, "workers": 1, "sample": 0, "alpha": 0.01}
 
 
 class Workload(NamedTuple):
@@ -58,16 +59,25 @@ def random_vectors(count: int, dim: int) -> tuple[Any, Any]:
     return theirs, w2vbench.KeyedVectors.adopt(theirs)
 
 
+def _from_the_same_weights(model: Any, train: Call) -> Call:
+    """Return training that always starts where one round left off, since weights sway its speed."""
+    train()
+    outputs = model.syn1 if model.hs else model.syn1neg
+    saved = [(weights, weights.copy()) for weights in (model.wv.vectors, outputs)]
+
+    def again() -> object:
+        for weights, copy in saved:
+            weights[:] = copy
+        return train()
+
+    return again
+
+
 def _training(folder: Path) -> Iterator[Workload]:
     tokens = 30_000
     corpus = write_zipf_text(folder / "train.txt", tokens, 1000)
     sentences = list(gensim.models.word2vec.LineSentence(corpus))
-    for name, epochs, share in [
-        ("skip-gram", 2, 5),
-        ("cbow", 6, 2),
-        ("skip-gram-hs", 1, 10),
-        ("cbow-hs", 3, 3),
-    ]:
+    for name, (epochs, share) in TRAINING_SIZES.items():
         settings = RECIPES[name].settings | STEADY_TRAINING
         ours, theirs = w2vbench.Word2Vec(**settings), gensim.models.Word2Vec(**settings)
         for model in (ours, theirs):
@@ -75,8 +85,12 @@ def _training(folder: Path) -> Iterator[Workload]:
         part = sentences[: len(sentences) // share]
         yield Workload(
             f"train {name}",
-            partial(ours.train, corpus_file=corpus, total_words=tokens, epochs=epochs),
-            partial(theirs.train, part, total_examples=len(part), epochs=1),
+            _from_the_same_weights(
+                ours, partial(ours.train, corpus_file=corpus, total_words=tokens, epochs=epochs)
+            ),
+            _from_the_same_weights(
+                theirs, partial(theirs.train, part, total_examples=len(part), epochs=1)
+            ),
             epochs * share,
         )
     long, short = (write_zipf_text(folder / f"{n}.txt", n, 1000) for n in (600_000, 60_000))
@@ -96,8 +110,8 @@ def _files(folder: Path) -> Iterator[Workload]:
     yield Workload(
         "read text vectors",
         partial(ours.load_word2vec_format, text),
-        partial(theirs.load_word2vec_format, text, limit=200),
-        20,
+        partial(theirs.load_word2vec_format, text, limit=100),
+        40,
     )
     rows = np.arange(2000)
     yield Workload(
