@@ -54,7 +54,8 @@ def as_model(name: str, source: Any, most: int | None, case_insensitive: bool) -
     if isinstance(source, VectorFile):
         source = source.load(most)
     source = getattr(source, "wv", source)
-    keys, vectors = source.index_to_key, source.vectors
+    keys, vectors, counts = source.index_to_key, source.vectors, source.expandos.get("count", ())
+    del source  # of a file, this frees an index as large as the one that is built below
     size = min(len(keys), most or len(keys))
     if not size:
         raise ValueError(f"{name} has no vectors")
@@ -64,7 +65,7 @@ def as_model(name: str, source: Any, most: int | None, case_insensitive: bool) -
             key = keys[start + int(is_finite.argmin())]
             raise ValueError(f"{name}: the vector of {key!r} is not finite")
 
-    counts = np.asarray(source.expandos.get("count", ()), float)[:size]
+    counts = np.asarray(counts[:size], float)
     # Loading a word2vec file makes up counts that fall by one from row to row.
     has_counts = bool(len(counts) == size and counts.any() and (np.diff(counts) != -1).any())
     if not has_counts:
