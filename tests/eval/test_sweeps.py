@@ -1,13 +1,18 @@
 import json
+import re
 import shlex
 import sys
+from functools import partial
 
+import numpy as np
 import pytest
 from builders import as_text, keyed, zipf_sentences
 
+from w2vbench import KeyedVectors, Word2Vec
 from w2vbench.eval import Plan, comparison, read_suite, train
 from w2vbench.eval.cli import main
 from w2vbench.eval.trial import VECTORS, Measurement
+from w2vbench.ppmi import ppmi_svd
 
 SMALL = {"vector_size": 16, "epochs": 2, "workers": 1}
 PEER = """
@@ -162,3 +167,29 @@ def test_a_failing_peer_is_reported_before_other_training(corpus, capsys, comman
     said = capsys.readouterr().err
     assert cause in said.splitlines()[-1]
     assert "with w2vbench" not in said
+
+
+def test_every_model_has_a_row(corpus, tmp_path, capsys):
+    models = ["skip-gram-hs", "cbow-softmax", "skip-gram-average", "ppmi-svd"]
+    options = ["--vector-size", "16", "--epochs", "2", "--workers", "1", "--sources", "corpus_file"]
+    options += ["--sets", "wordsim353", "--runs", str(tmp_path), "--json", str(tmp_path / "o")]
+    assert main(["--corpus", str(corpus), "--models", *models, *options]) == 0
+    results = json.loads((tmp_path / "o").read_text())["results"]
+    assert [(run["library"], bool(run["speed_up"])) for run in results] == [
+        *(("w2vbench", True), ("gensim", True)),
+        *[("w2vbench", False)] * 3,
+    ]
+    assert re.search(
+        r"ppmi-svd +w2vbench, corpus_file +[\d.]+ +[\d,]+ +- ", capsys.readouterr().out
+    )
+
+    trained = partial(Word2Vec, corpus_file=corpus, **SMALL)
+    tree = trained(sg=1, hs=1, negative=0)
+    assert results[0]["measurement"]["losses"] == tree.losses
+    expected = [tree.wv, trained(softmax=True).wv, trained(sg=1).average_wv]
+    expected.append(ppmi_svd(corpus_file=corpus, vector_size=16, workers=1))
+    for model, vectors in zip(models, expected, strict=True):
+        kept = [
+            KeyedVectors.load_safetensors(path) for path in tmp_path.glob(f"{model}-*/{VECTORS}")
+        ]
+        assert any(np.allclose(found.vectors, vectors.vectors, atol=1e-6) for found in kept)

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Container, Iterable, Sequence, Set
 from functools import cache, cached_property
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -13,23 +13,26 @@ from w2vbench.arrays import Floats
 from w2vbench.engine.rows import unit_rows
 from w2vbench.engine.search import Rows
 
+KEYS_PER_PASS = 1 << 14
+
 
 class Words:
     """The first rows of a model. Of keys with the same spelling, the first stands for all."""
 
     def __init__(
-        self, keys: Sequence[Any], vectors: Floats, most: int | None, case_insensitive: bool
+        self, keys: Iterable[Any], vectors: Floats, most: int | None, case_insensitive: bool
     ) -> None:
         self.vectors = vectors
         # Lower case, because upper case would turn the German Maße into Masse.
         self._fold = str.lower if case_insensitive else str
-        keys = keys[:most]
-        self._spellings: list[str | None]
-        try:
-            self._spellings = list(map(str.lower if case_insensitive else str.__str__, keys))
-        except TypeError:  # integer keys, or rows with no key
-            self._spellings = [None if key is None else self._fold(str(key)) for key in keys]
-        rows = reversed(range(len(keys)))
+        self._spellings: list[str | None] = []
+        unread = islice(keys, len(range(len(vectors))[:most]))
+        while part := list(islice(unread, KEYS_PER_PASS)):
+            try:
+                self._spellings += list(map(str.lower if case_insensitive else str.__str__, part))
+            except TypeError:  # integer keys, or rows with no key
+                self._spellings += [None if key is None else self._fold(str(key)) for key in part]
+        rows = reversed(range(len(self._spellings)))
         self._first_rows = dict(zip(reversed(self._spellings), rows, strict=True))
         self._first_rows.pop(None, None)
 
@@ -42,7 +45,7 @@ class Words:
 
     def within(self, spellings: Container[str | None]) -> "Words":
         """Return the same rows, of which only those with these spellings have keys."""
-        kept = [word if word in spellings else None for word in self._spellings]
+        kept = (word if word in spellings else None for word in self._spellings)
         narrowed = Words(kept, self.vectors, None, case_insensitive=False)
         narrowed._fold = self._fold
         return narrowed

@@ -2,7 +2,7 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,7 +51,7 @@ def as_model(name: str, source: Any, most: int | None, case_insensitive: bool) -
     """Take a path, a `VectorFile`, or either library's `KeyedVectors` or `Word2Vec`."""
     if isinstance(source, str | os.PathLike):
         source = VectorFile(source)
-    if isinstance(source, VectorFile):
+    if is_own := isinstance(source, VectorFile):
         source = source.load(most)
     source = getattr(source, "wv", source)
     keys, vectors, counts = source.index_to_key, source.vectors, source.expandos.get("count", ())
@@ -70,4 +70,12 @@ def as_model(name: str, source: Any, most: int | None, case_insensitive: bool) -
     has_counts = bool(len(counts) == size and counts.any() and (np.diff(counts) != -1).any())
     if not has_counts:
         counts = 1 / np.arange(1, size + 1)
-    return Model(Words(keys, vectors, size, case_insensitive), counts / counts.sum(), has_counts)
+    words = Words(_drain(keys) if is_own else keys, vectors, size, case_insensitive)
+    return Model(words, counts / counts.sum(), has_counts)
+
+
+def _drain(keys: list[Any]) -> Iterator[Any]:
+    """Free each key once it is read, so that millions are not held in two spellings."""
+    keys.reverse()
+    while keys:
+        yield keys.pop()

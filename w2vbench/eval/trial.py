@@ -91,7 +91,8 @@ def _train(trial: Trial) -> tuple[Measurement, Any]:
 
 
 def _factorise(trial: Trial) -> tuple[Measurement, Any]:
-    ppmi_svd = importlib.import_module("w2vbench.ppmi").ppmi_svd
+    from w2vbench.ppmi import ppmi_svd
+
     accepted = inspect.signature(ppmi_svd).parameters
     settings = {name: value for name, value in trial.settings.items() if name in accepted}
     start = time.perf_counter()

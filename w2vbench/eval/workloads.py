@@ -93,6 +93,11 @@ def _training(folder: Path) -> Iterator[Workload]:
             ),
             epochs * share,
         )
+    few = write_zipf_text(folder / "few.txt", 2000, 1000)
+    exact = w2vbench.Word2Vec(softmax=True, **STEADY_TRAINING)
+    exact.build_vocab(sentences)
+    train = partial(exact.train, corpus_file=few, total_words=2000, epochs=1)
+    yield Workload("train cbow-softmax", _from_the_same_weights(exact, train), _products(150))
     long, short = (write_zipf_text(folder / f"{n}.txt", n, 1000) for n in (600_000, 60_000))
     yield Workload(
         "count words",
@@ -128,6 +133,12 @@ def _repeated(call: Call, times: int) -> Call:
     return lambda: [call() for _ in range(times)]
 
 
+def _products(times: int) -> Call:
+    """Return matrix products that stay in the cache, as the kernels' tiles do."""
+    rows, out = random_vectors(200, 100)[1].vectors, np.empty((200, 200), np.float32)
+    return _repeated(partial(np.matmul, rows, rows.T.copy(), out=out), times)
+
+
 def _queries() -> Iterator[Workload]:
     theirs, ours = random_vectors(16_000, 100)
     vectors = ours.vectors
@@ -136,9 +147,7 @@ def _queries() -> Iterator[Workload]:
         _repeated(lambda: ours.most_similar("w1"), 30),
         _repeated(lambda: theirs.most_similar("w1"), 30),
     )
-    # A matrix product that stays in the cache, as these two kernels' tiles do.
-    batch, out = vectors[:200], np.empty((200, 200), np.float32)
-    product = _repeated(partial(np.matmul, batch, batch.T.copy(), out=out), len(vectors) // 200)
+    batch, product = vectors[:200], _products(80)
     yield Workload("batch of queries", partial(ours.most_similar_batch, batch, 1), product)
     words = Words(ours.index_to_key, vectors, None, case_insensitive=False)
     questions = np.random.default_rng(2).integers(50, size=(2000, 3))
