@@ -46,8 +46,7 @@ class RatedRelation(NamedTuple):
 def read_analogies(path: FilePath, encoding: str = "utf-8") -> list[Section]:
     """Read four words from each row. A line `: name` or a column like `type` gives sections."""
     rows = split_rows(list(read_lines(path, encoding)), 4)
-    if any(row.cells[0].startswith("#") for row in rows):
-        rows = [row for row in rows if _mark(row) != "#"]
+    rows = [row for row in rows if "#" not in row.line or _mark(row) != "#"]
     header = _header(rows)
     if header is None:
         rows = _without_title(path, rows)
@@ -60,7 +59,7 @@ def read_analogies(path: FilePath, encoding: str = "utf-8") -> list[Section]:
     sections: list[Section] = []
     labelled: dict[str, Section] = {}
     for row in rows:
-        if row.cells[0].startswith(":") and _mark(row):
+        if ":" in row.line and _mark(row):
             sections.append(Section(row.line.strip(' \t";,').lstrip(': \t;,"'), []))
             continue
         cells = row.cells + [""] * (width - len(row.cells)) if header else row.cells

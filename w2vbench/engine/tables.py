@@ -48,13 +48,17 @@ def split_rows(
                 return mark
         return " "
 
+    text = "".join([line for _, line in lines])
+    if not any(mark in text for mark in (*whole, *';,"')):  # most analogy files, and much faster
+        return [
+            Row(n, cells, len(cells), " ", line) for n, line in lines if (cells := line.split())
+        ]
+
     sample = [own_separator(line) for _, line in lines[:: len(lines) // SAMPLED_LINES + 1]]
     usual = max(dict.fromkeys(sample), key=sample.count, default=" ")
     rows = []
     for number, line in lines:
-        is_plain = usual == " " and not ("\t" in line or ";" in line or "," in line)
-        is_usual = usual in line if usual != " " else is_plain and len(whole) == 1
-        separator = usual if is_usual else own_separator(line)
+        separator = usual if usual != " " and usual in line else own_separator(line)
         cells = _cells(line, separator)
         width = len(cells)
         while cells and not cells[-1]:
