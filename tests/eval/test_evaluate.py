@@ -5,7 +5,7 @@ from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 
 from w2vbench.engine.pair_files import Pair
-from w2vbench.eval import analogy_set, evaluate, pair_set
+from w2vbench.eval import Report, analogy_set, evaluate, pair_set
 from w2vbench.eval.sets import SentencePairs
 
 
@@ -89,6 +89,10 @@ def test_seeds_give_a_mean_and_a_spread(world, sets):
 def test_the_vocabulary_and_case_options(world, sets, write):
     assert (
         evaluate({"m": world.vectors()}, sets, restrict_vocab=60).score("m", "q.txt").known == 380
+    )
+    assert (
+        "first 60 rows of m"
+        in Report(evaluate({"m": world.vectors()}, sets, restrict_vocab=60)).as_text()
     )
     upper = [pair_set(write(world.pairs.read_text().upper()))]
     for ignores_case, known in ((True, 150), (False, 0)):

@@ -294,3 +294,37 @@ def test_published_sets_score_as_a_plain_computation_of_the_raw_files(shared, ra
         plain = Plain(vectors)
         right = [plain.answer("3CosAdd", *question[:3]) == question[3] for question in asked]
         assert evaluate({"m": vectors}, load_sets(name, data)).scores[0].value == np.mean(right)
+
+
+def test_bats_and_semeval_score_as_a_plain_computation_of_the_raw_files(shared, random):
+    folder = shared / "data/analogy"
+    bats = {
+        path.stem: [
+            (a, b.split("/")) for a, b in map(str.split, path.read_text().lower().splitlines())
+        ]
+        for path in folder.glob("BATS_3.0/*/L0[28]*")
+    }
+    paradigms = (folder / "semeval2012/subcategories-paradigms.txt").read_text().lower()
+    semeval = []
+    for line in paradigms.replace(": ", ":").splitlines():
+        number, letter, *_ = re.findall(r"\w+", line)
+        (path,) = folder.glob(f"semeval2012/*/GoldRatings-{number}{letter}.txt")
+        rated = re.findall(r'^ *(\S+) "(.*):(.*)"', path.read_text().lower(), re.M)
+        semeval.append((re.findall(r"(\w+):(\w+)", line), [(a, b, float(s)) for s, a, b in rated]))
+    words = {
+        word for pairs in bats.values() for a, answers in pairs for word in (a, *answers) if word
+    }
+    words |= {word for examples, rated in semeval for pair in examples + rated for word in pair[:2]}
+    vectors = keyed({word: random.normal(size=8) for word in sorted(words)})
+    found, plain = (
+        evaluate({"m": vectors}, load_sets(["bats", "semeval2012"], folder.parent)),
+        Plain(vectors),
+    )
+
+    expected = np.mean([plain.relation_degree(*relation) for relation in semeval])
+    assert found.score("m", "semeval2012").value == pytest.approx(expected)
+    for name, pairs in bats.items():
+        right = [
+            plain.answer("3CosMul", a, b[0], c) in d for (a, b), (c, d) in permutations(pairs, 2)
+        ]
+        assert found.score("m", "bats", "3CosMul").sections[name].value == np.mean(right) > 0

@@ -62,9 +62,8 @@ def read_pairs(
         chosen = _choose(names, body, width) if columns is None else _look_up(names, columns)
     except ValueError as error:
         raise ValueError(f"{path}, line {(header or body[0]).number}: {error}") from None
-    widest = max(len(names) or width, max(chosen) + 1) if max(chosen) > 2 or names else 3
-    if not names and body[0].separator != " ":
-        widest = max(widest, width)
+    may_be_phrases = body[0].separator == " " and columns is None
+    widest = max(len(names) or (3 if may_be_phrases else width), max(chosen) + 1)
     has_points = any("." in row.cells[chosen[2]] for row in body if len(row.cells) > chosen[2])
     pairs = []
     for row in body:

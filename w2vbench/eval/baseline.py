@@ -83,7 +83,7 @@ def platform_name() -> str:
     )
 
 
-class Finding(NamedTuple):
+class Reading(NamedTuple):
     name: str
     value: float | None  # None if it was not measured
     stored: Figure
@@ -95,24 +95,24 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class Check:
-    findings: list[Finding]
+    readings: list[Reading]
     note: str
 
     @property
-    def fallen(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.fell]
+    def fallen(self) -> list[Reading]:
+        return [reading for reading in self.readings if reading.fell]
 
 
 def check(baseline: Baseline, quality: Mapping[str, float], speed: Mapping[str, float]) -> Check:
-    def findings(
+    def readings(
         stored: dict[str, Figure], now: Mapping[str, float], kind: str
-    ) -> Iterator[Finding]:
-        return (Finding(f"{name}{kind}", now.get(name), at) for name, at in stored.items())
+    ) -> Iterator[Reading]:
+        return (Reading(f"{name}{kind}", now.get(name), at) for name, at in stored.items())
 
     here, note = platform_name(), ""
     if here in baseline.speed:
         note = f"Speed floors are tight, since the baseline knows this platform ({here})."
     elif baseline.speed:
         note = f"Speed floors are loose, since the baseline does not know this platform ({here})."
-    speeds = findings(baseline.speed_here(), speed, ": speed ratio")
-    return Check([*speeds, *findings(baseline.quality, quality, "")], note)
+    speeds = readings(baseline.speed_here(), speed, ": speed ratio")
+    return Check([*speeds, *readings(baseline.quality, quality, "")], note)

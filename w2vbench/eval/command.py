@@ -184,7 +184,7 @@ def _sets(arguments: Namespace, suite_names: list[str] | None) -> Sets:
 
 def _conclude(check: Check) -> None:
     rows = [["figure", "", "now", "floor", "baseline"]]
-    for found in check.findings:
+    for found in check.readings:
         now = "not measured" if found.value is None else f"{found.value:.4f}"
         stored = f"{found.stored.floor:.4f}", f"{found.stored.value:.4f}"
         rows.append([found.name, "FELL" if found.fell else "ok", now, *stored])

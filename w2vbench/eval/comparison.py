@@ -70,9 +70,8 @@ def train(
     plan: Plan, runs: FilePath | None = None, announce: Callable[[str], object] = lambda step: None
 ) -> Training:
     """Train all that a plan asks for. Runs kept in the folder `runs` are not made again."""
-    training = Training(
-        ", ".join(plan.corpora), _with_cores(DEFAULTS | dict(plan.settings)), [], {}, {}
-    )
+    settings = _with_cores(DEFAULTS | dict(plan.settings))
+    training = Training(", ".join(plan.corpora), settings, [], {}, {})
     vectors = {}
     # Vectors are mapped from their files, which on POSIX outlast the folder.
     with tempfile.TemporaryDirectory() as scratch:
@@ -84,10 +83,9 @@ def train(
                 variant = f"{variant} on {corpus}".strip() if len(plan.corpora) > 1 else variant
                 folder = Path(runs or scratch, _folder_name(model, replace(trial, corpus=digest)))
                 seed = f", seed {trial.settings['seed']}" * (plan.seeds > 1)
-                step = (
-                    f"{model} {variant}".strip() + f" with {trial.library} ({trial.source}{seed})"
-                )
-                announce(f"{'already trained' if is_finished(folder) else 'training'} {step}")
+                step = "already trained" if is_finished(folder) else "training"
+                label = f"{model} {variant}".strip()
+                announce(f"{step} {label} with {trial.library} ({trial.source}{seed})")
                 measured = run_trial(trial, folder)
                 trained = KeyedVectors.load_safetensors(folder / VECTORS, "r")
                 result = _result(corpus, model, variant, trial, measured, trained)
@@ -117,11 +115,8 @@ def _trials(plan: Plan, corpus: Path) -> Iterator[tuple[str, str, Trial]]:
                 recipe = RECIPES.get(model, Recipe({}))
                 settings = _with_cores(common) | {"seed": seed} | recipe.settings
                 command = plan.peers.get(library, "")
-                yield (
-                    model,
-                    variant,
-                    Trial(library, source, str(corpus), settings, recipe.product, command),
-                )
+                trial = Trial(library, source, str(corpus), settings, recipe.product, command)
+                yield model, variant, trial
 
 
 def _trainers(plan: Plan) -> list[tuple[str, str, str]]:

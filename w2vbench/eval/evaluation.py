@@ -53,7 +53,8 @@ class Comparison:
 @dataclass(frozen=True)
 class ModelInfo:
     name: str
-    words: int
+    rows: int  # that were used
+    words: int  # their distinct spellings
     vector_size: int
     seeds: int
     has_counts: bool  # if not, SIF takes frequencies from the order of the words
@@ -124,16 +125,20 @@ def evaluate(
         runs = [as_model(name, source, restrict_vocab, case_insensitive) for source in sources]
         groups[name] = _within(runs, _shared_spellings(runs))
     shared = _shared_spellings([runs[0] for runs in groups.values()])
-    infos = [
-        ModelInfo(name, len(run.words), run.words.vectors.shape[1], 1 + len(rest), run.has_counts)
-        for name, (run, *rest) in groups.items()
-    ]
+    infos = [_describe(name, runs) for name, runs in groups.items()]
     result = Evaluation(infos, len(shared), restrict_vocab, case_insensitive, sets.left_out)
     estimates = _score_all(result, groups, shared, sets.loaded)
     for name, reference in references.items():
         result.comparisons += _compare(name, reference, estimates)
     result.pictures = _pictures(result, groups, sets.loaded)
     return result
+
+
+def _describe(name: str, runs: list[Model]) -> ModelInfo:
+    words, has_counts = runs[0].words, runs[0].has_counts
+    return ModelInfo(
+        name, len(words.labels), len(words), words.vectors.shape[1], len(runs), has_counts
+    )
 
 
 def check_sets(sets: Sets) -> None:

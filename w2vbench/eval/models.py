@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from w2vbench.arrays import Floats
-from w2vbench.cli import _load
+from w2vbench.cli import _format, _load
 from w2vbench.engine.files import FilePath
 from w2vbench.engine.words import Words
 
@@ -43,8 +43,11 @@ class VectorFile:
     allow_numbers_in_keys: bool = False
 
     def load(self, most: int | None = None) -> Any:
-        options = vars(self) | {"input": os.fspath(self.path), "source": self.format, "limit": most}
-        return _load(Namespace(**options))
+        """Read the file; if it is a word2vec file, only its first `most` rows."""
+        path = os.fspath(self.path)
+        source = _format(path, self.format, "--from")
+        limit = most if source in ("text", "binary") else None  # the others would be copied
+        return _load(Namespace(**vars(self), input=path, source=source, limit=limit))
 
 
 def as_model(name: str, source: Any, most: int | None, case_insensitive: bool) -> Model:

@@ -188,6 +188,12 @@ def notes(evaluation: Evaluation) -> list[str]:
         names = ", ".join(model.name for model in evaluation.models if not model.has_counts)
         if names:
             lines.append(f"With no counts in {names}, SIF takes frequencies from the word order.")
+    if cut := [
+        model.name for model in evaluation.models if model.rows == evaluation.restrict_vocab
+    ]:
+        lines.append(
+            f"Only the first {evaluation.restrict_vocab:,} rows of {', '.join(cut)} were used."
+        )
     for reason, left in group_by(evaluation.left_out, evaluation.left_out.__getitem__).items():
         lines.append(f"Left out, {reason}: {', '.join(left)}.")
     return lines
