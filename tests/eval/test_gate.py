@@ -3,9 +3,10 @@ import json
 import pytest
 from builders import small_model, zipf_sentences
 
-from w2vbench.eval import Baseline, baseline, gate
+from w2vbench.eval import Baseline, baseline, comparison, gate
 from w2vbench.eval.baseline import Figure, platform_name
 from w2vbench.eval.cli import main
+from w2vbench.eval.trial import VECTORS, Measurement
 
 
 @pytest.fixture
@@ -117,3 +118,21 @@ def test_the_fit_falls_if_negatives_come_from_another_distribution(random, sg):
     assert fits[0] + 0.02 < fits[0.75]
     model.syn1neg[:] = 0
     assert gate.negative_sampling_fit(model, model.wv.index_to_key) == pytest.approx(0, abs=1e-6)
+
+
+def test_a_trainers_speed_up_and_scores_are_gated(world, monkeypatch, write, tmp_path, capsys):
+    def run(seconds, option):
+        def run_trial(trial, folder):
+            folder.mkdir()
+            world.vectors(0.4).save_safetensors(folder / VECTORS)
+            return Measurement(10 if trial.library == "gensim" else seconds, 0, 0, 1, 5, 0)
+
+        monkeypatch.setattr(comparison, "run_trial", run_trial)
+        plan = ["--corpus", str(write("a")), "--models", "cbow", "--sources", "iterable"]
+        sets = ["--sets", "none", "--pairs", str(world.pairs)]
+        return main([*plan, *sets, option, str(tmp_path / "b.json")])
+
+    assert [run(1, "--save-baseline"), run(1.2, "--check"), run(2, "--check")] == [0, 0, 1]
+    said = capsys.readouterr()
+    assert said.err.endswith("below the baseline: cbow (w2vbench), iterable: speed ratio\n")
+    assert "cbow (w2vbench): p.tsv Spearman" in said.out

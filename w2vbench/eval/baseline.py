@@ -50,6 +50,8 @@ class Baseline:
 
     def save(self, path: FilePath) -> None:
         """Write the baseline, and keep the speeds on other processors that the file has."""
+        if not (self.quality or self.speed):
+            raise ValueError(f"there is no score to store in {path}: the sets' words are unknown")
         old = Baseline.load(path) if Path(path).exists() else self
         speed = (old.speed if old.kind == self.kind else {}) | self.speed
         stored = {"version": VERSION, **asdict(Baseline(self.kind, self.quality, speed))}

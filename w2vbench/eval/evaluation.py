@@ -19,6 +19,8 @@ from w2vbench.eval.statistics import Estimate, difference, estimate, value_of, v
 # full:    every item; an unknown analogy is wrong, and an unknown pair has cosine 0.
 Scope = Literal["covered", "shared", "full"]
 
+FEW_QUESTIONS = 100  # a section of so few is half as worth a picture, since its gain may be luck
+
 
 @dataclass(frozen=True)
 class SetScore:
@@ -258,7 +260,11 @@ def _pictures(
             for relation in data.relations:
                 found, base = offset[relation.name], plain[relation.name]
                 if found.value is not None:
-                    gain = (found.value - (base.value or 0)) * found.known / (found.known + 100)
+                    gain = (
+                        (found.value - (base.value or 0))
+                        * found.known
+                        / (found.known + FEW_QUESTIONS)
+                    )
                     gains.append((gain, data.name, relation))
     if not gains:
         return []
