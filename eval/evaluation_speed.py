@@ -3,9 +3,11 @@
 import argparse
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import gensim.models
 from gensim.test.utils import datapath
@@ -28,7 +30,7 @@ def main() -> int:
     def everything() -> Evaluation:
         return evaluate({"vectors": vectors}, load_sets("all", arguments.data))
 
-    calls = {
+    calls: dict[str, Callable[[], Any]] = {
         "gensim, Google": partial(vectors.evaluate_word_analogies, datapath("questions-words.txt")),
         "w2vbench, all sets": everything,
     }

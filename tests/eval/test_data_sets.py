@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import pooch
 import pytest
 
+from w2vbench.engine.analogy_files import read_rated_relations
 from w2vbench.engine.pair_files import read_pairs
 from w2vbench.eval import REGISTRY, analogy_set, load_sets, registry
 from w2vbench.eval.fetching import choose_entries
@@ -130,3 +131,11 @@ def test_addresses_and_checksums_are_those_of_the_origins(shared):
     assert {path for entry in REGISTRY.values() for path in entry.files} == set(
         registry.checksums()
     )
+
+
+def test_a_relations_name_is_not_one_of_its_paradigms(write):
+    paradigms = write("2, a, PARTS, Whole:Part (noun:noun), boat:keel. tree: twig,shoe:lace\n")
+    ratings = write('# a comment\n-12.5 "T-shirt:sleeve"\n', "GoldRatings-2a.txt")
+    examples = [("boat", "keel"), ("tree", "twig"), ("shoe", "lace")]
+    expected = [("2a", examples, [("T-shirt", "sleeve", -12.5)])]
+    assert read_rated_relations(paradigms, [ratings]) == expected

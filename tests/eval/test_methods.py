@@ -310,7 +310,12 @@ def test_bats_and_semeval_score_as_a_plain_computation_of_the_raw_files(shared, 
         number, letter, *_ = re.findall(r"\w+", line)
         (path,) = folder.glob(f"semeval2012/*/GoldRatings-{number}{letter}.txt")
         rated = re.findall(r'^ *(\S+) "(.*):(.*)"', path.read_text().lower(), re.M)
-        semeval.append((re.findall(r"(\w+):(\w+)", line), [(a, b, float(s)) for s, a, b in rated]))
+        semeval.append(
+            (
+                re.findall(r"(\w+):(\w+)", ",".join(line.split(",")[4:])),
+                [(a, b, float(s)) for s, a, b in rated],
+            )
+        )
     words = {
         word for pairs in bats.values() for a, answers in pairs for word in (a, *answers) if word
     }

@@ -167,10 +167,11 @@ def read_relations(files: list[Path], encoding: str = "utf-8") -> list[Relation]
 
 def read_rated_relations(paradigms: Path, ratings: list[Path]) -> list[RatedRelation]:
     """Read SemEval-2012's list of paradigms, and files named like `GoldRatings-10b.txt`."""
-    examples = {
-        "".join(line.replace(" ", "").split(",")[:2]): re.findall(r"([\w-]+): ?([\w-]+)", line)
-        for _, line in read_lines(paradigms, "utf-8")
-    }
+    examples = {}
+    for line in dict(read_lines(paradigms, "utf-8")).values():
+        # The relation's own name, such as Object:Component, is not a paradigm.
+        category, letter, _, _, listed = map(str.strip, line.split(",", 4))
+        examples[category + letter] = re.findall(r"([\w-]+): ?([\w-]+)", listed)
     rated = {}
     for path in ratings:
         rated[path.stem.rpartition("-")[2]] = pairs = list[Pair]()
