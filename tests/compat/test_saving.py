@@ -287,5 +287,5 @@ def test_reduced_vectors_load_but_reach_no_kernel(model, sentences, tmp_path):
     np.testing.assert_array_equal(loaded.wv.vectors, model.wv.vectors)
     with pytest.raises(ValueError, match="do not fit"):
         loaded.train(sentences, total_examples=60, epochs=1)
-    with pytest.raises(ValueError, match="size 2"):
+    with pytest.raises(ValueError, match=r"do not fit a \(12, 2\) model"):
         loaded.score(sentences)
