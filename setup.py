@@ -40,8 +40,8 @@ def extension(name: str, source: str, flags: list[str]) -> Extension:
     )[0]
 
 
-PORTABLE = ["native", "encode", "rows", "vector_records"]
-PER_LEVEL = ["train", "search"]
+PORTABLE = ["native", "encode", "rows", "vector_records", "bags"]
+PER_LEVEL = ["train", "search", "starspace"]
 
 setup(
     ext_modules=[extension(name, name, []) for name in PORTABLE]

@@ -1,4 +1,4 @@
-"""A fast drop-in for gensim's `Word2Vec` and `KeyedVectors`."""
+"""A fast drop-in for gensim's `Word2Vec` and `KeyedVectors`, and `StarSpace`."""
 
 from importlib import import_module
 from importlib.util import find_spec
@@ -15,24 +15,33 @@ if TYPE_CHECKING:
     from w2vbench.compat.patch import patch_gensim, unpatch_gensim
     from w2vbench.compat.usearch_indexer import UsearchIndexer
     from w2vbench.compat.word2vec import Word2Vec
+    from w2vbench.starspace import StarSpace
 
-__all__ = ["KeyedVectors", "UsearchIndexer", "Word2Vec", "patch_gensim", "unpatch_gensim"]
+__all__ = [
+    "KeyedVectors",
+    "StarSpace",
+    "UsearchIndexer",
+    "Word2Vec",
+    "patch_gensim",
+    "unpatch_gensim",
+]
 __version__ = "0.1.0"
 
 # Loaded on first use, so that the engine can be imported without gensim.
 _MODULES = {
-    "KeyedVectors": "keyedvectors",
-    "UsearchIndexer": "usearch_indexer",
-    "Word2Vec": "word2vec",
-    "patch_gensim": "patch",
-    "unpatch_gensim": "patch",
+    "KeyedVectors": "compat.keyedvectors",
+    "StarSpace": "starspace",
+    "UsearchIndexer": "compat.usearch_indexer",
+    "Word2Vec": "compat.word2vec",
+    "patch_gensim": "compat.patch",
+    "unpatch_gensim": "compat.patch",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'w2vbench' has no attribute {name!r}")
-    return getattr(import_module(f"w2vbench.compat.{_MODULES[name]}"), name)
+    return getattr(import_module(f"w2vbench.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -42,6 +42,7 @@ class TextSource:
     lines_are_sentences: bool = True
     longest_sentence: int | None = None
     line_limit: int | None = None  # for each file
+    prepare: Callable[[str], str] | None = None  # rewrites the text, in pieces of whole tokens
 
     def blocks(self, lexicon: Lexicon, threads: int) -> Iterator[Ids]:
         # Encoders take turns, so each meets its blocks in order, and ids follow first appearance.
@@ -51,6 +52,8 @@ class TextSource:
 
         def split(work: tuple[TextEncoder, str]) -> tuple[TextEncoder, Ids]:
             encoder, text = work
+            if self.prepare:
+                text = self.prepare(text)
             return encoder, encoder.split(text, self.lines_are_sentences)
 
         length = self.longest_sentence or 0

@@ -17,6 +17,7 @@ from w2vbench.engine.files import FilePath
 FORMAT = "w2vbench.KeyedVectors"
 VERSION = 1
 FLOAT_TYPES = {"F16": "<f2", "F32": "<f4", "F64": "<f8"}
+DAMAGE = (SafetensorError, ValueError, TypeError, KeyError, RecursionError)
 
 MapMode: TypeAlias = Literal["r", "c"] | None
 
@@ -34,15 +35,20 @@ def write_safetensors(path: FilePath, contents: Contents) -> None:
                 raise TypeError(f"keys must be text or integers, not {kind.__name__}")
     if contents.vectors.dtype.kind != "f" or len(contents.vectors) != len(contents.keys):
         raise ValueError("the vectors must be floats, with one row for each key")
-    tensors = {"vectors": contents.vectors, "keys": _to_json(contents.keys)}
+    tensors = {"vectors": contents.vectors, "keys": to_json(contents.keys)}
     for name, values in contents.attributes.items():
         tensors |= _attribute_tensors(name, values)
+    write_tensors(path, tensors, FORMAT, VERSION)
+
+
+def write_tensors(path: FilePath, tensors: dict[str, NDArray[Any]], kind: str, version: int) -> None:
+    """Write a file atomically, with the name and the version of its format."""
     tensors = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     with staged(Path(path).expanduser()) as temporary:
         temporary.touch()
         mode = temporary.stat().st_mode
         try:
-            save_file(tensors, temporary, {"format": FORMAT, "version": str(VERSION)})
+            save_file(tensors, temporary, {"format": kind, "version": str(version)})
         except SafetensorError as error:
             raise OSError(f"cannot write {path}: {error}") from error
         temporary.chmod(mode)  # the library leaves its files readable by their owner alone
@@ -57,12 +63,12 @@ def _attribute_tensors(name: str, values: NDArray[Any]) -> dict[str, NDArray[Any
         if joined.dtype.kind in "biuf":
             return {f"arrays/{name}": joined, f"ends/{name}": np.cumsum(list(map(len, items)))}
     try:
-        return {f"json/{name}": _to_json(items)}
+        return {f"json/{name}": to_json(items)}
     except TypeError as error:
         raise TypeError(f"the attribute {name!r} cannot be saved without pickle: {error}") from None
 
 
-def _to_json(values: list[Any]) -> NDArray[np.uint8]:
+def to_json(values: list[Any]) -> NDArray[np.uint8]:
     def plain(value: object) -> Any:
         if isinstance(value, np.generic | np.ndarray) and value.dtype.kind in "biufU":
             return value.tolist()
@@ -78,20 +84,26 @@ def read_safetensors(path: FilePath, mmap: MapMode) -> Contents:
     path = os.path.expanduser(path)
     try:
         return _read(path, mmap)
-    except (SafetensorError, ValueError, TypeError, KeyError, RecursionError) as error:
+    except DAMAGE as error:
         raise ValueError(f"{path}: not a whole file of keyed vectors: {error}") from error
 
 
-def _read(path: str, mmap: MapMode) -> Contents:
+def read_tensors(
+    path: str, kind: str, version: int, writer: str, skip: str | None = None
+) -> dict[str, NDArray[Any]]:
+    """Read what `write_tensors` wrote for the function `writer`, in this version or an older."""
     with safe_open(path, "numpy") as file:
         metadata = file.metadata() or {}
-        if metadata.get("format") != FORMAT:
-            raise ValueError("save_safetensors did not write it")
-        if int(metadata["version"]) > VERSION:
+        if metadata.get("format") != kind:
+            raise ValueError(f"{writer} did not write it")
+        if int(metadata["version"]) > version:
             raise ValueError(f"its format version {metadata['version']} needs a newer w2vbench")
-        names = set(file.keys()) - {"vectors"}
-        tensors = {name: file.get_tensor(name) for name in sorted(names)}
-    keys, vectors = _from_json(tensors["keys"]), _read_vectors(path, mmap)
+        return {name: file.get_tensor(name) for name in sorted(set(file.keys()) - {skip})}
+
+
+def _read(path: str, mmap: MapMode) -> Contents:
+    tensors = read_tensors(path, FORMAT, VERSION, "save_safetensors", skip="vectors")
+    keys, vectors = from_json(tensors["keys"]), _read_vectors(path, mmap)
     if not set(map(type, keys)) <= {str, int, type(None)}:
         raise ValueError("a key is neither text nor an integer")
     attributes = {}
@@ -100,7 +112,7 @@ def _read(path: str, mmap: MapMode) -> Contents:
         if kind == "numbers":
             attributes[name] = tensor
         elif kind == "json":
-            attributes[name] = np.fromiter(_from_json(tensor), object)
+            attributes[name] = np.fromiter(from_json(tensor), object)
         elif kind == "arrays":
             attributes[name] = np.fromiter(np.split(tensor, tensors[f"ends/{name}"][:-1]), object)
     if any(len(values) != len(keys) for values in (vectors, *attributes.values())):
@@ -108,7 +120,7 @@ def _read(path: str, mmap: MapMode) -> Contents:
     return Contents(keys, vectors, attributes)
 
 
-def _from_json(tensor: NDArray[Any]) -> list[Any]:
+def from_json(tensor: NDArray[Any]) -> list[Any]:
     values = json.loads(tensor.tobytes().decode(errors="surrogatepass"))
     if not isinstance(values, list):
         raise ValueError("a list is expected")

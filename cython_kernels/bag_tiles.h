@@ -1,0 +1,140 @@
+/* Tiles for StarSpace. Rows have room for whole vectors, but the lanes past `dim` hold other
+   data, which these tiles neither count nor change. */
+#pragma once
+
+#include <math.h>
+
+#include "simd.h"
+
+#define SUM_STRIP 8 /* vectors */
+
+INLINE ptrdiff_t last_column(ptrdiff_t dim) { return (dim - 1) & -LANES; }
+INLINE ivec last_lanes(ptrdiff_t dim) { return LANE_NUMBERS < (int32_t)(dim - last_column(dim)); }
+
+#define OTHER_HALF(i) (i ^ LANES / 2)
+#define OTHER_QUARTER(i) (i ^ LANES / 4)
+#define OTHER_PAIR(i) (i ^ 2)
+#define OTHER_LANE(i) (i ^ 1)
+INLINE float sum_lanes(vec v) {
+    if (LANES >= 8) v += SHUFFLE(v, v, OTHER_HALF);
+    if (LANES >= 16) v += SHUFFLE(v, v, OTHER_QUARTER);
+    v += SHUFFLE(v, v, OTHER_PAIR);
+    return (v + SHUFFLE(v, v, OTHER_LANE))[0];
+}
+
+INLINE vec larger(vec a, vec b) { return (vec)((ivec)keep(a, a > b) | (ivec)keep(b, ~(a > b))); }
+
+/* e^x within 4e-6 of its value, for x <= 0. Below -40 it stays there, clear of denormals. */
+INLINE vec exp_of_negative(vec x) {
+    vec power = larger(x, splat(-40.f)) * 1.442695041f;
+    ivec whole = __builtin_convertvector(power - .5f, ivec);
+    vec r = (power - __builtin_convertvector(whole, vec)) * .6931471806f;
+    vec series = muladd(muladd(r, splat(1 / 120.f), splat(1 / 24.f)), r, splat(1 / 6.f));
+    series = muladd(muladd(muladd(series, r, splat(.5f)), r, splat(1.f)), r, splat(1.f));
+    return series * (vec)((whole + 127) << 23);
+}
+
+INLINE vec weighted_strip(int vectors, ptrdiff_t first, ivec last, float *const *rows, const float *weights,
+                          ptrdiff_t count, float *sum) {
+    vec total[SUM_STRIP] = {{0}}, squares = {0};
+    ROLLED for (ptrdiff_t i = 0; i < count; i++) {
+        const float *row = as_base(rows[i] + first);
+        vec weight = splat(weights[i]);
+        UNROLL for (int q = 0; q < vectors; q++) total[q] = muladd(weight, load(row + q * LANES), total[q]);
+    }
+    total[vectors - 1] = keep(total[vectors - 1], last);
+    UNROLL for (int q = 0; q < vectors; q++) {
+        store(sum + first + q * LANES, total[q]);
+        squares = muladd(total[q], total[q], squares);
+    }
+    return squares;
+}
+
+#define WEIGHTED_CASE(n) \
+    case n: squares += weighted_strip(n, d, last_lanes(dim), rows, weights, count, sum); break;
+
+/* Writes the weighted sum of the rows, filled up with zeros, and returns its squared length. */
+static __attribute__((noinline)) float weighted_sum(float *const *rows, const float *weights, ptrdiff_t count,
+                                                    ptrdiff_t dim, float *sum) {
+    vec squares = {0};
+    ptrdiff_t d = 0;
+    for (; dim - d > SUM_STRIP * LANES; d += SUM_STRIP * LANES)
+        squares += weighted_strip(SUM_STRIP, d, EVERY_LANE, rows, weights, count, sum);
+    switch ((dim - d + LANES - 1) / LANES) {
+        WEIGHTED_CASE(1) WEIGHTED_CASE(2) WEIGHTED_CASE(3) WEIGHTED_CASE(4)
+        WEIGHTED_CASE(5) WEIGHTED_CASE(6) WEIGHTED_CASE(7) WEIGHTED_CASE(8)
+    }
+    return sum_lanes(squares);
+}
+
+INLINE void scale_row(float *row, ptrdiff_t dim, float scale) {
+    ptrdiff_t last = last_column(dim);
+    ROLLED for (ptrdiff_t d = 0; d < last; d += LANES) store(row + d, load(row + d) * scale);
+    store(row + last, load(row + last) * (keep(splat(scale), last_lanes(dim)) + keep(splat(1.f), ~last_lanes(dim))));
+}
+
+/* row += step * direction, which must be filled up with zeros. Returns the new squared length. */
+INLINE float move_row(float *row, const float *direction, ptrdiff_t dim, float step) {
+    ptrdiff_t last = last_column(dim);
+    vec v = muladd(splat(step), load(direction + last), load(row + last));
+    store(row + last, v);
+    vec squares = keep(v * v, last_lanes(dim));
+    ROLLED for (ptrdiff_t d = 0; d < last; d += LANES) {
+        v = muladd(splat(step), load(direction + d), load(row + d));
+        store(row + d, v);
+        squares = muladd(v, v, squares);
+    }
+    return sum_lanes(squares);
+}
+
+/* The rest take vectors that are filled up with zeros to `width`, a multiple of LANES. */
+
+INLINE float dot_product(const float *a, const float *b, ptrdiff_t width) {
+    vec total = {0};
+    ROLLED for (ptrdiff_t d = 0; d < width; d += LANES) total = muladd(load(a + d), load(b + d), total);
+    return sum_lanes(total);
+}
+
+/* The dot products of a query with `count` rows, rounded up to a multiple of LANES. */
+static inline void score_rows(const float *query, const float *rows, ptrdiff_t count, ptrdiff_t width,
+                              float *scores) {
+    ROLLED for (ptrdiff_t first = 0; first < count; first += LANES, rows += LANES * width) {
+        vec total[LANES] = {{0}};
+        ROLLED for (ptrdiff_t d = 0; d < width; d += LANES) {
+            vec value = in_register(load(query + d));
+            UNROLL for (int r = 0; r < LANES; r++) total[r] = muladd(value, load(rows + r * width + d), total[r]);
+        }
+        store(scores + first, sum_each(total));
+    }
+}
+
+/* Raises `top` to the best score that has a weight, then sets each share to
+   weight * exp(scale * (score - top)), and returns their sum. `count` is rounded up likewise. */
+static inline float softmax_shares(const float *scores, const float *weights, ptrdiff_t count, float scale,
+                                   float *top, float *shares) {
+    vec best = splat(*top), total = {0};
+    for (ptrdiff_t i = 0; i < count; i += LANES) {
+        ivec counts = load(weights + i) > 0;
+        best = larger(keep(load(scores + i), counts) + keep(best, ~counts), best);
+    }
+    UNROLL for (int i = 0; i < LANES; i++) *top = best[i] > *top ? best[i] : *top;
+    for (ptrdiff_t i = 0; i < count; i += LANES) {
+        vec below = keep((load(scores + i) - *top) * scale, load(weights + i) > 0);
+        vec share = load(weights + i) * exp_of_negative(below);
+        store(shares + i, share);
+        total += share;
+    }
+    return sum_lanes(total);
+}
+
+/* Counts the scores above a value and those equal to it, in runs that lie `stride` apart. */
+INLINE void count_scores(const float *scores, ptrdiff_t runs, int run_size, ptrdiff_t stride, float value,
+                         int32_t *above_and_equal) {
+    ivec above = {0}, equal = {0};
+    ROLLED for (ptrdiff_t run = 0; run < runs; run++, scores += stride) {
+        UNROLL for (int i = 0; i < run_size; i += LANES)
+            above -= load(scores + i) > value, equal -= load(scores + i) == value;
+    }
+    above_and_equal[0] = above_and_equal[1] = 0;
+    UNROLL for (int i = 0; i < LANES; i++) above_and_equal[0] += above[i], above_and_equal[1] += equal[i];
+}

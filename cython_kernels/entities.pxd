@@ -1,0 +1,139 @@
+# An entity is a bag of weighted rows. This file lists its rows, makes its vector, and moves it.
+from libc.math cimport powf, sqrtf
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdlib cimport realloc
+
+from pairs cimport PARTS, Side
+from rng cimport random_at
+from tiles cimport prefetch_row
+
+cdef extern from "bag_tiles.h" nogil:
+    float weighted_sum(
+        float** rows, const float* weights, Py_ssize_t count, Py_ssize_t dim, float* sum
+    )
+    void scale_row(float* row, Py_ssize_t dim, float scale)
+    float move_row(float* row, const float* direction, Py_ssize_t dim, float step)
+
+cdef enum:  # each side keeps Adagrad's sum for a row so far behind the row's values
+    QUERY, TARGET, SIDES
+
+
+cdef struct Bags:
+    const uint32_t* ids
+    const float* weights  # NULL if all are 1
+    const int64_t* starts
+
+
+cdef struct View:
+    # How one side of a pair sees its table.
+    float* rows
+    Py_ssize_t stride
+    uint32_t dropout  # of 2**32
+
+
+cdef struct Features:
+    # Those of several entities, one after the other.
+    float** rows
+    float* weights
+    Py_ssize_t count, capacity
+    uint64_t seed, drawn
+
+
+cdef struct Entity:
+    Py_ssize_t first, count  # among the features
+    uint32_t key             # a hash of its ids before dropout; for a single id, that plus 1
+
+
+cdef struct Similarity:
+    Py_ssize_t dim
+    bint is_cosine
+    float length_power
+
+
+cdef struct Optimizer:
+    Py_ssize_t dim
+    bint is_adagrad
+    float max_norm
+
+
+cdef inline int reserve(Features* features, Py_ssize_t more) except -1 nogil:
+    if features.count + more <= features.capacity:
+        return 0
+    cdef Py_ssize_t capacity = 2 * (features.count + more)
+    cdef float** rows = <float**>realloc(features.rows, capacity * sizeof(float*))
+    if rows:
+        features.rows = rows
+    cdef float* weights = <float*>realloc(features.weights, capacity * sizeof(float))
+    if weights:
+        features.weights = weights
+    if not (rows and weights):
+        raise MemoryError
+    features.capacity = capacity
+    return 0
+
+
+cdef inline int list_entity(
+    Features* features, const View* view, const Bags* bags, const Side* side, Entity* entity
+) except -1 nogil:
+    """Append the features in a side's spans that survive dropout, and start fetching their rows."""
+    cdef Py_ssize_t part, count = features.count
+    cdef int64_t i
+    cdef uint32_t key = 0
+    for part in range(PARTS):
+        reserve(features, side.parts[part].stop - side.parts[part].start)
+        for i in range(side.parts[part].start, side.parts[part].stop):
+            key = key * 0x9E3779B1U + bags.ids[i] + 1
+            features.rows[count] = view.rows + bags.ids[i] * view.stride
+            features.weights[count] = bags.weights[i] if bags.weights else 1
+            if view.dropout:
+                count += <uint32_t>random_at(features.seed, features.drawn) >= view.dropout
+                features.drawn += 1
+            else:
+                count += 1
+        if not part:
+            entity.first = features.count
+        features.count = count
+    entity.count, entity.key = count - entity.first, key
+    for i in range(entity.first, count):
+        prefetch_row(features.rows[i], view.stride, False)
+    return 0
+
+
+cdef inline float embed_entity(
+    const Similarity* similarity, const Features* features, const Entity* entity, float* vector
+) noexcept nogil:
+    """Write the vector whose dot products are the similarities. Return its squared length."""
+    cdef float scale, squares = weighted_sum(
+        features.rows + entity.first, features.weights + entity.first, entity.count,
+        similarity.dim, vector,
+    )
+    if similarity.is_cosine:
+        scale = 1 / sqrtf(squares) if squares else 0
+    elif entity.count > 1:
+        scale = powf(entity.count, -similarity.length_power)
+    else:
+        return squares
+    scale_row(vector, similarity.dim, scale)
+    return squares * scale * scale
+
+
+cdef inline void descend(
+    const Optimizer* optimizer, const Features* features, const Entity* entity, int side,
+    const float* gradient, float rate, float squares,
+) noexcept nogil:
+    """Move an entity's rows against a gradient. Adagrad adds `squares` / dim to their sums."""
+    cdef Py_ssize_t i, dim = optimizer.dim
+    cdef float step, length, total = 0, limit = optimizer.max_norm, mean_square = squares / dim
+    cdef bint is_adagrad = optimizer.is_adagrad
+    cdef float* row
+    for i in range(entity.first, entity.first + entity.count):
+        row = features.rows[i]
+        step = -rate * features.weights[i]
+        if is_adagrad:
+            total = row[dim + side] + mean_square
+            step /= sqrtf(total + <float>1e-6)
+        length = move_row(row, gradient, dim, step)
+        if length > limit * limit:
+            scale_row(row, dim, limit / sqrtf(length))
+        if is_adagrad:
+            row[dim + side] = total

@@ -1,0 +1,68 @@
+# StarSpace's losses. Each takes one pair's scores, and gives the loss's slope in each of them.
+from libc.math cimport expf, logf
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+cdef extern from "bag_tiles.h" nogil:
+    float softmax_shares(
+        const float* scores, const float* weights, Py_ssize_t count, float scale, float* top,
+        float* shares,
+    )
+
+
+cdef struct Contest:
+    # A target against the distinct negatives of its batch.
+    float target_score
+    float* scores
+    float* weights      # how much each negative stands for; 0 if it is the target
+    Py_ssize_t count
+    int32_t* draws      # the negatives as they were drawn, with repeats
+    Py_ssize_t draw_count
+    float target_slope  # results from here on
+    float* slopes
+    float* uses         # draws of each negative that took part
+
+
+cdef inline float hinge_loss(
+    Contest* contest, float margin, Py_ssize_t max_violations, int32_t* violators
+) noexcept nogil:
+    """Return the summed violations of the first negatives within the margin, per draw.
+
+    The slopes are those of the mean violation.
+    """
+    cdef float loss = 0, bar = contest.target_score - margin
+    cdef Py_ssize_t i, found = 0
+    cdef int32_t negative
+    for i in range(contest.draw_count):
+        negative = violators[found] = contest.draws[i]
+        found += (contest.scores[negative] > bar) & (contest.weights[negative] > 0)
+        if found == max_violations:
+            break
+    contest.target_slope = -1 if found else 0
+    memset(contest.uses, 0, contest.count * sizeof(float))
+    for i in range(found):
+        loss += contest.scores[violators[i]] - bar
+        contest.uses[violators[i]] += 1
+    cdef float share = <float>1 / max(found, 1)
+    for i in range(contest.count):
+        contest.slopes[i] = contest.uses[i] * share
+    return loss / contest.draw_count
+
+
+cdef inline float softmax_loss(
+    Contest* contest, float temperature, const float* repeats
+) noexcept nogil:
+    """Return the target's negative log-probability."""
+    cdef float scale = 1 / temperature, top = contest.target_score, negligible = 1e-6
+    cdef float others = softmax_shares(
+        contest.scores, contest.weights, contest.count, scale, &top, contest.slopes
+    )
+    cdef float logit = (contest.target_score - top) * scale, total = others + expf(logit)
+    cdef float chance, inverse = 1 / total
+    cdef Py_ssize_t i
+    for i in range(contest.count):
+        chance = contest.slopes[i] * inverse
+        contest.slopes[i] = chance * scale * (chance > negligible)
+        contest.uses[i] = repeats[i] * (chance > negligible)
+    contest.target_slope = -others * inverse * scale * (others * inverse > negligible)
+    return logf(total) - logit

@@ -1,0 +1,71 @@
+# Counts the candidates that beat a target, from the scores of the search core's matrix tile.
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, int64_t
+
+from pairs cimport Span
+
+cdef extern from "search_tiles.h" nogil:
+    enum:
+        BLOCK_ROWS
+        PANEL_ROWS
+        TILE_TERMS
+    void score_panel(
+        const float* panel, const float* terms, Py_ssize_t dim, const float* scales, float* scores
+    )
+
+cdef extern from "bag_tiles.h" nogil:
+    void count_scores(
+        const float* scores, Py_ssize_t runs, int run_size, Py_ssize_t stride, float value,
+        int32_t* above_and_equal,
+    )
+
+cdef enum:
+    SHEET_TILES = 2  # share each read of the candidates
+    SHEET_QUERIES = SHEET_TILES * TILE_TERMS
+
+
+cdef struct Sheet:
+    # Some queries' scores of all candidates. NaN, which compares with nothing, hides one.
+    float* scores  # (blocks, SHEET_QUERIES, BLOCK_ROWS)
+    Py_ssize_t blocks, candidates, dim
+
+
+cdef inline float* score_at(const Sheet* sheet, Py_ssize_t query, int64_t row) noexcept nogil:
+    return sheet.scores + (row // BLOCK_ROWS * SHEET_QUERIES + query) * BLOCK_ROWS + row % BLOCK_ROWS
+
+
+cdef inline void fill_sheet(Sheet* sheet, const float* panels, const float* tiles) noexcept nogil:
+    cdef float[PANEL_ROWS] scales
+    cdef Py_ssize_t panel, tile, r, row, dim = sheet.dim
+    for r in range(PANEL_ROWS):
+        scales[r] = 1
+    for panel in range(sheet.blocks * BLOCK_ROWS // PANEL_ROWS):
+        row = panel * PANEL_ROWS
+        for r in range(max(sheet.candidates - row, 0), PANEL_ROWS):
+            scales[r] = NAN
+        for tile in range(SHEET_TILES):
+            score_panel(
+                panels + row * dim, tiles + tile * TILE_TERMS * dim, dim, scales,
+                score_at(sheet, tile * TILE_TERMS, row),
+            )
+
+
+cdef inline void hide(
+    Sheet* sheet, Py_ssize_t query, const int64_t* rows, const Span* spans, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t span, i
+    for span in range(count):
+        for i in range(spans[span].start, spans[span].stop):
+            if 0 <= rows[i] < sheet.candidates:
+                score_at(sheet, query, rows[i])[0] = NAN
+
+
+cdef inline void count_rivals_of(
+    const Sheet* sheet, Py_ssize_t query, int64_t target, float score, int32_t* above_and_equal
+) noexcept nogil:
+    count_scores(
+        score_at(sheet, query, 0), sheet.blocks, BLOCK_ROWS, SHEET_QUERIES * BLOCK_ROWS, score,
+        above_and_equal,
+    )
+    if target < sheet.candidates:
+        above_and_equal[1] -= score_at(sheet, query, target)[0] == score

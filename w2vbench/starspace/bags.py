@@ -1,0 +1,114 @@
+"""Bags of weighted ids, and examples made of them, as flat arrays."""
+
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from w2vbench._bags import SIDE_PARTS, translate
+from w2vbench.arrays import Ids
+
+Places: TypeAlias = NDArray[np.int64]
+Singles: TypeAlias = NDArray[np.float32]
+Mask: TypeAlias = NDArray[np.bool_]
+
+
+def starts_for(sizes: ArrayLike) -> Places:
+    """Return where each of some adjoining runs starts, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def spread(firsts: Places, sizes: Places) -> Places:
+    """Return the ranges of these sizes from these numbers on, joined."""
+    starts = starts_for(sizes)
+    return np.repeat(firsts - starts[:-1], sizes) + np.arange(starts[-1])
+
+
+@dataclass(frozen=True)
+class Bags:
+    ids: Ids
+    starts: Places  # bag n is ids[starts[n] : starts[n + 1]]
+    weights: Singles | None = None  # None if all are 1
+
+    @classmethod
+    def empty(cls, count: int) -> "Bags":
+        return cls(np.empty(0, np.uint32), np.zeros(count + 1, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def sizes(self) -> Places:
+        return np.diff(self.starts)
+
+    @property
+    def all_weights(self) -> Singles:
+        return np.ones(len(self.ids), np.float32) if self.weights is None else self.weights
+
+    def singly(self) -> "Bags":
+        return replace(self, starts=np.arange(len(self.ids) + 1))
+
+    def translated(self, new_ids: NDArray[np.int32]) -> "Bags":
+        """Replace each id by `new_ids[id]`, and drop those that become negative."""
+        weights = None if self.weights is None else self.weights[(new_ids >= 0)[self.ids]]
+        return Bags(*translate(self.ids, self.starts, new_ids), weights)
+
+    def taken(self, chosen: Mask) -> "Bags":
+        sizes = self.sizes
+        kept = np.repeat(chosen, sizes)
+        weights = None if self.weights is None else self.weights[kept]
+        return Bags(self.ids[kept], starts_for(sizes[chosen]), weights)
+
+    def followed_by(self, other: "Bags") -> "Bags":
+        starts = np.concatenate([self.starts[:-1], other.starts + len(self.ids)])
+        weights = None
+        if self.weights is not None or other.weights is not None:
+            weights = np.concatenate([self.all_weights, other.all_weights])
+        return Bags(np.concatenate([self.ids, other.ids]), starts, weights)
+
+    def with_more(self, more: "Bags") -> "Bags":
+        """Add to each bag the ids of another, with weight 1."""
+        sizes = np.stack([self.sizes, more.sizes], axis=1).ravel()
+        is_own = np.repeat(np.tile([True, False], len(self)), sizes)
+        ids = np.empty(len(is_own), np.uint32)
+        ids[is_own], ids[~is_own] = self.ids, more.ids
+        weights = None
+        if self.weights is not None:
+            weights = np.ones(len(ids), np.float32)
+            weights[is_own] = self.weights
+        return Bags(ids, self.starts + more.starts, weights)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Example n has its words in bag n. Its labels are the bags from `label_starts[n]` on."""
+
+    bags: Bags
+    label_starts: Places
+    weights: Singles | None = None
+
+    @classmethod
+    def of(
+        cls, words: Bags, labels: Bags, label_starts: Places, weights: Singles | None = None
+    ) -> "Examples":
+        return cls(words.followed_by(labels), label_starts + len(words), weights)
+
+    def __len__(self) -> int:
+        return len(self.label_starts) - 1
+
+    def keeping_labels(self, is_kept: Mask) -> "Examples":
+        """Keep the labels that a mask over all bags marks."""
+        if is_kept[len(self) :].all():
+            return self
+        is_kept = is_kept | (np.arange(len(is_kept)) < len(self))
+        label_starts = starts_for(is_kept)[self.label_starts]
+        return Examples(self.bags.taken(is_kept), label_starts, self.weights)
+
+    def wholes(self, with_labels: bool = True) -> Places:
+        """Return each example as one side of a pair: (examples, SIDE_PARTS, 2) spans of bags."""
+        sides = np.zeros((len(self), SIDE_PARTS, 2), np.int64)
+        sides[:, 0] = np.arange(len(self))[:, None] + [0, 1]
+        if with_labels:
+            sides[:, 1, 0], sides[:, 1, 1] = self.label_starts[:-1], self.label_starts[1:]
+        return sides

@@ -1,0 +1,124 @@
+"""What queries are matched against: the model's labels, or a list of documents."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench.engine.rows import lengths, unit_rows
+from w2vbench.engine.search import best_rows, plain_queries
+from w2vbench.starspace.bags import Places, Singles, spread
+from w2vbench.starspace.reading import Reading
+from w2vbench.starspace.settings import Settings
+from w2vbench.starspace.space import Side, Space, side_totals
+from w2vbench.starspace.tasks import Name
+from w2vbench.starspace.tokens import Role
+
+# An entity's key is the sum of its tokens' hashes. It identifies the entity in any input, whether
+# the dictionary knows its tokens or not, for as long as the process lives.
+Keys: TypeAlias = NDArray[np.uint64]
+
+QUERIES_PER_SEARCH = 2048
+
+
+def token_keys(names: Iterable[Name], roles: Iterable[int]) -> Keys:
+    hashes = [hash(f"{role}{name!r}") for role, name in zip(roles, names, strict=False)]
+    return np.array(hashes, np.int64).view(np.uint64)
+
+
+def running_keys(reading: Reading) -> Keys:
+    """Return the sum of the keys of all bags before each."""
+    keys = token_keys(reading.tokens.names, reading.tokens.roles.tolist())
+    bags = reading.examples.bags
+    return np.concatenate([np.zeros(1, np.uint64), np.cumsum(keys[bags.ids])])[bags.starts]
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    vectors: Singles
+    names: list[Name]  # labels, or the places of documents in their list
+    document_keys: Keys | None = None
+
+    @classmethod
+    def of_labels(cls, space: Space, settings: Settings) -> "Candidates":
+        if not space.dictionary.labels:
+            raise ValueError("the model has no labels, so it needs candidates (a basedoc) to rank")
+        vectors = np.array(space.vectors(Side.TARGET)[space.dictionary.label_rows])
+        if settings.similarity == "cosine":
+            unit_rows(vectors, in_place=True)
+        return cls(vectors, space.dictionary.labels)
+
+    @classmethod
+    def of_documents(cls, space: Space, settings: Settings, reading: Reading) -> "Candidates":
+        """Leave out the documents that have no known feature."""
+        examples = space.dictionary.encode(reading)
+        sides = examples.wholes()
+        places = np.flatnonzero(side_totals(examples.bags.starts, sides))
+        if not len(places):
+            raise ValueError(f"{reading.source}: no candidate has a feature that the model knows")
+        vectors = space.embed(examples.bags, sides[places], Side.TARGET, settings)
+        return cls(vectors, places.tolist(), side_totals(running_keys(reading), sides[places]))
+
+    def distinct(self) -> "Candidates":
+        if self.document_keys is None:
+            return self
+        firsts = np.sort(np.unique(self.document_keys, return_index=True)[1])
+        names = [self.names[row] for row in firsts.tolist()]
+        return Candidates(self.vectors[firsts], names, self.document_keys[firsts])
+
+    def find(self, keys: Keys) -> Places:
+        """Return the first row that has each key, or -1."""
+        known, rows = self._sorted_keys
+        places = np.minimum(np.searchsorted(known, keys), len(known) - 1)
+        return np.where(known[places] == keys, rows[places], -1)
+
+    def best(
+        self, queries: Singles, k: int, hidden: Places | None = None, spans: Places | None = None
+    ) -> tuple[Places, Singles]:
+        """Return each query's best `k` rows, filled up with -1, and their dot products.
+
+        Query q skips the rows that its (parts, 2) `spans[q]` mark in `hidden`.
+        """
+        rows, length = self._on_a_sphere
+        k = min(k, len(rows))
+        found, scores = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), "f")
+        for start in range(0, len(queries), QUERIES_PER_SEARCH):
+            piece = slice(start, start + QUERIES_PER_SEARCH)
+            terms = np.zeros((len(queries[piece]), rows.shape[1]), np.float32)
+            terms[:, :-1] = queries[piece] * length
+            skipped = None if hidden is None or spans is None else _padded(hidden, spans[piece])
+            searches = plain_queries(terms, skipped)
+            found[piece], scores[piece] = best_rows(rows, searches, range(len(rows)), k, self._firsts)
+        return found, scores
+
+    @cached_property
+    def _on_a_sphere(self) -> tuple[Singles, float]:
+        """The search core finds cosines. One more value gives all rows the same length."""
+        sizes = lengths(self.vectors).astype(np.float64)
+        rest = np.sqrt(sizes.max() ** 2 - sizes**2)
+        return np.column_stack([self.vectors, rest.astype(np.float32)]), float(sizes.max())
+
+    @cached_property
+    def _firsts(self) -> Places | None:
+        """So that hiding a document hides its copies too."""
+        return None if self.document_keys is None else self.find(self.document_keys)
+
+    @cached_property
+    def _sorted_keys(self) -> tuple[Keys, Places]:
+        keys = self.document_keys
+        if keys is None:
+            keys = token_keys(self.names, [Role.LABEL.value] * len(self.names))
+        return np.unique(keys, return_index=True)
+
+
+def _padded(values: Places, spans: Places) -> Places:
+    """Return a row of the values in each query's spans, filled up with -1."""
+    sizes = spans[..., 1] - spans[..., 0]
+    totals = sizes.sum(axis=1)
+    rows = np.full((len(spans), totals.max()), -1)
+    is_used = np.arange(rows.shape[1]) < totals[:, None]
+    rows[is_used] = values[spread(spans[..., 0].ravel(), sizes.ravel())]
+    return rows

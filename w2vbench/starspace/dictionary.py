@@ -1,0 +1,112 @@
+"""Gives words, labels and n-grams their rows, in that order."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress, count, repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench._encode import count_ids
+from w2vbench.arrays import Ids
+from w2vbench.starspace.bags import Bags, Examples, Places, starts_for
+from w2vbench.starspace.reading import Reading
+from w2vbench.starspace.settings import Settings
+from w2vbench.starspace.tasks import Name
+from w2vbench.starspace.tokens import Role
+
+MOST_ROWS = (1 << 31) - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Dictionary:
+    """Only the n-gram buckets that training has met have a row."""
+
+    words: list[Name] = field(default_factory=list)
+    labels: list[Name] = field(default_factory=list)
+    buckets: Ids = field(default_factory=lambda: np.empty(0, np.uint32))
+
+    def __len__(self) -> int:
+        return len(self.words) + len(self.labels) + len(self.buckets)
+
+    @property
+    def word_rows(self) -> slice:
+        return slice(0, len(self.words))
+
+    @property
+    def label_rows(self) -> slice:
+        return slice(len(self.words), len(self.words) + len(self.labels))
+
+    def extended(self, readings: Sequence[Reading], settings: Settings) -> "Dictionary":
+        """Add what is frequent enough in the readings, the most frequent first."""
+        counts = {Role.WORD: Counter[Name](), Role.LABEL: Counter[Name]()}
+        is_new = np.zeros(settings.buckets if settings.ngrams > 1 else 0, bool)
+        for reading in readings:
+            by_token = np.zeros(len(reading.tokens.names), np.int64)
+            count_ids(reading.examples.bags.ids, by_token)
+            for role, counter in counts.items():
+                has_role = reading.tokens.roles == role
+                names = compress(reading.tokens.names, has_role.tolist())
+                for name, amount in zip(names, by_token[has_role].tolist(), strict=True):
+                    counter[name] = counter.get(name, 0) + amount
+            if len(is_new):
+                is_new[reading.ngrams.ids] = True
+        is_new[self.buckets] = False
+        grown = Dictionary(
+            _with_frequent(self.words, counts[Role.WORD], settings.min_count),
+            _with_frequent(self.labels, counts[Role.LABEL], settings.min_label_count),
+            np.concatenate([self.buckets, np.flatnonzero(is_new).astype(np.uint32)]),
+        )
+        if len(grown) > MOST_ROWS:
+            raise ValueError(f"a model may have {MOST_ROWS:,} rows; raise min_count")
+        return grown
+
+    def rows_in(self, grown: "Dictionary") -> Places:
+        """Return where each row is in a dictionary that `extended` made of this one."""
+        firsts = 0, grown.label_rows.start, grown.label_rows.stop
+        parts = zip(firsts, (self.words, self.labels, self.buckets), strict=True)
+        return np.concatenate([first + np.arange(len(part)) for first, part in parts])
+
+    def encode(self, reading: Reading, with_ngrams: bool = True) -> Examples:
+        """Return the examples with rows for ids. What has no row is dropped."""
+        tokens = reading.tokens
+        rows = np.full(len(tokens.names), -1, np.int32)
+        for role, known in self._row_by_name.items():
+            has_role = tokens.roles == role
+            names = compress(tokens.names, has_role.tolist())
+            rows[has_role] = np.fromiter(map(known.get, names, repeat(-1)), np.int32)
+        bags = reading.examples.bags.translated(rows)
+        if with_ngrams and len(self.buckets):
+            bags = bags.with_more(self._ngram_rows(reading, bags))
+        return replace(reading.examples, bags=bags)
+
+    def _ngram_rows(self, reading: Reading, known: Bags) -> Bags:
+        last = len(self._row_by_bucket) - 1
+        ngrams = replace(reading.ngrams, ids=np.minimum(reading.ngrams.ids, last))
+        ngrams = ngrams.translated(self._row_by_bucket)
+        # Among unknown words, an n-gram could have a row only by sharing its bucket.
+        has_word, sizes = known.sizes > 0, ngrams.sizes
+        if not sizes[~has_word].any():
+            return ngrams
+        return Bags(ngrams.taken(has_word).ids, starts_for(sizes * has_word))
+
+    @cached_property
+    def _row_by_name(self) -> dict[Role, dict[Name, int]]:
+        return {
+            Role.WORD: dict(zip(self.words, count())),
+            Role.LABEL: dict(zip(self.labels, count(len(self.words)))),
+        }
+
+    @cached_property
+    def _row_by_bucket(self) -> NDArray[np.int32]:
+        """Its last place stands for all later buckets."""
+        rows = np.full(int(self.buckets.max()) + 2, -1, np.int32)
+        rows[self.buckets] = np.arange(self.label_rows.stop, len(self))
+        return rows
+
+
+def _with_frequent(old: list[Name], counts: Counter[Name], least: int) -> list[Name]:
+    frequent = [name for name, amount in counts.most_common() if amount >= least]
+    return list(dict.fromkeys(old + frequent)) if old else frequent

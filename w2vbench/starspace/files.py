@@ -1,0 +1,107 @@
+"""Models in safetensors files, and in the original's .tsv. docs/starspace.md gives the layouts."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from w2vbench.arrays import Floats
+from w2vbench.engine.atomic import write_blocks, write_file
+from w2vbench.engine.files import FilePath
+from w2vbench.engine.formats.safetensors_file import (
+    DAMAGE,
+    from_json,
+    read_tensors,
+    to_json,
+    write_tensors,
+)
+from w2vbench.engine.formats.word2vec_writer import word2vec_records
+from w2vbench.starspace.dictionary import Dictionary
+from w2vbench.starspace.settings import Settings
+from w2vbench.starspace.space import Side, Space
+from w2vbench.starspace.tasks import KINDS
+from w2vbench.starspace.tokens import plain_names
+
+FORMAT = "w2vbench.StarSpace"
+VERSION = 1
+ORIGINAL_MAGIC = b"STARSPACE-"
+TABLE_NAMES = ("table", "target_table")
+
+
+def write_model(path: FilePath, space: Space, settings: Settings, kinds: Sequence[str]) -> None:
+    dictionary, values = space.dictionary, asdict(settings)
+    if math.isinf(settings.max_seconds):  # which JSON cannot hold
+        del values["max_seconds"]
+    tensors = {
+        "settings": to_json(list(values.items())),
+        "kinds": to_json(list(kinds)),
+        "words": to_json(dictionary.words),
+        "labels": to_json(dictionary.labels),
+        "buckets": dictionary.buckets,
+    }
+    for name, table in zip(TABLE_NAMES, space.tables, strict=False):
+        tensors[name] = table[:, : space.dim + len(Side)]
+    write_tensors(path, tensors, FORMAT, VERSION)
+
+
+def read_model(path: FilePath) -> tuple[Space, Settings, list[str]]:
+    path = os.path.expanduser(path)
+    with open(path, "rb") as file:
+        if file.read(len(ORIGINAL_MAGIC)) == ORIGINAL_MAGIC:
+            raise ValueError(f"{path} is a binary model of the original; open the .tsv beside it")
+    try:
+        return _unpack(read_tensors(path, FORMAT, VERSION, "StarSpace.save"))
+    except DAMAGE as error:
+        raise ValueError(f"{path}: not a whole StarSpace model: {error}") from error
+
+
+def _unpack(tensors: dict[str, Any]) -> tuple[Space, Settings, list[str]]:
+    settings = Settings(**dict(from_json(tensors["settings"]))).checked()
+    words, labels = (plain_names(from_json(tensors[name]), "key") for name in ("words", "labels"))
+    kinds, buckets = from_json(tensors["kinds"]), tensors["buckets"]
+    if buckets.dtype != np.uint32 or buckets.ndim != 1 or (buckets >= settings.buckets).any():
+        raise ValueError("its n-gram buckets are out of range")
+    if not set(kinds) <= set(KINDS):
+        raise ValueError("a kind of task is unknown")
+    dictionary = Dictionary(words, labels, buckets)
+    tables = [tensors[name] for name in TABLE_NAMES[: 1 if settings.share_table else 2]]
+    for table in tables:
+        if table.shape != (len(dictionary), settings.dim + len(Side)):
+            raise ValueError("its rows do not fit its dictionary")
+        if not np.isfinite(table).all():
+            raise ValueError("a value is not finite")
+    return Space.of(dictionary, settings.dim, tables), settings, kinds
+
+
+def write_tsv(path: FilePath, space: Space, label_side: Side, prefix: str) -> None:
+    dictionary = space.dictionary
+    words, labels = list(map(str, dictionary.words)), [f"{prefix}{n}" for n in dictionary.labels]
+    keys = words + labels
+    if " ".join(keys).split() != keys:
+        bad = next(key for key in keys if key.split() != [key])
+        raise ValueError(f"a .tsv model cannot hold the token {bad!r}; use `save`")
+    with write_file(path) as file:
+        for part, rows, side in (
+            (words, dictionary.word_rows, Side.QUERY),
+            (labels, dictionary.label_rows, label_side),
+        ):
+            vectors = np.ascontiguousarray(space.vectors(side)[rows])
+            records = word2vec_records(part, vectors, np.arange(len(part)), binary=False)
+            write_blocks(file, (bytes(block).replace(b" ", b"\t") for block in records))
+
+
+def space_of_vectors(keys: Sequence[Any], vectors: Floats, settings: Settings) -> Space:
+    """Take the keys that have the label prefix as labels, and the others as words."""
+    names, prefix = plain_names(keys, "key"), settings.label_prefix
+    if not np.isfinite(vectors).all():
+        raise ValueError("a value of the vectors is not finite")
+    is_label = [isinstance(name, str) and name.startswith(prefix) for name in names]
+    dictionary = Dictionary(
+        [name for name, flag in zip(names, is_label, strict=True) if not flag],
+        [name[len(prefix) :] for name, flag in zip(names, is_label, strict=True) if flag],
+    )
+    rows = vectors[np.argsort(is_label, kind="stable")]
+    return Space.of(dictionary, settings.dim, [rows] * (1 if settings.share_table else 2))

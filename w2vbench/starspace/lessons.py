@@ -1,0 +1,127 @@
+"""Turns a task into what a trainer is given: encoded examples, and a source of negatives."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench._bags import pair_counts
+from w2vbench._native import alias_table
+from w2vbench.arrays import Ids
+from w2vbench.starspace.bags import Bags, Examples, Places, Singles, spread
+from w2vbench.starspace.dictionary import Dictionary
+from w2vbench.starspace.reading import Reading
+from w2vbench.starspace.settings import Settings
+from w2vbench.starspace.tasks import Kind
+from w2vbench.starspace.tokens import Role
+
+LONGEST_RUN = 10_000  # of words; a longer one is cut, so that threads can share it
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Single rows to draw as negatives."""
+
+    bags: Bags
+    aliases: NDArray[np.uint32]
+    weights: Singles  # how much one draw of each counts in a softmax
+    takes_all: bool  # each row once, in place of draws
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The kernel trusts that the ids are rows, and that each usable example has a pair."""
+
+    kind: Kind
+    examples: Examples
+    usable: Places
+    noise: Noise | None  # without it, the targets of random examples are the negatives
+    weight: float = 1.0
+
+
+def make_lesson(
+    kind: Kind, reading: Reading, dictionary: Dictionary, settings: Settings, weight: float = 1.0
+) -> Lesson:
+    if kind == Kind.WORDS:
+        examples = _runs_of_words(reading, dictionary)
+        usable = np.flatnonzero(examples.bags.sizes > 1)
+    else:
+        examples = dictionary.encode(reading)
+        if kind != Kind.LINK:  # where the places of the labels matter
+            examples = examples.keeping_labels(examples.bags.sizes > 0)
+        usable = with_pairs(kind, examples)
+    if not len(usable):
+        raise ValueError(why_no_pairs(kind, reading))
+    noise = _noise(kind, examples, usable, settings, reading.has_documents)
+    return Lesson(kind, examples, usable, noise, weight)
+
+
+def with_pairs(kind: Kind, examples: Examples) -> Places:
+    """Return the examples that have a pair with something on both sides."""
+    has_pair, sizes = pair_counts(kind, examples.label_starts) > 0, examples.bags.sizes
+    if kind == Kind.CLASSIFICATION:
+        has_pair &= sizes[: len(examples)] > 0
+    elif kind == Kind.LINK:
+        firsts = examples.label_starts[:-1][has_pair]
+        has_pair[has_pair] = (sizes[firsts] > 0) & (sizes[firsts + 1] > 0)
+    return np.flatnonzero(has_pair)
+
+
+def why_no_pairs(kind: Kind, reading: Reading) -> str:
+    raw, source = reading.examples, reading.source
+    label = "tab-separated document" if reading.has_documents else "label"
+    if not len(raw.bags.ids):
+        return f"{source}: there is no text; the input is empty"
+    if kind == Kind.WORDS:
+        has_pairs, needs = (raw.bags.sizes > 1).any(), "two words"
+    elif len(raw.bags) == len(raw) and not reading.has_documents:
+        prefix = reading.tokens.settings.label_prefix
+        return f"{source}: there are no labels (tokens that start with {prefix!r})"
+    else:
+        has_pairs = len(with_pairs(kind, raw))
+        needs = f"words and a {label}" if kind == Kind.CLASSIFICATION else f"two {label}s"
+    if has_pairs:
+        return (
+            f"{source}: no example has {needs} in the model's dictionary, which leaves out "
+            "tokens that are rarer than the minimum counts"
+        )
+    return f"{source}: no example has {needs}, which the task {kind.name.lower()!r} needs"
+
+
+def _runs_of_words(reading: Reading, dictionary: Dictionary) -> Examples:
+    """Make an example of the words of each bag."""
+    raw = reading.examples
+    words = replace(raw, bags=reading.tokens.only(raw.bags, Role.WORD))
+    bags = dictionary.encode(replace(reading, examples=words), with_ngrams=False).bags
+    pieces = -(-bags.sizes // LONGEST_RUN)
+    offsets = spread(np.zeros(len(bags), np.int64), pieces) * LONGEST_RUN
+    starts = np.append(np.repeat(bags.starts[:-1], pieces) + offsets, len(bags.ids))
+    weights = raw.weights
+    if weights is not None:
+        by_bag = np.concatenate([weights, np.repeat(weights, np.diff(raw.label_starts))])
+        weights = np.repeat(by_bag, pieces)
+    return Examples(replace(bags, starts=starts), np.full(len(starts), len(starts) - 1), weights)
+
+
+def _noise(
+    kind: Kind, examples: Examples, usable: Places, settings: Settings, has_documents: bool
+) -> Noise | None:
+    """A negative is a random label, or word, of a random example."""
+    if kind == Kind.ARTICLE or (has_documents and kind != Kind.WORDS):
+        return None
+    starts = examples.bags.starts
+    if kind != Kind.WORDS:
+        starts = starts[examples.label_starts]
+    sizes, shares = np.diff(starts), np.zeros(len(examples))
+    shares[usable] = 1 / sizes[usable] / len(usable)
+    chances = np.bincount(examples.bags.ids[starts[0] : starts[-1]], np.repeat(shares, sizes))
+    rows: Ids = np.flatnonzero(chances).astype(np.uint32)
+    chances = chances[rows]
+
+    is_corrected = settings.correct_sampling and settings.loss == "softmax" and kind != Kind.WORDS
+    takes_all = is_corrected and len(rows) <= settings.negatives
+    weights = np.ones(len(rows))
+    if is_corrected and not takes_all:  # then the draws estimate the sum over all labels
+        weights /= chances * settings.negatives
+    bags = Bags(rows, np.arange(len(rows) + 1))
+    return Noise(bags, alias_table(chances), weights.astype(np.float32), takes_all)

@@ -1,0 +1,57 @@
+"""Hits, mean rank and mean reciprocal rank."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench.arrays import Integers
+
+REPORTED_HITS = (1, 10, 20, 50)
+
+
+@dataclass(frozen=True, repr=False)
+class Ranks:
+    """Each example counts once, shared among its pairs. Ties count as the mean of all orders."""
+
+    above: Integers  # for each pair, the candidates that beat its target
+    tied: Integers
+    shares: NDArray[np.float64]
+    examples: int  # with those that could not be ranked, which count as misses
+
+    def hits(self, k: int) -> float:
+        """Return the share of targets among the best `k`."""
+        return self._mean(np.clip((float(k) - self.above) / (self.tied + 1), 0, 1))
+
+    @property
+    def mrr(self) -> float:
+        last = self.above + self.tied + 1
+        harmonic = np.append(0, np.cumsum(1 / np.arange(1, last.max() + 1)))
+        return self._mean((harmonic[last] - harmonic[self.above]) / (self.tied + 1))
+
+    @property
+    def mean_rank(self) -> float:
+        """Of the examples that could be ranked, counting from 1."""
+        return float(np.average(1 + self.above + self.tied / 2, weights=self.shares))
+
+    def _mean(self, values: NDArray[np.float64]) -> float:
+        return float((values * self.shares).sum() / self.examples)
+
+    def __repr__(self) -> str:
+        hits = "  ".join(f"hit@{k} {self.hits(k):.4f}" for k in REPORTED_HITS)
+        return f"{hits}  mean rank {self.mean_rank:.2f}  MRR {self.mrr:.4f}"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    raw: Ranks
+    filtered: Ranks  # without the other true answers among the candidates
+    best: Ranks  # of each example's best pair; in tagging, its hits(1) is precision@1
+    examples: int
+    unranked: int  # examples whose query or whose targets the model does not know
+
+    def __str__(self) -> str:
+        return (
+            f"raw       {self.raw}\nfiltered  {self.filtered}\nbest      {self.best}\n"
+            f"{self.examples:,} examples, of which {self.unranked:,} could not be ranked"
+        )

@@ -1,0 +1,222 @@
+"""Reads a task's files or lists into examples."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench._bags import ngram_buckets, token_hashes
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, TextEncoder
+from w2vbench.arrays import Ids
+from w2vbench.backends.machine import thread_count
+from w2vbench.engine.sources import SentenceSource, TextSource
+from w2vbench.starspace.bags import Bags, Examples, Places, Singles, starts_for
+from w2vbench.starspace.settings import Settings
+from w2vbench.starspace.tasks import KINDS, Kind, Task
+from w2vbench.starspace.tokens import BAG_MARK, LARGEST_WEIGHT, LINE_MARK, Role, Tokens
+
+TEXTS_PER_BLOCK = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """Examples whose ids count among `tokens`, before any dictionary has seen them."""
+
+    source: str  # for messages
+    tokens: Tokens
+    examples: Examples
+    has_documents: bool
+
+    @cached_property
+    def ngrams(self) -> Bags:
+        """Return the buckets of each bag's n-grams."""
+        settings, words = self.tokens.settings, self.tokens.only(self.examples.bags, Role.WORD)
+        hashes = token_hashes(self.tokens.names)[words.ids]
+        return Bags(*ngram_buckets(hashes, words.starts, settings.ngrams, settings.buckets))
+
+
+def read_task(task: Task, settings: Settings) -> Reading:
+    tokens = Tokens(settings)
+    if task.file is None:
+        return Reading("the lists", tokens, _read_lists(task, tokens), task.documents is not None)
+    source = ", ".join(map(str, task.paths))
+    return Reading(source, tokens, _read_files(task, tokens), task.file_format == "labelDoc")
+
+
+def read_tasks(tasks: Iterable[Task], settings: Settings) -> list[Reading]:
+    """Tasks on the same files share a reading, so that its tokens are counted once."""
+    readings: dict[object, Reading] = {}
+    result = []
+    for task in tasks:
+        # The words of documents are the same whichever of them is the query.
+        has_query = task.file_format == "labelDoc" and KINDS[task.kind] == Kind.CLASSIFICATION
+        source = (task.paths, task.file_format, task.encoding) if task.paths else task
+        if KINDS[task.kind] == Kind.WORDS and (source, True) in readings:
+            has_query = True
+        if (source, has_query) not in readings:
+            readings[source, has_query] = read_task(task, settings)
+        result.append(readings[source, has_query])
+    return result
+
+
+def _read_files(task: Task, tokens: Tokens) -> Examples:
+    has_documents = task.file_format == "labelDoc"
+
+    def mark(text: str) -> str:
+        text = text.replace("\n", f" {LINE_MARK} ")
+        return text.replace("\t", f" {BAG_MARK} ") if has_documents else text
+
+    lexicon, threads = Lexicon(), thread_count(tokens.settings.workers)
+    blocks: list[Ids] = []
+    ends = []
+    for path in task.paths:
+        blocks += TextSource((path,), task.encoding, False, prepare=mark).blocks(lexicon, threads)
+        ends.append(sum(map(len, blocks)))
+    lines = _marked_lines(blocks)
+    del blocks[:]
+
+    def place(position: int) -> str:
+        file = int(np.searchsorted(ends, position, "right"))
+        before, upto = np.searchsorted(lines.starts, [[0, *ends][file], position])
+        return f"{task.paths[file]}, line {upto - before}"
+
+    if "".join(lexicon.tokens).count("\0") > 1 + (BAG_MARK in lexicon.tokens):
+        raise ValueError(
+            f"{place(_first_with_nul(lexicon.tokens, lines.ids))}: there is a NUL byte, so this is "
+            f"not {task.encoding} text. Pass the file's `encoding`, such as encoding='utf-16'"
+        )
+    text = tokens.add_text(lexicon.tokens, lines, True, place)
+    if not has_documents:
+        return _labelled_lines(text, tokens)
+    starts = np.append(np.flatnonzero(tokens.roles[text.ids] == Role.MARK), len(text.ids))
+    documents = _documents(replace(text, starts=starts), tokens)
+    firsts = np.searchsorted(starts, lines.starts)
+    if KINDS[task.kind] != Kind.CLASSIFICATION:
+        return _without_blank_labels(Examples.of(Bags.empty(len(lines)), documents, firsts))
+    is_query = np.zeros(len(documents), bool)
+    is_query[firsts[:-1]] = True
+    parts = documents.taken(is_query), documents.taken(~is_query)
+    return _without_blank_labels(Examples.of(*parts, firsts - np.arange(len(firsts))))
+
+
+def _first_with_nul(tokens: list[str], ids: Ids) -> int:
+    has_nul = np.array(["\0" in token and token not in (LINE_MARK, BAG_MARK) for token in tokens])
+    return int(has_nul[ids].argmax())
+
+
+def _without_blank_labels(examples: Examples) -> Examples:
+    return examples.keeping_labels(examples.bags.sizes > 0)
+
+
+def _marked_lines(blocks: Iterable[Ids]) -> Bags:
+    """Cut ids before each line mark, which must be the first token of all."""
+    ids = np.concatenate([np.empty(0, np.uint32), *blocks])
+    ids -= np.uint32(FIRST_WORD_ID)
+    return Bags(ids, np.append(np.flatnonzero(ids == 0), len(ids)))
+
+
+def _labelled_lines(lines: Bags, tokens: Tokens) -> Examples:
+    labels, words = tokens.only(lines, Role.LABEL), tokens.only(lines, Role.WORD)
+    return Examples.of(words, labels.singly(), labels.starts, _bag_weights(lines, tokens))
+
+
+def _documents(bags: Bags, tokens: Tokens) -> Bags:
+    documents, factors = tokens.only(bags, Role.WORD, Role.LABEL), _bag_weights(bags, tokens)
+    if factors is None:
+        return documents
+    return replace(documents, weights=documents.all_weights * np.repeat(factors, documents.sizes))
+
+
+def _bag_weights(bags: Bags, tokens: Tokens) -> Singles | None:
+    if Role.WEIGHT not in tokens.roles:
+        return None
+    marks, weights = tokens.only(bags, Role.WEIGHT), np.ones(len(bags), np.float32)
+    weights[np.repeat(np.arange(len(bags)), marks.sizes)] = marks.all_weights
+    return weights
+
+
+def _read_lists(task: Task, tokens: Tokens) -> Examples:
+    if task.labels is None and task.documents is None:
+        examples = _labelled_lines(_read_texts(task.texts, "texts", tokens, True), tokens)
+    else:
+        if task.labels is not None:
+            groups = [_as_labels(labels) for labels in _listed(task.labels, "labels")]
+            labels = tokens.add_labels(*_encode_sequences(groups))
+            labels, firsts = labels.singly(), labels.starts
+        else:
+            groups = _listed(task.documents, "documents")
+            groups = [_listed(group, "an example's documents") for group in groups]
+            texts = _read_texts(chain.from_iterable(groups), "documents", tokens, False)
+            labels, firsts = _documents(texts, tokens), starts_for(list(map(len, groups)))
+        words = Bags.empty(len(groups))
+        if task.texts is not None:
+            words = _documents(_read_texts(task.texts, "texts", tokens, False), tokens)
+        if len(words) != len(groups):
+            raise ValueError(f"there are {len(words)} texts, but labels for {len(groups)}")
+        examples = _without_blank_labels(Examples.of(words, labels, firsts))
+    if task.example_weights is None:
+        return examples
+    weights = _weights(task.example_weights, 0, "an example's weight")
+    if len(weights) != len(examples):
+        raise ValueError(f"there are {len(examples)} examples, but {len(weights)} weights")
+    return replace(examples, weights=weights)
+
+
+def _listed(items: Any, what: str) -> list[Any]:
+    if isinstance(items, str | bytes) or getattr(items, "columns", None) is not None:
+        raise TypeError(f"{what} must be a list, not a {type(items).__name__}")
+    return items.tolist() if isinstance(items, np.ndarray) else list(items)
+
+
+def _as_labels(labels: Any) -> list[Any]:
+    is_one = isinstance(labels, str | bytes) or not hasattr(labels, "__iter__")
+    return [labels] if is_one else list(labels)
+
+
+def _weights(values: Iterable[float], least: float, what: str) -> Singles:
+    weights: NDArray[np.float64] = np.fromiter(values, np.float64)
+    for bad in weights[~((least <= weights) & (weights <= LARGEST_WEIGHT))]:
+        raise ValueError(f"{what} must be from {least:g} to {LARGEST_WEIGHT:g}, not {bad}")
+    return weights.astype(np.float32)
+
+
+def _read_texts(given: Any, what: str, tokens: Tokens, has_markup: bool) -> Bags:
+    texts = _listed(given, what)
+    kinds = set(map(type, texts))
+    if all(issubclass(kind, str) for kind in kinds):
+        lexicon = Lexicon()
+        bags = _marked_lines(_encode_strings(texts, lexicon))
+        found = lexicon.tokens
+    else:
+        texts = [text.split() if isinstance(text, str) else text for text in texts]
+        found, bags = _encode_sequences(texts)
+    if any(issubclass(kind, Mapping) for kind in kinds):
+        values = (text.values() if isinstance(text, Mapping) else [1] * len(text) for text in texts)
+        weights = _weights(chain.from_iterable(values), -LARGEST_WEIGHT, "a feature's weight")
+        bags = replace(bags, weights=weights)
+
+    def place(position: int) -> str:
+        return f"text {np.searchsorted(bags.starts, position, 'right')} of the {what}"
+
+    return tokens.add_text(found, bags, has_markup, place)
+
+
+def _encode_strings(texts: list[str], lexicon: Lexicon) -> Iterator[Ids]:
+    encoder = TextEncoder(lexicon)
+    for start in range(0, len(texts), TEXTS_PER_BLOCK):
+        joined = f" {LINE_MARK} ".join(["", *texts[start : start + TEXTS_PER_BLOCK]])
+        ids = encoder.split(joined, False)
+        encoder.finish(ids)
+        yield ids
+
+
+def _encode_sequences(sequences: list[Any]) -> tuple[list[Any], Bags]:
+    lexicon = Lexicon()
+    ids = np.concatenate([np.empty(0, np.uint32), *SentenceSource(sequences).blocks(lexicon, 1)])
+    starts: Places = np.append(np.flatnonzero(ids >= START_FLAG), len(ids))
+    numbers = np.arange(-FIRST_WORD_ID, len(lexicon.tokens), dtype=np.int32)
+    return lexicon.tokens, Bags(ids & np.uint32(START_FLAG - 1), starts).translated(numbers)

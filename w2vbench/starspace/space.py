@@ -1,0 +1,83 @@
+"""A model's rows, and the vectors of entities that are made of them."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from w2vbench.arrays import Floats
+from w2vbench.backends.machine import kernels, thread_count
+from w2vbench.backends.threads import share_out
+from w2vbench.starspace.bags import Bags, Places, Singles
+from w2vbench.starspace.dictionary import Dictionary
+from w2vbench.starspace.settings import Settings
+
+LINE_FLOATS = 16  # a cache line, and the widest SIMD vector
+SIDES_PER_PIECE = 2048
+
+
+class Side(IntEnum):
+    QUERY = 0
+    TARGET = 1
+
+
+def new_table(rows: int, dim: int) -> Singles:
+    """Return zeroed rows of whole cache lines: `dim` values, then each side's sum for Adagrad."""
+    stride = -(-(dim + len(Side)) // LINE_FLOATS) * LINE_FLOATS
+    memory = np.zeros(rows * stride + LINE_FLOATS, np.float32)
+    first = -memory.ctypes.data // memory.itemsize % LINE_FLOATS
+    return memory[first : first + rows * stride].reshape(rows, stride)
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    dictionary: Dictionary
+    dim: int
+    tables: tuple[Singles, ...]  # one that both sides share, or one for each
+
+    @classmethod
+    def of(cls, dictionary: Dictionary, dim: int, values: list[Floats]) -> "Space":
+        """Copy in a matrix for each table, with or without the sums."""
+        tables = tuple(new_table(len(dictionary), dim) for _ in values)
+        for table, rows in zip(tables, values, strict=True):
+            table[:, : rows.shape[1]] = rows
+        return cls(dictionary, dim, tables)
+
+    def table(self, side: Side) -> Singles:
+        return self.tables[side % len(self.tables)]
+
+    def vectors(self, side: Side) -> Singles:
+        return self.table(side)[:, : self.dim]
+
+    def grown(self, dictionary: Dictionary, settings: Settings, random: Any) -> "Space":
+        """Return a copy for an extended dictionary. New n-grams start at 0, the rest at random."""
+        old_rows, named = self.dictionary.rows_in(dictionary), dictionary.label_rows.stop
+        tables = []
+        for side in list(Side)[: 1 if settings.share_table else 2]:
+            table = new_table(len(dictionary), self.dim)
+            for start in range(0, named, SIDES_PER_PIECE):
+                piece = table[start : min(start + SIDES_PER_PIECE, named), : self.dim]
+                np.multiply(random.standard_normal(piece.shape, "f"), settings.init_sd, out=piece)
+            table[old_rows] = self.table(side)
+            tables.append(table)
+        return Space(dictionary, self.dim, tuple(tables))
+
+    def embed(self, bags: Bags, sides: Places, side: Side, settings: Settings) -> Singles:
+        """Return a vector for each of the sides, which are spans of encoded bags."""
+        vectors = np.empty((len(sides), self.dim), np.float32)
+        sides, embed = np.ascontiguousarray(sides), kernels("starspace").embed
+
+        def embed_piece(_: int, start: int) -> None:
+            piece = slice(start, start + SIDES_PER_PIECE)
+            embed(self.table(side), settings, bags, sides[piece], vectors[piece])
+
+        starts = range(0, len(sides), SIDES_PER_PIECE)
+        share_out(range(thread_count(settings.workers))[: len(starts) or 1], embed_piece, starts)
+        return vectors
+
+
+def side_totals(running: Any, sides: Places) -> Any:
+    """Add up a measure over each side's bags, given its running sum from bag to bag."""
+    ends = running[sides]
+    return (ends[..., 1] - ends[..., 0]).sum(axis=-1, dtype=running.dtype)

@@ -1,0 +1,83 @@
+"""What to learn, and from which examples."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+from w2vbench.engine.files import FilePath
+
+Name: TypeAlias = str | int
+Text: TypeAlias = str | Sequence[Name] | Mapping[Any, float]
+
+FILE_FORMATS = ("fastText", "labelDoc")
+
+
+class Kind(IntEnum):
+    """The original's training modes, as cython_kernels/pairs.pxd numbers them."""
+
+    CLASSIFICATION = 0
+    RECOMMENDATION = 1
+    ARTICLE = 2
+    SENTENCE = 3
+    LINK = 4
+    WORDS = 5
+
+
+KINDS = {kind.name.lower(): kind for kind in Kind} | {"tagging": Kind.CLASSIFICATION}
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A kind of pair to learn, with examples from files or from lists of equal length.
+
+    `texts` holds each example's words: a string, a list of tokens, or a dict of their weights.
+    `labels` holds a label or a list of them for each example. In their place, `documents` holds
+    a list of texts for each, of which every one acts as a label.
+    """
+
+    kind: str = "classification"
+    file: FilePath | Sequence[FilePath] | None = None
+    _: KW_ONLY
+    file_format: str = "fastText"
+    encoding: str = "utf-8"
+    texts: Iterable[Text] | None = None
+    labels: Iterable[Name | Iterable[Name]] | None = None
+    documents: Iterable[Iterable[Text]] | None = None
+    example_weights: Iterable[float] | None = None
+    weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.kind, str) or self.kind not in KINDS:
+            raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r:.60}")
+        if self.file_format not in FILE_FORMATS:
+            raise ValueError(
+                f"the file format must be {' or '.join(FILE_FORMATS)}, not {self.file_format!r}"
+            )
+        if not 0 <= self.weight < math.inf:
+            raise ValueError(f"a task's weight must be 0 or more, not {self.weight}")
+        has_lists = any(given is not None for given in (self.texts, self.labels, self.documents))
+        if has_lists == (self.file is not None):
+            raise ValueError("a task needs either a file, or lists of texts, labels or documents")
+        if self.labels is not None and self.documents is not None:
+            raise ValueError("documents act as labels, so a task cannot have both")
+        if self.file is not None and self.example_weights is not None:
+            raise ValueError("in a file, `__weight__:2` gives an example's weight")
+
+    @classmethod
+    def from_triples(cls, triples: Iterable[Sequence[Name]], weight: float = 1.0) -> "Task":
+        """Return the task of finding each (head, relation, tail)'s tail, and also its head."""
+        texts: list[Text] = []
+        labels: list[Name] = []
+        for head, relation, tail in triples:
+            texts += [head, relation], [tail, f"REVERSE_{relation}"]
+            labels += tail, head
+        return cls(texts=texts, labels=labels, weight=weight)
+
+    @property
+    def paths(self) -> tuple[FilePath, ...]:
+        if self.file is None:
+            return ()
+        return (self.file,) if isinstance(self.file, str | os.PathLike) else tuple(self.file)

@@ -1,0 +1,123 @@
+"""Sorts the distinct tokens of some input into words, labels and marks, and takes their weights."""
+
+import os
+import re
+import string
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench.starspace.bags import Bags
+from w2vbench.starspace.settings import Settings
+from w2vbench.starspace.tasks import Name
+
+# The encoder takes all white space alike, so the breaks that matter become tokens, which no text
+# can hold by design or by accident.
+LINE_MARK, BAG_MARK = (f"\0{os.urandom(6).hex()}{number}" for number in range(2))
+WEIGHT_TOKEN = "__weight__"
+LARGEST_WEIGHT = 1e12  # so that squared lengths stay within float32
+
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+ZEROS = str.maketrans(string.digits, "0" * 10)
+
+
+class Role(IntEnum):
+    WORD = 0
+    LABEL = 1
+    WEIGHT = 2  # of the bag that it is in
+    MARK = 3
+
+
+class Tokens:
+    """Numbers the tokens of several encodings through. Several may have the same name."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.names: list[Name] = []
+        self.roles: NDArray[np.uint8] = np.empty(0, np.uint8)
+
+    def add_labels(self, tokens: list[Any], bags: Bags) -> Bags:
+        return self._add(plain_names(tokens, "label"), [Role.LABEL] * len(tokens), bags)
+
+    def add_text(
+        self, tokens: list[Any], bags: Bags, has_markup: bool, place: Callable[[int], str]
+    ) -> Bags:
+        """With `has_markup`, the label prefix and `__weight__` have their meanings.
+
+        `place` names the line or the text of a position among the ids.
+        """
+        settings, names = self.settings, plain_names(tokens, "token")
+        prefix = settings.label_prefix
+        starts = ("\0", prefix, WEIGHT_TOKEN) if has_markup else "\0"
+        roles = np.zeros(len(names), np.uint8)
+        for i in [i for i, name in enumerate(names) if type(name) is str and name.startswith(starts)]:
+            roles[i] = self._role(names[i]) if has_markup or names[i] == LINE_MARK else Role.WORD
+
+        weights = np.ones(len(names), np.float32)
+        may_weigh = roles < Role.MARK if settings.feature_weights else roles == Role.WEIGHT
+        for i in np.flatnonzero(may_weigh).tolist():
+            try:
+                names[i], weights[i] = self._split_weight(names[i], roles[i] == Role.WEIGHT)
+            except ValueError as error:
+                raise ValueError(f"{place(int(np.argmax(bags.ids == i)))}: {error}") from None
+        if (weights != 1).any():
+            bags = Bags(bags.ids, bags.starts, bags.all_weights * weights[bags.ids])
+
+        if settings.normalize_text:
+            names = list(map(normalized, names))
+        for i in np.flatnonzero(roles == Role.LABEL).tolist():
+            names[i] = names[i][len(prefix) :]
+        return self._add(names, roles, bags)
+
+    def only(self, bags: Bags, *roles: Role) -> Bags:
+        numbers = np.arange(len(self.roles), dtype=np.int32)
+        return bags.translated(np.where(np.isin(self.roles, roles), numbers, -1))
+
+    def _add(self, names: list[Any], roles: Sequence[int] | NDArray[np.uint8], bags: Bags) -> Bags:
+        first = len(self.names)
+        self.names += names
+        self.roles = np.concatenate([self.roles, np.asarray(roles, np.uint8)])
+        return Bags(bags.ids + np.uint32(first), bags.starts, bags.weights) if first else bags
+
+    def _role(self, token: str) -> Role:
+        if token in (LINE_MARK, BAG_MARK):
+            return Role.MARK
+        if token.partition(self.settings.weight_separator)[0] == WEIGHT_TOKEN:
+            return Role.WEIGHT
+        return Role.LABEL if token.startswith(self.settings.label_prefix) else Role.WORD
+
+    def _split_weight(self, token: Name, is_of_bag: bool) -> tuple[Name, float]:
+        name, separator, number = str(token).rpartition(self.settings.weight_separator)
+        if not (separator or is_of_bag):
+            return token, 1.0
+        least = 0 if is_of_bag else -LARGEST_WEIGHT
+        if not (name and NUMBER.fullmatch(number) and least <= float(number) <= LARGEST_WEIGHT):
+            raise ValueError(
+                f"malformed weight in {token!r:.60}: a name, {self.settings.weight_separator!r} "
+                f"and a number from {least:g} to {LARGEST_WEIGHT:g} are expected"
+            )
+        return name, float(number)
+
+
+def plain_names(tokens: Sequence[Any], what: str) -> list[Any]:
+    """Return the tokens as Python's own strings and integers, which a model can be saved with."""
+    if set(map(type, tokens)) <= {str, int}:
+        return list(tokens)
+    for token in tokens:
+        if not isinstance(token, str | int | np.integer):
+            raise TypeError(f"a {what} must be text or an integer, not {token!r:.60}")
+    return [str(token) if isinstance(token, str) else int(token) for token in tokens]
+
+
+def normalized(token: Name) -> Name:
+    """Lower the ASCII letters. In an ASCII token that has none, make every digit 0."""
+    if not isinstance(token, str):
+        return token
+    if not token.isascii():
+        return token.translate(ASCII_LOWER)
+    lower = token.lower()
+    return lower if lower.islower() else lower.translate(ZEROS)

@@ -1,0 +1,163 @@
+"""Cuts epochs into jobs, mixes those of several lessons, and runs them on threads."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from w2vbench.backends.machine import kernels, thread_count
+from w2vbench.backends.threads import ordered_map
+from w2vbench.engine.progress import training_progress
+from w2vbench.starspace.bags import Places
+from w2vbench.starspace.lessons import Lesson
+from w2vbench.starspace.settings import Settings
+from w2vbench.starspace.space import Side, Space
+from w2vbench.starspace.tasks import Kind
+
+logger = logging.getLogger(__name__)
+
+PAIRS_PER_JOB = 4096
+JOBS_PER_THREAD = 2  # in an epoch, at least
+MIXED_JOBS = 32  # of each lesson in an epoch, so that none has the last word
+LOG_EVERY = 10.0  # seconds
+
+
+class Job(NamedTuple):
+    lesson: int
+    picks: Places  # among the lesson's usable examples
+    start_rate: float
+    end_rate: float
+    seed: int
+    pair_seed: int = 0  # with the turn, decides which of its pairs an example gives
+    turn: int = 0
+    progress: float = 0.0  # of all training, once this job is done
+
+
+class Epoch(NamedTuple):
+    number: int  # from 1
+    loss: float  # the mean over the pairs
+    validation_loss: float | None
+
+
+def train_space(
+    space: Space,
+    lessons: Sequence[Lesson],
+    validation: Lesson | None,
+    settings: Settings,
+    random: np.random.Generator,
+    on_epoch: Callable[[Epoch], object],
+) -> None:
+    """Train in place. With a validation lesson, end with the rows of its best epoch."""
+    deadline = time.monotonic() + settings.max_seconds
+    pair_seed = _seed(random)
+    best_loss, best_tables, misses, words = math.inf, None, 0, 0
+    with (
+        _crew(space, lessons, settings) as run,
+        training_progress(LOG_EVERY) as show,
+    ):
+        for turn in range(settings.epochs):
+            loss = weight = 0.0
+            jobs = _epoch_jobs(lessons, settings, random, pair_seed, turn)
+            for job, job_loss, job_weight in run(j for j in jobs if time.monotonic() < deadline):
+                lesson = lessons[job.lesson]
+                loss, weight = loss + job_loss * lesson.weight, weight + job_weight * lesson.weight
+                words += len(lesson.examples.bags.ids) * len(job.picks) // len(lesson.usable)
+                show(job.progress, words)
+            checked = None if validation is None else measure_loss(space, validation, settings)
+            epoch = Epoch(turn + 1, loss / (weight or math.nan), checked)
+            logger.info("epoch %i: loss %.6g, validation loss %s", *epoch)
+            on_epoch(epoch)
+            if checked is not None and checked < best_loss:
+                best_loss, best_tables, misses = checked, [t.copy() for t in space.tables], 0
+            elif checked is not None:
+                misses += 1
+            if misses > settings.patience or time.monotonic() >= deadline:
+                break
+    for table, best in zip(space.tables, best_tables or (), strict=False):
+        table[:] = best
+    # A sum is finite only if all its terms are, and needs no array of flags.
+    _check_finite(sum(float(table.sum()) for table in space.tables))
+
+
+def measure_loss(space: Space, lesson: Lesson, settings: Settings) -> float:
+    """Return the mean loss without dropout, on pairs and negatives that are always the same."""
+    picks = np.random.default_rng(0).permutation(len(lesson.usable))
+    parts = np.array_split(picks, _job_count(lesson, 1))
+    with _crew(space, [lesson], replace(settings, query_dropout=0, target_dropout=0)) as run:
+        results = list(run(Job(0, part, 0, 0, seed) for seed, part in enumerate(parts)))
+    return sum(loss for _, loss, _ in results) / (sum(weight for *_, weight in results) or math.nan)
+
+
+def _epoch_jobs(
+    lessons: Sequence[Lesson],
+    settings: Settings,
+    random: np.random.Generator,
+    pair_seed: int,
+    turn: int,
+) -> list[Job]:
+    def rate(progress: float) -> float:
+        return settings.lr + (min(settings.min_lr, settings.lr) - settings.lr) * progress
+
+    least = JOBS_PER_THREAD * thread_count(settings.workers)
+    if len(lessons) > 1:
+        least = max(least, MIXED_JOBS)
+    jobs = []
+    for number, lesson in enumerate(lessons):
+        order, count = random.permutation(len(lesson.usable)), _job_count(lesson, least)
+        for first, last in pairwise(len(order) * cut // count for cut in range(count + 1)):
+            start, end = ((turn + done / len(order)) / settings.epochs for done in (first, last))
+            rates = lesson.weight * rate(start), lesson.weight * rate(end)
+            jobs.append(Job(number, order[first:last], *rates, _seed(random), pair_seed, turn, end))
+    return sorted(jobs, key=lambda job: job.progress)
+
+
+def _job_count(lesson: Lesson, least: int) -> int:
+    pairs = len(lesson.examples.bags.ids) if lesson.kind == Kind.WORDS else len(lesson.usable)
+    return min(max(pairs // PAIRS_PER_JOB, least), len(lesson.usable))
+
+
+def _seed(random: np.random.Generator) -> int:
+    return int(random.bit_generator.random_raw())
+
+
+def _check_finite(value: float) -> None:
+    if not math.isfinite(value):
+        raise FloatingPointError("training has diverged; lower the rate or the weights")
+
+
+@contextmanager
+def _crew(
+    space: Space, lessons: Sequence[Lesson], settings: Settings
+) -> Iterator[Callable[[Iterable[Job]], Iterator[tuple[Job, float, float]]]]:
+    """Yield a function that runs jobs, and yields each with its loss and its pairs' weight."""
+    threads, tables = thread_count(settings.workers), list(map(space.table, Side))
+    trainer_class = kernels("starspace").Trainer
+    workers: list[list[Any]] = [
+        [trainer_class(lesson, tables, settings) for lesson in lessons] for _ in range(threads)
+    ]
+    idle = list(workers)
+
+    def train(job: Job) -> tuple[Job, float, float]:
+        trainers = idle.pop()
+        try:
+            loss, weight = trainers[job.lesson].train(job)
+        finally:
+            idle.append(trainers)
+        _check_finite(loss)
+        return job, loss, weight
+
+    pool = ThreadPoolExecutor(threads, "w2vbench-starspace")
+    try:
+        yield lambda jobs: ordered_map(pool, train, jobs, 2 * threads)
+    finally:
+        for trainers in workers:
+            for trainer in trainers:
+                trainer.stop()
+        pool.shutdown(cancel_futures=True)
