@@ -6,7 +6,17 @@ from pathlib import Path
 import w2vbench
 
 # A module may import from its own layer and from earlier ones.
-LAYERS = ["arrays", "backends", "engine", "compat", "command_line", "cli", "eval", "__main__"]
+LAYERS = [
+    "arrays",
+    "backends",
+    "engine",
+    "compat",
+    "command_line",
+    "starspace",
+    "cli",
+    "eval",
+    "__main__",
+]
 MAY_IMPORT_GENSIM = {"compat", "eval"}
 ROOT = Path(w2vbench.__file__).parent
 
@@ -31,5 +41,8 @@ def test_imports_run_one_way():
 
 
 def test_the_engine_loads_without_gensim():
-    code = "import sys, w2vbench.engine.training, w2vbench.cli; sys.exit('gensim' in sys.modules)"
+    code = (
+        "import sys, w2vbench.engine.training, w2vbench.cli, w2vbench.starspace.cli; "
+        "sys.exit('gensim' in sys.modules or 'sklearn' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,4 +1,4 @@
-"""The `w2vbench` command: train, convert and query."""
+"""The `w2vbench` command: train, convert, query and starspace."""
 
 import argparse
 import sys
@@ -34,6 +34,11 @@ FORMATS_HELP = (
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    if argv and argv[0] == "starspace":  # which has the original's syntax
+        from w2vbench.starspace import cli
+
+        return cli.main(argv[1:])
     arguments = _parser().parse_args(argv)
     return run_command("w2vbench", lambda: arguments.run(arguments))
 
@@ -68,6 +73,8 @@ def _parser() -> Parser:
     )
     query.add_argument("--minus", nargs="+", default=[], metavar="KEY", help="keys to subtract")
     query.add_argument("--topn", type=int, default=10, metavar="N", help="(default: 10)")
+
+    commands.add_parser("starspace", help="Embed labels, documents, users and graphs.")
     return parser
 
 

@@ -46,10 +46,22 @@ class Candidates:
     def of_labels(cls, space: Space, settings: Settings) -> "Candidates":
         if not space.dictionary.labels:
             raise ValueError("the model has no labels, so it needs candidates (a basedoc) to rank")
-        vectors = np.array(space.vectors(Side.TARGET)[space.dictionary.label_rows])
+        rows = space.vectors(Side.TARGET)[space.dictionary.label_rows]
+        return cls._of_rows(rows, space.dictionary.labels, settings)
+
+    @classmethod
+    def of_tokens(cls, space: Space, settings: Settings) -> "Candidates":
+        """Take the words, and the labels with their prefix."""
+        dictionary = space.dictionary
+        names = dictionary.words + [f"{settings.label_prefix}{name}" for name in dictionary.labels]
+        return cls._of_rows(space.vectors(Side.QUERY)[: len(names)], names, settings)
+
+    @classmethod
+    def _of_rows(cls, rows: Singles, names: list[Name], settings: Settings) -> "Candidates":
+        vectors = np.array(rows)
         if settings.similarity == "cosine":
             unit_rows(vectors, in_place=True)
-        return cls(vectors, space.dictionary.labels)
+        return cls(vectors, names)
 
     @classmethod
     def of_documents(cls, space: Space, settings: Settings, reading: Reading) -> "Candidates":
@@ -91,7 +103,9 @@ class Candidates:
             terms[:, :-1] = queries[piece] * length
             skipped = None if hidden is None or spans is None else _padded(hidden, spans[piece])
             searches = plain_queries(terms, skipped)
-            found[piece], scores[piece] = best_rows(rows, searches, range(len(rows)), k, self._firsts)
+            found[piece], scores[piece] = best_rows(
+                rows, searches, range(len(rows)), k, self._firsts
+            )
         return found, scores
 
     @cached_property

@@ -1,7 +1,7 @@
 """Gives words, labels and n-grams their rows, in that order."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress, count, repeat
@@ -22,7 +22,7 @@ MOST_ROWS = (1 << 31) - 1
 
 @dataclass(frozen=True, eq=False)
 class Dictionary:
-    """Only the n-gram buckets that training has met have a row."""
+    """Only the n-gram buckets that training has met often enough have a row."""
 
     words: list[Name] = field(default_factory=list)
     labels: list[Name] = field(default_factory=list)
@@ -39,10 +39,12 @@ class Dictionary:
     def label_rows(self) -> slice:
         return slice(len(self.words), len(self.words) + len(self.labels))
 
-    def extended(self, readings: Sequence[Reading], settings: Settings) -> "Dictionary":
+    def extended(
+        self, readings: Iterable[Reading], with_ngrams: Collection[Reading], settings: Settings
+    ) -> "Dictionary":
         """Add what is frequent enough in the readings, the most frequent first."""
         counts = {Role.WORD: Counter[Name](), Role.LABEL: Counter[Name]()}
-        is_new = np.zeros(settings.buckets if settings.ngrams > 1 else 0, bool)
+        by_bucket = np.zeros(settings.buckets if with_ngrams else 0, np.int64)
         for reading in readings:
             by_token = np.zeros(len(reading.tokens.names), np.int64)
             count_ids(reading.examples.bags.ids, by_token)
@@ -51,9 +53,10 @@ class Dictionary:
                 names = compress(reading.tokens.names, has_role.tolist())
                 for name, amount in zip(names, by_token[has_role].tolist(), strict=True):
                     counter[name] = counter.get(name, 0) + amount
-            if len(is_new):
-                is_new[reading.ngrams.ids] = True
-        is_new[self.buckets] = False
+            if reading in with_ngrams:
+                count_ids(reading.ngrams.ids, by_bucket)
+        is_new = by_bucket >= settings.min_ngram_count
+        is_new[self.buckets[self.buckets < len(is_new)]] = False
         grown = Dictionary(
             _with_frequent(self.words, counts[Role.WORD], settings.min_count),
             _with_frequent(self.labels, counts[Role.LABEL], settings.min_label_count),

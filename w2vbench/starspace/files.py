@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from w2vbench.engine.formats.word2vec_writer import word2vec_records
 from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.space import Side, Space
-from w2vbench.starspace.tasks import KINDS
+from w2vbench.starspace.tasks import FILE_FORMATS, KINDS
 from w2vbench.starspace.tokens import plain_names
 
 FORMAT = "w2vbench.StarSpace"
@@ -31,13 +31,22 @@ ORIGINAL_MAGIC = b"STARSPACE-"
 TABLE_NAMES = ("table", "target_table")
 
 
-def write_model(path: FilePath, space: Space, settings: Settings, kinds: Sequence[str]) -> None:
+class Saved(NamedTuple):
+    space: Space
+    settings: Settings
+    kinds: list[str]
+    file_format: str
+
+
+def write_model(path: FilePath, model: Saved) -> None:
+    space, settings, kinds, file_format = model
     dictionary, values = space.dictionary, asdict(settings)
     if math.isinf(settings.max_seconds):  # which JSON cannot hold
         del values["max_seconds"]
     tensors = {
         "settings": to_json(list(values.items())),
-        "kinds": to_json(list(kinds)),
+        "kinds": to_json(kinds),
+        "file_format": to_json([file_format]),
         "words": to_json(dictionary.words),
         "labels": to_json(dictionary.labels),
         "buckets": dictionary.buckets,
@@ -47,7 +56,7 @@ def write_model(path: FilePath, space: Space, settings: Settings, kinds: Sequenc
     write_tensors(path, tensors, FORMAT, VERSION)
 
 
-def read_model(path: FilePath) -> tuple[Space, Settings, list[str]]:
+def read_model(path: FilePath) -> Saved:
     path = os.path.expanduser(path)
     with open(path, "rb") as file:
         if file.read(len(ORIGINAL_MAGIC)) == ORIGINAL_MAGIC:
@@ -58,14 +67,15 @@ def read_model(path: FilePath) -> tuple[Space, Settings, list[str]]:
         raise ValueError(f"{path}: not a whole StarSpace model: {error}") from error
 
 
-def _unpack(tensors: dict[str, Any]) -> tuple[Space, Settings, list[str]]:
+def _unpack(tensors: dict[str, Any]) -> Saved:
     settings = Settings(**dict(from_json(tensors["settings"]))).checked()
     words, labels = (plain_names(from_json(tensors[name]), "key") for name in ("words", "labels"))
     kinds, buckets = from_json(tensors["kinds"]), tensors["buckets"]
     if buckets.dtype != np.uint32 or buckets.ndim != 1 or (buckets >= settings.buckets).any():
         raise ValueError("its n-gram buckets are out of range")
-    if not set(kinds) <= set(KINDS):
-        raise ValueError("a kind of task is unknown")
+    (file_format,) = from_json(tensors["file_format"])
+    if not set(kinds) <= set(KINDS) or file_format not in FILE_FORMATS:
+        raise ValueError("a kind of task or a file format is unknown")
     dictionary = Dictionary(words, labels, buckets)
     tables = [tensors[name] for name in TABLE_NAMES[: 1 if settings.share_table else 2]]
     for table in tables:
@@ -73,7 +83,7 @@ def _unpack(tensors: dict[str, Any]) -> tuple[Space, Settings, list[str]]:
             raise ValueError("its rows do not fit its dictionary")
         if not np.isfinite(table).all():
             raise ValueError("a value is not finite")
-    return Space.of(dictionary, settings.dim, tables), settings, kinds
+    return Saved(Space.of(dictionary, settings.dim, tables), settings, kinds, file_format)
 
 
 def write_tsv(path: FilePath, space: Space, label_side: Side, prefix: str) -> None:

@@ -46,12 +46,12 @@ class Ranks:
 class Evaluation:
     raw: Ranks
     filtered: Ranks  # without the other true answers among the candidates
-    best: Ranks  # of each example's best pair; in tagging, its hits(1) is precision@1
+    any_label: Ranks | None  # in classification, of each example's best-ranked label
     examples: int
     unranked: int  # examples whose query or whose targets the model does not know
 
     def __str__(self) -> str:
-        return (
-            f"raw       {self.raw}\nfiltered  {self.filtered}\nbest      {self.best}\n"
-            f"{self.examples:,} examples, of which {self.unranked:,} could not be ranked"
-        )
+        rows = {"raw": self.raw, "filtered": self.filtered, "any label": self.any_label}
+        lines = [f"{name:<11}{ranks}" for name, ranks in rows.items() if ranks]
+        count = f"{self.examples:,} examples, of which {self.unranked:,} could not be ranked"
+        return "\n".join([*lines, count])

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -28,7 +29,10 @@ from w2vbench.starspace.training import Epoch, train_space
 if TYPE_CHECKING:
     from w2vbench import KeyedVectors
 
+MOST_PAIRS = 1000  # of one example, whose pairs can be as many as its labels squared
+
 Data: TypeAlias = Task | FilePath
+Pool: TypeAlias = Iterable[Text] | FilePath | Candidates
 Hits: TypeAlias = list[list[tuple[Name, float]]]
 
 
@@ -42,7 +46,8 @@ class StarSpace:
     def __init__(self, **settings: Any) -> None:
         self.settings = Settings(**settings).checked()
         self.kinds: list[str] = []  # of the tasks of the last training
-        self.history: list[Epoch] = []  # likewise
+        self.file_format = "fastText"  # of its first task
+        self.history: list[Epoch] = []
         self._space: Space | None = None
         self._cache: dict[object, Any] = {}
 
@@ -61,16 +66,21 @@ class StarSpace:
         tasks = [_as_task(given, fields) for given in data or [None]]
         readings = read_tasks(tasks, settings)
         old = self._space or Space.of(Dictionary(), settings.dim, [np.empty((0, 0))])
-        dictionary = old.dictionary.extended(list(dict.fromkeys(readings)), settings)
+        learns_ngrams = (settings.learns_ngrams(KINDS[task.kind]) for task in tasks)
+        with_ngrams = list(compress(readings, learns_ngrams))
+        dictionary = old.dictionary.extended(dict.fromkeys(readings), with_ngrams, settings)
         lessons = [
             make_lesson(KINDS[task.kind], reading, dictionary, settings, task.weight)
             for task, reading in zip(tasks, readings, strict=True)
         ]
-        del readings
+        file_format = "labelDoc" if readings[0].has_documents else "fastText"
+        del readings, with_ngrams
         held_out = None
         if validation is not None:
             task = _like(tasks[0], validation)
-            held_out = make_lesson(KINDS[task.kind], read_task(task, settings), dictionary, settings)
+            held_out = make_lesson(
+                KINDS[task.kind], read_task(task, settings), dictionary, settings
+            )
 
         def finish_epoch(epoch: Epoch) -> None:
             self.history.append(epoch)
@@ -79,12 +89,13 @@ class StarSpace:
                 on_epoch(epoch)
 
         random = np.random.default_rng(settings.seed)
-        space, before = old.grown(dictionary, settings, random), (self._space, self.kinds)
-        self._space, self.kinds, self.history = space, [task.kind for task in tasks], []
+        before = dict(vars(self))
+        self._space, self.history = old.grown(dictionary, settings, random), []
+        self.kinds, self.file_format = [task.kind for task in tasks], file_format
         try:
-            train_space(space, lessons, held_out, settings, random, finish_epoch)
+            train_space(self._space, lessons, held_out, settings, random, finish_epoch)
         except FloatingPointError:
-            self._space, self.kinds = before
+            vars(self).update(before)
             raise
         finally:
             self._cache = {}
@@ -101,37 +112,53 @@ class StarSpace:
         examples = self.space.dictionary.encode(read_task(Task(texts=texts), settings))
         return self.space.embed(examples.bags, examples.wholes(), Side[side.upper()], settings)
 
-    def predict(
-        self, texts: Iterable[Text], k: int = 1, *, candidates: Iterable[Text] | None = None
-    ) -> Hits:
+    def predict(self, texts: Iterable[Text], k: int = 1, *, candidates: Pool | None = None) -> Hits:
         """Return each text's best `k` labels with their scores: none, if it has no known feature.
 
         With `candidates`, return places in that list instead of labels.
         """
-        return self._best(Task(texts=texts), k, candidates, exclude_query=False)
+        rivals = self.candidates(candidates)
+        return self._best(Task(texts=texts), k, rivals, self._labels_are_queries())
 
     def recommend(
         self,
         histories: Iterable[Iterable[Any]],
         k: int = 10,
         *,
-        candidates: Iterable[Text] | None = None,
+        candidates: Pool | None = None,
     ) -> Hits:
         """Return the best `k` labels for each list of labels, other than those.
 
         With `candidates`, a history is a list of texts, and places among the candidates come back.
         """
         task = Task(labels=histories) if candidates is None else Task(documents=histories)
-        return self._best(task, k, candidates, exclude_query=True)
+        return self._best(task, k, self.candidates(candidates), True, exclude_query=True)
+
+    def nearest(self, texts: Iterable[Text], k: int = 5) -> Hits:
+        """Return the `k` words, and labels with their prefix, that are nearest to each text."""
+        return self._best(Task(texts=texts), k, self._cached(Candidates.of_tokens), True)
+
+    def candidates(self, given: Pool | None, encoding: str = "utf-8") -> Candidates:
+        """Embed a list of texts, or a file's lines, for use as `candidates` in many calls."""
+        if given is None:
+            return self._cached(Candidates.of_labels)
+        if isinstance(given, Candidates):
+            return given
+        if isinstance(given, str | os.PathLike):
+            task = Task(file=given, encoding=encoding)
+        else:
+            task = Task(texts=given)
+        settings = self._checked_settings()
+        return Candidates.of_documents(self.space, settings, read_task(task, settings))
 
     def evaluate(
         self,
         data: Data | None = None,
         *,
-        candidates: FilePath | Iterable[Text] | None = None,
+        candidates: Pool | None = None,
         known: Sequence[Data] = (),
         exclude_query: bool = False,
-        pairs_per_example: int = 1000,
+        pairs_per_example: int = MOST_PAIRS,
         **fields: Any,
     ) -> Evaluation:
         """Rank each example's targets among the labels, or among `candidates`.
@@ -140,20 +167,27 @@ class StarSpace:
         give to the same query. With `exclude_query`, even raw ranks leave out the query's labels.
         """
         _check_count("pairs_per_example", pairs_per_example)
-        task = _as_task(data, fields, self.kinds[0] if self.kinds else "classification")
         if isinstance(known, Task | str | os.PathLike):
             known = [known]
-        exam = self.exam(task, candidates)
-        readings = [read_task(_like(task, given), exam.settings) for given in known]
-        return exam.evaluate(pairs_per_example, readings, exclude_query)
+        exam = self.exam(self.task_like_first(data, **fields), candidates, known)
+        return exam.evaluate(pairs_per_example, exclude_query)
 
-    def exam(self, task: Task, candidates: FilePath | Iterable[Text] | None) -> Exam:
+    def task_like_first(self, data: Data | None, **fields: Any) -> Task:
+        """Return a task of the kind and the file format of the first that was trained."""
+        if not isinstance(data, Task):
+            kind = self.kinds[0] if self.kinds else "classification"
+            fields = {"kind": kind, "file_format": self.file_format} | fields
+        return _as_task(data, fields)
+
+    def exam(self, task: Task, candidates: Pool | None, known: Sequence[Data]) -> Exam:
+        """Read what `evaluate` ranks."""
         settings = self._checked_settings()
         reading = read_task(task, settings)
         if reading.has_documents and candidates is None:
             raise ValueError("documents must be ranked among candidates (a basedoc)")
-        rivals = self._candidates(candidates, settings, task.encoding)
-        return Exam(self.space, settings, KINDS[task.kind], reading, rivals)
+        rivals = self.candidates(candidates, task.encoding)
+        others = [read_task(_like(task, given), settings) for given in known]
+        return Exam(self.space, settings, KINDS[task.kind], reading, rivals, others)
 
     @property
     def space(self) -> Space:
@@ -180,12 +214,13 @@ class StarSpace:
 
     def save(self, path: FilePath) -> None:
         """Write the whole model, atomically and with no pickle."""
-        files.write_model(path, self.space, self._checked_settings(), self.kinds)
+        saved = files.Saved(self.space, self._checked_settings(), self.kinds, self.file_format)
+        files.write_model(path, saved)
 
     @classmethod
     def load(cls, path: FilePath) -> "StarSpace":
         model = cls()
-        model._space, model.settings, model.kinds = files.read_model(path)
+        model._space, model.settings, model.kinds, model.file_format = files.read_model(path)
         return model
 
     def save_tsv(self, path: FilePath) -> None:
@@ -231,21 +266,21 @@ class StarSpace:
             keyed.add_vectors(keys, self.space.vectors(side)[rows])
         return self._cache[side]
 
-    def _candidates(self, given: Any, settings: Settings, encoding: str = "utf-8") -> Candidates:
-        if given is None:
-            if settings.similarity not in self._cache:
-                self._cache[settings.similarity] = Candidates.of_labels(self.space, settings)
-            return self._cache[settings.similarity]
-        is_file = isinstance(given, str | os.PathLike)
-        task = Task(file=given, encoding=encoding) if is_file else Task(texts=given)
-        return Candidates.of_documents(self.space, settings, read_task(task, settings))
+    def _cached(self, make: Callable[[Space, Settings], Candidates]) -> Candidates:
+        settings = self._checked_settings()
+        key = make.__name__, settings.similarity
+        if key not in self._cache:
+            self._cache[key] = make(self.space, settings)
+        return self._cache[key]
 
-    def _best(self, task: Task, k: int, candidates: Any, exclude_query: bool) -> Hits:
+    def _best(
+        self, task: Task, k: int, rivals: Candidates, with_labels: bool, exclude_query: bool = False
+    ) -> Hits:
         _check_count("k", k)
         settings = self._checked_settings()
-        rivals, reading = self._candidates(candidates, settings), read_task(task, settings)
+        reading = read_task(task, settings)
         examples = self.space.dictionary.encode(reading)
-        sides = examples.wholes(with_labels=exclude_query or self._labels_are_queries())
+        sides = examples.wholes(with_labels)
         queries = self.space.embed(examples.bags, sides, Side.QUERY, settings)
         hidden = rivals.find(np.diff(running_keys(reading))) if exclude_query else None
         rows, scores = rivals.best(queries, k, hidden, sides[:, 1:])
@@ -260,16 +295,17 @@ def _check_count(name: str, value: int) -> None:
         raise ValueError(f"{name} must be a positive whole number, not {value!r}")
 
 
-def _as_task(data: Data | None, fields: dict[str, Any], kind: str = "classification") -> Task:
+def _as_task(data: Data | None, fields: dict[str, Any]) -> Task:
     if isinstance(data, Task):
         return replace(data, **fields)
     if not isinstance(data, str | os.PathLike | None):
         raise TypeError(f"a Task or a path is expected, not a {type(data).__name__}; use texts=")
-    return Task(**{"kind": kind, "file": data} | fields)
+    return Task(**{"file": data} | fields)
 
 
 def _like(model: Task, data: Data) -> Task:
     """Read a path in the way of another task."""
     if isinstance(data, Task):
         return data
-    return _as_task(data, {"file_format": model.file_format, "encoding": model.encoding}, model.kind)
+    fields = {"kind": model.kind, "file_format": model.file_format, "encoding": model.encoding}
+    return _as_task(data, fields)

@@ -43,7 +43,13 @@ class Exam:
     """Test examples, less the labels that the model does not know, and their candidates."""
 
     def __init__(
-        self, space: Space, settings: Settings, kind: Kind, reading: Reading, candidates: Candidates
+        self,
+        space: Space,
+        settings: Settings,
+        kind: Kind,
+        reading: Reading,
+        candidates: Candidates,
+        known: Sequence[Reading],
     ) -> None:
         if kind == Kind.WORDS:
             raise ValueError("the task 'words' has no targets to rank; score its word vectors")
@@ -59,6 +65,7 @@ class Exam:
             raise ValueError(why_no_pairs(kind, reading))
         self.keys = running_keys(self.reading)
         self.bag_rows = self.candidates.find(np.diff(self.keys))
+        self.query_keys, self.answers = self._answers([self.reading, *known] if known else [])
 
     def embed(self, sides: Places, side: Side) -> Singles:
         return self.space.embed(self.examples.bags, sides, side, self.settings)
@@ -66,23 +73,25 @@ class Exam:
     def pairs(self, most: int) -> Iterator[tuple[Places, Places]]:
         return pair_blocks(self.kind, self.examples.label_starts, self.usable, most)
 
-    def evaluate(self, most: int, known: Sequence[Reading], exclude_query: bool) -> Evaluation:
-        query_keys, answers = self._answers([self.reading, *known] if known else [])
-        hidden = np.concatenate([self.bag_rows, answers])
+    def evaluate(self, most: int, exclude_query: bool) -> Evaluation:
+        hidden = np.concatenate([self.bag_rows, self.answers])
         panels = _laid_out(self.candidates.vectors, *kernels("starspace").CANDIDATE_LAYOUT)
         blocks = [
-            (self._count(pairs, owners, panels, hidden, query_keys, exclude_query), owners)
+            (self._count(pairs, owners, panels, hidden, exclude_query), owners)
             for pairs, owners in self.pairs(most)
         ]
         counts, owners = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
         firsts = np.flatnonzero(np.diff(owners, prepend=-1))
         sizes = np.diff(firsts, append=len(owners))
         shares = np.repeat(1 / sizes, sizes)
-        best = np.lexsort((counts[:, 3], counts[:, 0], owners))[firsts]
+        any_label = None
+        if self.kind == Kind.CLASSIFICATION:
+            best = np.lexsort((counts[:, 0], owners))[firsts]
+            any_label = Ranks(counts[best, 0], counts[best, 1], np.ones(len(best)), self.size)
         return Evaluation(
             Ranks(counts[:, 0], counts[:, 1], shares, self.size),
             Ranks(counts[:, 2], counts[:, 3], shares, self.size),
-            Ranks(counts[best, 0], counts[best, 1], np.ones(len(best)), self.size),
+            any_label,
             self.size,
             self.size - len(self.usable),
         )
@@ -107,18 +116,21 @@ class Exam:
         owners: Places,
         panels: Singles,
         hidden: Places,
-        query_keys: Keys,
         exclude_query: bool,
     ) -> NDArray[np.int32]:
         """Return how many candidates beat and tie with each target, raw and then filtered."""
-        is_new_query = np.append(True, (pairs[1:, Side.QUERY] != pairs[:-1, Side.QUERY]).any((1, 2)))
+        is_new_query = np.append(
+            True, (pairs[1:, Side.QUERY] != pairs[:-1, Side.QUERY]).any((1, 2))
+        )
         sides, owners = pairs[is_new_query, Side.QUERY], owners[is_new_query]
         queries = self.embed(sides, Side.QUERY)
         pair_starts = np.append(np.flatnonzero(is_new_query), len(pairs))
         targets, outsiders = self._targets(pairs[:, Side.TARGET])
 
         keys = side_totals(self.keys, sides)
-        answers = np.stack([np.searchsorted(query_keys, keys, end) for end in ("left", "right")], 1)
+        answers = np.stack(
+            [np.searchsorted(self.query_keys, keys, end) for end in ("left", "right")], 1
+        )
         own_labels = self.examples.label_starts[owners[:, None] + [0, 1]]
         query_labels = sides[:, 1:]
         spans = np.concatenate(
@@ -135,7 +147,11 @@ class Exam:
             own = slice(starts[0], starts[-1])
             module.count_rivals(
                 *(panels, len(self.candidates.vectors), outsiders),
-                *(_laid_out(queries[piece], *module.QUERY_LAYOUT), starts - starts[0], targets[own]),
+                *(
+                    _laid_out(queries[piece], *module.QUERY_LAYOUT),
+                    starts - starts[0],
+                    targets[own],
+                ),
                 *(hidden, spans[piece], always_hidden, counts[own]),
             )
 

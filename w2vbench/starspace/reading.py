@@ -1,6 +1,6 @@
 """Reads a task's files or lists into examples."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -36,7 +36,7 @@ class Reading:
         """Return the buckets of each bag's n-grams."""
         settings, words = self.tokens.settings, self.tokens.only(self.examples.bags, Role.WORD)
         hashes = token_hashes(self.tokens.names)[words.ids]
-        return Bags(*ngram_buckets(hashes, words.starts, settings.ngrams, settings.buckets))
+        return Bags(*ngram_buckets(hashes, words.starts, settings.longest_ngram, settings.buckets))
 
 
 def read_task(task: Task, settings: Settings) -> Reading:
@@ -89,7 +89,7 @@ def _read_files(task: Task, tokens: Tokens) -> Examples:
             f"{place(_first_with_nul(lexicon.tokens, lines.ids))}: there is a NUL byte, so this is "
             f"not {task.encoding} text. Pass the file's `encoding`, such as encoding='utf-16'"
         )
-    text = tokens.add_text(lexicon.tokens, lines, True, place)
+    text = tokens.add_text(lexicon.tokens, lines, {Role.LABEL, Role.WEIGHT}, place)
     if not has_documents:
         return _labelled_lines(text, tokens)
     starts = np.append(np.flatnonzero(tokens.roles[text.ids] == Role.MARK), len(text.ids))
@@ -141,7 +141,7 @@ def _bag_weights(bags: Bags, tokens: Tokens) -> Singles | None:
 
 def _read_lists(task: Task, tokens: Tokens) -> Examples:
     if task.labels is None and task.documents is None:
-        examples = _labelled_lines(_read_texts(task.texts, "texts", tokens, True), tokens)
+        examples = _labelled_lines(_read_texts(task.texts, "texts", tokens, {Role.LABEL}), tokens)
     else:
         if task.labels is not None:
             groups = [_as_labels(labels) for labels in _listed(task.labels, "labels")]
@@ -150,11 +150,11 @@ def _read_lists(task: Task, tokens: Tokens) -> Examples:
         else:
             groups = _listed(task.documents, "documents")
             groups = [_listed(group, "an example's documents") for group in groups]
-            texts = _read_texts(chain.from_iterable(groups), "documents", tokens, False)
+            texts = _read_texts(chain.from_iterable(groups), "documents", tokens)
             labels, firsts = _documents(texts, tokens), starts_for(list(map(len, groups)))
         words = Bags.empty(len(groups))
         if task.texts is not None:
-            words = _documents(_read_texts(task.texts, "texts", tokens, False), tokens)
+            words = _documents(_read_texts(task.texts, "texts", tokens), tokens)
         if len(words) != len(groups):
             raise ValueError(f"there are {len(words)} texts, but labels for {len(groups)}")
         examples = _without_blank_labels(Examples.of(words, labels, firsts))
@@ -184,7 +184,7 @@ def _weights(values: Iterable[float], least: float, what: str) -> Singles:
     return weights.astype(np.float32)
 
 
-def _read_texts(given: Any, what: str, tokens: Tokens, has_markup: bool) -> Bags:
+def _read_texts(given: Any, what: str, tokens: Tokens, markup: Set[Role] = frozenset()) -> Bags:
     texts = _listed(given, what)
     kinds = set(map(type, texts))
     if all(issubclass(kind, str) for kind in kinds):
@@ -202,7 +202,7 @@ def _read_texts(given: Any, what: str, tokens: Tokens, has_markup: bool) -> Bags
     def place(position: int) -> str:
         return f"text {np.searchsorted(bags.starts, position, 'right')} of the {what}"
 
-    return tokens.add_text(found, bags, has_markup, place)
+    return tokens.add_text(found, bags, markup, place)
 
 
 def _encode_strings(texts: list[str], lexicon: Lexicon) -> Iterator[Ids]:

@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from w2vbench.starspace.tasks import Kind
+
 MOST_BATCH_VALUES = 1 << 28  # a thread's scores and vectors for one batch
 
 CHOICES = {"loss": ("hinge", "softmax"), "similarity": ("cosine", "dot")}
 # Both ends are allowed. Whole bounds ask for whole numbers.
 RANGES: dict[str, tuple[float, float]] = {
     "dim": (1, 1 << 16),
-    "epochs": (0, 10**9),
+    "epochs": (-1, 10**9),
     "lr": (0.0, 1e6),
     "min_lr": (0.0, 1e6),
     "margin": (-1e6, 1e6),
@@ -31,7 +33,8 @@ RANGES: dict[str, tuple[float, float]] = {
     "window": (1, 10**9),
     "min_count": (0, 10**18),
     "min_label_count": (0, 10**18),
-    "ngrams": (1, 32),
+    "min_ngram_count": (1, 10**18),
+    "ngrams": (-1, 32),
     "buckets": (1, 1 << 28),
     "max_seconds": (0.0, math.inf),
     "patience": (0, 10**9),
@@ -44,9 +47,9 @@ RANGES: dict[str, tuple[float, float]] = {
 class Settings:
     """docs/starspace.md explains each of these."""
 
-    dim: int = 64
-    epochs: int = 10
-    lr: float = 0.05
+    dim: int = 60
+    epochs: int = -1
+    lr: float = 0.005
     min_lr: float = 0.0
     loss: str = "softmax"
     similarity: str = "cosine"
@@ -56,17 +59,18 @@ class Settings:
     length_power: float = 0.5
     negatives: int = 50
     max_violations: int = 10
-    batch_size: int = 5
+    batch_size: int = 16
     adagrad: bool = True
     max_norm: float = 1.0
-    init_sd: float = 0.001
+    init_sd: float = 0.01
     query_dropout: float = 0.0
     target_dropout: float = 0.0
     window: int = 5
     share_table: bool = True
     min_count: int = 1
     min_label_count: int = 1
-    ngrams: int = 1
+    min_ngram_count: int = 2
+    ngrams: int = -1
     buckets: int = 2_000_000
     label_prefix: str = "__label__"
     feature_weights: bool = False
@@ -76,6 +80,17 @@ class Settings:
     patience: int = 10
     seed: int = 1
     workers: int = -1
+
+    @property
+    def longest_ngram(self) -> int:
+        return 2 if self.ngrams == -1 else self.ngrams
+
+    def learns_ngrams(self, kind: Kind) -> bool:
+        return (
+            kind == Kind.CLASSIFICATION
+            if self.ngrams == -1
+            else self.ngrams > 1 and kind != Kind.WORDS
+        )
 
     def checked(self) -> "Settings":
         """Return a copy in plain Python types, or raise an error that names the setting."""
@@ -106,13 +121,14 @@ def check_setting(name: str, value: Any, shown_as: str | None = None) -> Any:
         least, most = RANGES[name]
         is_right = isinstance(value, Integral if kind is int else Real) and least <= value <= most
         wanted = f"a {'whole ' * (kind is int)}number from {least:,} to {most:,}"
-        if name == "workers":
-            is_right, wanted = is_right and value != 0, "a positive whole number, or -1"
+        if name in ("workers", "ngrams"):
+            is_right, wanted = is_right and value != 0, f"-1 or a whole number from 1 to {most:,}"
     if not is_right:
         raise ValueError(f"{shown_as or name} must be {wanted}, not {value!r}")
     return kind(value)
 
 
+# The original's defaults, where ours differ.
 ORIGINAL: Mapping[str, Any] = MappingProxyType(
     {
         "dim": 100,
@@ -120,14 +136,11 @@ ORIGINAL: Mapping[str, Any] = MappingProxyType(
         "lr": 0.01,
         "min_lr": 1e-9,
         "loss": "hinge",
-        "similarity": "cosine",
         "temperature": 1.0,
         "correct_sampling": False,
-        "negatives": 50,
         "batch_size": 5,
-        "max_norm": 1.0,
         "init_sd": 0.001,
-        "query_dropout": 0.0,
+        "min_ngram_count": 1,
         "ngrams": 1,
     }
 )

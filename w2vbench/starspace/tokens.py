@@ -3,8 +3,9 @@
 import os
 import re
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from enum import IntEnum
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from w2vbench.starspace.tasks import Name
 
 # The encoder takes all white space alike, so the breaks that matter become tokens, which no text
 # can hold by design or by accident.
-LINE_MARK, BAG_MARK = (f"\0{os.urandom(6).hex()}{number}" for number in range(2))
+MARK_START = f"\0{os.urandom(6).hex()}"
+LINE_MARK, BAG_MARK = f"{MARK_START}n", f"{MARK_START}t"
 WEIGHT_TOKEN = "__weight__"
 LARGEST_WEIGHT = 1e12  # so that squared lengths stay within float32
 
@@ -44,18 +46,22 @@ class Tokens:
         return self._add(plain_names(tokens, "label"), [Role.LABEL] * len(tokens), bags)
 
     def add_text(
-        self, tokens: list[Any], bags: Bags, has_markup: bool, place: Callable[[int], str]
+        self, tokens: list[Any], bags: Bags, markup: Set[Role], place: Callable[[int], str]
     ) -> Bags:
-        """With `has_markup`, the label prefix and `__weight__` have their meanings.
+        """Tokens that look like labels or weights are words, unless `markup` has those roles.
 
         `place` names the line or the text of a position among the ids.
         """
         settings, names = self.settings, plain_names(tokens, "token")
-        prefix = settings.label_prefix
-        starts = ("\0", prefix, WEIGHT_TOKEN) if has_markup else "\0"
+        prefix, texts = settings.label_prefix, [n if type(n) is str else "" for n in names]
         roles = np.zeros(len(names), np.uint8)
-        for i in [i for i, name in enumerate(names) if type(name) is str and name.startswith(starts)]:
-            roles[i] = self._role(names[i]) if has_markup or names[i] == LINE_MARK else Role.WORD
+        for role, start in [
+            (Role.LABEL, prefix),
+            (Role.WEIGHT, WEIGHT_TOKEN + settings.weight_separator),
+            (Role.MARK, MARK_START),
+        ]:
+            if role in markup or role == Role.MARK:
+                roles[np.fromiter(map(str.startswith, texts, repeat(start)), bool)] = role
 
         weights = np.ones(len(names), np.float32)
         may_weigh = roles < Role.MARK if settings.feature_weights else roles == Role.WEIGHT
@@ -83,16 +89,9 @@ class Tokens:
         self.roles = np.concatenate([self.roles, np.asarray(roles, np.uint8)])
         return Bags(bags.ids + np.uint32(first), bags.starts, bags.weights) if first else bags
 
-    def _role(self, token: str) -> Role:
-        if token in (LINE_MARK, BAG_MARK):
-            return Role.MARK
-        if token.partition(self.settings.weight_separator)[0] == WEIGHT_TOKEN:
-            return Role.WEIGHT
-        return Role.LABEL if token.startswith(self.settings.label_prefix) else Role.WORD
-
     def _split_weight(self, token: Name, is_of_bag: bool) -> tuple[Name, float]:
         name, separator, number = str(token).rpartition(self.settings.weight_separator)
-        if not (separator or is_of_bag):
+        if not separator:
             return token, 1.0
         least = 0 if is_of_bag else -LARGEST_WEIGHT
         if not (name and NUMBER.fullmatch(number) and least <= float(number) <= LARGEST_WEIGHT):

@@ -26,6 +26,8 @@ logger = logging.getLogger(__name__)
 PAIRS_PER_JOB = 4096
 JOBS_PER_THREAD = 2  # in an epoch, at least
 MIXED_JOBS = 32  # of each lesson in an epoch, so that none has the last word
+TURNS_AS_TARGET = 5  # for each label of an example, unless the epochs are given
+MOST_CHOSEN_EPOCHS = 200
 LOG_EVERY = 10.0  # seconds
 
 
@@ -55,6 +57,8 @@ def train_space(
     on_epoch: Callable[[Epoch], object],
 ) -> None:
     """Train in place. With a validation lesson, end with the rows of its best epoch."""
+    if settings.epochs == -1:
+        settings = replace(settings, epochs=enough_epochs(lessons[0]))
     deadline = time.monotonic() + settings.max_seconds
     pair_seed = _seed(random)
     best_loss, best_tables, misses, words = math.inf, None, 0, 0
@@ -84,6 +88,14 @@ def train_space(
         table[:] = best
     # A sum is finite only if all its terms are, and needs no array of flags.
     _check_finite(sum(float(table.sum()) for table in space.tables))
+
+
+def enough_epochs(lesson: Lesson) -> int:
+    """An epoch takes one pair of each example, so examples with many labels need many."""
+    if lesson.kind in (Kind.LINK, Kind.WORDS):
+        return TURNS_AS_TARGET
+    labels = np.diff(lesson.examples.label_starts)[lesson.usable].mean()
+    return min(round(TURNS_AS_TARGET * labels), MOST_CHOSEN_EPOCHS)
 
 
 def measure_loss(space: Space, lesson: Lesson, settings: Settings) -> float:

@@ -41,7 +41,9 @@ def write_safetensors(path: FilePath, contents: Contents) -> None:
     write_tensors(path, tensors, FORMAT, VERSION)
 
 
-def write_tensors(path: FilePath, tensors: dict[str, NDArray[Any]], kind: str, version: int) -> None:
+def write_tensors(
+    path: FilePath, tensors: dict[str, NDArray[Any]], kind: str, version: int
+) -> None:
     """Write a file atomically, with the name and the version of its format."""
     tensors = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     with staged(Path(path).expanduser()) as temporary:

@@ -1,0 +1,154 @@
+"""The original's flags, and a few more, in its syntax: `-flag value` or `--flag value`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from w2vbench.starspace.settings import ORIGINAL, Settings, check_setting
+from w2vbench.starspace.tasks import FILE_FORMATS, Kind
+
+# flag: the setting, and what it does
+SETTING_FLAGS = {
+    "dim": ("dim", "values in a vector"),
+    "epoch": ("epochs", "passes over the examples; -1 chooses"),
+    "lr": ("lr", "learning rate at the start"),
+    "termLr": ("min_lr", "learning rate at the end"),
+    "loss": ("loss", "hinge or softmax"),
+    "similarity": ("similarity", "cosine or dot"),
+    "margin": ("margin", "of the hinge loss"),
+    "temperature": ("temperature", "divides the scores of the softmax"),
+    "correctSampling": ("correct_sampling", "let the softmax estimate one over all labels"),
+    "p": ("length_power", "for dot, a sum of n rows is divided by n to this power"),
+    "negSearchLimit": ("negatives", "negatives drawn for each batch"),
+    "maxNegSamples": ("max_violations", "negatives that the hinge loss uses for a pair"),
+    "batchSize": ("batch_size", "pairs that share their negatives"),
+    "adagrad": ("adagrad", "use Adagrad, not plain SGD"),
+    "norm": ("max_norm", "largest length of a row; 0 is any"),
+    "initRandSd": ("init_sd", "standard deviation of new rows"),
+    "dropoutLHS": ("query_dropout", "chance to drop a feature of a query"),
+    "dropoutRHS": ("target_dropout", "chance to drop a feature of a target or a negative"),
+    "ws": ("window", "neighbours on each side of a word"),
+    "shareEmb": ("share_table", "use one table for both sides"),
+    "minCount": ("min_count", "rarer words are left out"),
+    "minCountLabel": ("min_label_count", "rarer labels are left out"),
+    "minCountNgram": ("min_ngram_count", "rarer n-grams are left out"),
+    "ngrams": ("ngrams", "words in the longest n-gram; -1 is 2 in mode 0, else 1"),
+    "bucket": ("buckets", "hash buckets for n-grams"),
+    "label": ("label_prefix", "what a label starts with"),
+    "useWeight": ("feature_weights", "read word:0.5 as a word and its weight"),
+    "weightSep": ("weight_separator", "what stands before a weight"),
+    "normalizeText": ("normalize_text", "lower the case, and make numbers zeros"),
+    "maxTrainTime": ("max_seconds", "stop after so many seconds"),
+    "validationPatience": ("patience", "epochs in a row that may miss the best validation loss"),
+    "seed": ("seed", "of the random numbers"),
+    "thread": ("workers", "threads; -1 is one for each core"),
+}
+
+
+class Option(NamedTuple):
+    kind: type
+    default: Any
+    text: str
+    choices: Sequence[Any] = ()
+
+
+OPTIONS = {
+    "model": Option(str, None, "the model's file; train also writes it with .tsv added"),
+    "trainFile": Option(str, None, "examples to train on"),
+    "testFile": Option(str, None, "examples to rank"),
+    "validationFile": Option(str, None, "examples for early stopping"),
+    "initModel": Option(str, None, "a model to go on from"),
+    "basedoc": Option(str, None, "candidates, one a line, in place of the labels"),
+    "predictionFile": Option(str, None, "where test writes each example's best candidates"),
+    "knownFiles": Option(str, None, "more true answers for filtered ranks, with commas between"),
+    "defaults": Option(str, "original", "whose defaults to start from", ("original", "w2vbench")),
+    "trainMode": Option(int, None, "0 classification, 1 recommendation, 2 article, 3 sentence, "
+                        "4 link, 5 words (default: 0, or the model's)", range(len(Kind))),
+    "fileFormat": Option(str, None, "fastText (the default, unless the model has its own) or "
+                         "labelDoc", FILE_FORMATS),
+    "encoding": Option(str, "utf-8", "of the input files"),
+    "compressFile": Option(str, "", "gzip reads TRAINFILE00.gz and so on", ("", "gzip")),
+    "numGzFile": Option(int, 1, "how many of those there are", range(1, 10**6)),
+    "trainWord": Option(bool, False, "also train on neighbouring words"),
+    "wordWeight": Option(float, 0.5, "the weight of that task"),
+    "K": Option(int, 5, "candidates for each example in the predictionFile", range(1, 1 << 31)),
+    "excludeLHS": Option(bool, False, "never rank the labels of the query"),
+    "pairsPerExample": Option(int, None, "most pairs of an example that test ranks (default: all "
+                              "in mode 0, else 1)", range(1, 1 << 31)),
+    "saveEveryEpoch": Option(bool, False, "save after each epoch"),
+    "saveTempModel": Option(bool, False, "add _epochN to the names of those saves"),
+    "verbose": Option(bool, False, "print each epoch's loss"),
+    "debug": Option(bool, False, "the same as -verbose"),
+}  # fmt: skip
+TRUTH = {"1": True, "true": True, "0": False, "false": False}
+
+
+class Flags(NamedTuple):
+    options: dict[str, Any]  # every one, by flag
+    settings: dict[str, Any]  # those that were given, by setting
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return dict(ORIGINAL) if self.options["defaults"] == "original" else {}
+
+
+def parse_flags(arguments: Sequence[str]) -> Flags:
+    flags = Flags({name: option.default for name, option in OPTIONS.items()}, {})
+    for place in range(0, len(arguments), 2):
+        given, name = arguments[place], arguments[place].lstrip("-")
+        if given == name or not (name in OPTIONS or name in SETTING_FLAGS):
+            raise ValueError(f"unknown flag {given}{_suggestion(name)}")
+        if place + 1 == len(arguments):
+            raise ValueError(f"{given} needs a value")
+        text = arguments[place + 1]
+        if name in SETTING_FLAGS:
+            setting = SETTING_FLAGS[name][0]
+            value = _converted(text, type(getattr(Settings, setting)))
+            flags.settings[setting] = check_setting(setting, value, given)
+        else:
+            flags.options[name] = _option_value(OPTIONS[name], text, given)
+    return flags
+
+
+def _converted(text: str, kind: type) -> Any:
+    """Return the text itself if it is no such value."""
+    if kind is bool:
+        return TRUTH.get(text.lower(), text)
+    with suppress(ValueError):
+        return kind(text)
+    return text
+
+
+def _option_value(option: Option, text: str, flag: str) -> Any:
+    value, choices = _converted(text, option.kind), option.choices
+    if type(value) is option.kind and (not choices or value in choices):
+        return value
+    if isinstance(choices, range):
+        wanted = f"a whole number from {choices[0]} to {choices[-1]:,}"
+    elif choices:
+        wanted = " or ".join(map(repr, choices))
+    else:
+        wanted = "true or false" if option.kind is bool else "a number"
+    raise ValueError(f"{flag} must be {wanted}, not {text!r}")
+
+
+def _suggestion(name: str) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(name, [*OPTIONS, *SETTING_FLAGS], 1)
+    return f"; did you mean -{close[0]}?" if close else ""
+
+
+def flags_help() -> str:
+    def shown(value: Any) -> str:
+        return value if isinstance(value, str) else f"{value:.9g}"
+
+    lines = {
+        name: option.text + (f" (default: {shown(option.default)})" if option.default else "")
+        for name, option in OPTIONS.items()
+    }
+    for name, (setting, text) in SETTING_FLAGS.items():
+        ours = getattr(Settings, setting)
+        other = f"; w2vbench's: {shown(ours)}" if setting in ORIGINAL else ""
+        lines[name] = f"{text} (default: {shown(ORIGINAL.get(setting, ours))}{other})"
+    return "\n".join(f"  -{name:<19}{text}" for name, text in lines.items())

@@ -1,0 +1,58 @@
+"""Writes the original's `predictionFile`: a pair of each example, and its best candidates."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from w2vbench.engine.atomic import write_file
+from w2vbench.engine.files import FilePath
+from w2vbench.starspace.ranking import Exam
+from w2vbench.starspace.space import Side, side_totals
+from w2vbench.starspace.tokens import Role
+
+
+def write_predictions(
+    path: FilePath, exam: Exam, k: int, exclude_query: bool, shown: Sequence[str]
+) -> None:
+    """`shown` has the text for each of the exam's candidates."""
+    with write_file(path) as file:
+        for number, entry in enumerate(_entries(exam, k, exclude_query, shown)):
+            file.write(f"Example #{number}:\n{entry}\n".encode())
+
+
+def _entries(exam: Exam, k: int, exclude_query: bool, shown: Sequence[str]) -> Iterator[str]:
+    tokens, bags = exam.reading.tokens, exam.reading.examples.bags
+    prefix, label_starts = exam.settings.label_prefix, exam.examples.label_starts
+    names = [
+        f"{prefix * (role == Role.LABEL)}{name}"
+        for name, role in zip(tokens.names, tokens.roles.tolist(), strict=True)
+    ]
+
+    def text(spans: list[list[int]]) -> str:
+        return " ".join(names[i] for start, stop in spans for i in bags.ids[start:stop].tolist())
+
+    for pairs, owners in exam.pairs(1):
+        sides = pairs[:, Side.QUERY]
+        queries = exam.embed(sides, Side.QUERY)
+        own_scores = (queries * exam.embed(pairs[:, Side.TARGET], Side.TARGET)).sum(axis=1)
+        is_outsider = exam.candidates.find(side_totals(exam.keys, pairs[:, Side.TARGET])) < 0
+        hidden = exam.bag_rows if exclude_query else None
+        rows, scores = exam.candidates.best(queries, k, hidden, sides[:, 1:])
+        for i, owner in enumerate(owners.tolist()):
+            query, target = map(text, bags.starts[pairs[i]].tolist())
+            labels = np.arange(label_starts[owner], label_starts[owner + 1])
+            in_query = ((sides[i, :, :1] <= labels) & (labels < sides[i, :, 1:])).any(axis=0)
+            true_rows = set(exam.bag_rows[labels[~in_query]].tolist())
+            hits = [
+                (score, row in true_rows, shown[row])
+                for row, score in zip(rows[i].tolist(), scores[i].tolist(), strict=True)
+                if row >= 0
+            ]
+            if is_outsider[i]:
+                hits = sorted(
+                    [*hits, (float(own_scores[i]), True, target)], key=lambda hit: -hit[0]
+                )
+            lines = (
+                f"({'++' if true else '--'}) [{s:.6g}]\t{name}\n" for s, true, name in hits[:k]
+            )
+            yield f"LHS:\n{query}\nRHS:\n{target}\nPredictions:\n{''.join(lines)}"
