@@ -31,7 +31,8 @@ cdef struct Sheet:
 
 
 cdef inline float* score_at(const Sheet* sheet, Py_ssize_t query, int64_t row) noexcept nogil:
-    return sheet.scores + (row // BLOCK_ROWS * SHEET_QUERIES + query) * BLOCK_ROWS + row % BLOCK_ROWS
+    cdef Py_ssize_t run = row // BLOCK_ROWS * SHEET_QUERIES + query
+    return sheet.scores + run * BLOCK_ROWS + row % BLOCK_ROWS
 
 
 cdef inline void fill_sheet(Sheet* sheet, const float* panels, const float* tiles) noexcept nogil:

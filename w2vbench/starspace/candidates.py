@@ -1,6 +1,6 @@
 """What queries are matched against: the model's labels, or a list of documents."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -22,24 +22,32 @@ from w2vbench.starspace.tokens import Role
 Keys: TypeAlias = NDArray[np.uint64]
 
 QUERIES_PER_SEARCH = 2048
+PLACES_PER_SEARCH = 1 << 22  # for their hits and their hidden rows
 
 
-def token_keys(names: Iterable[Name], roles: Iterable[int]) -> Keys:
-    hashes = [hash(f"{role}{name!r}") for role, name in zip(roles, names, strict=False)]
-    return np.array(hashes, np.int64).view(np.uint64)
+def token_keys(names: Iterable[Name], role: Role) -> Keys:
+    hashes = np.fromiter(map(hash, map(repr, names)), np.int64).view(np.uint64)
+    return hashes * np.uint64(2 * role + 1)
 
 
-def running_keys(reading: Reading) -> Keys:
-    """Return the sum of the keys of all bags before each."""
-    keys = token_keys(reading.tokens.names, reading.tokens.roles.tolist())
-    bags = reading.examples.bags
-    return np.concatenate([np.zeros(1, np.uint64), np.cumsum(keys[bags.ids])])[bags.starts]
+def running_keys(reading: Reading, with_words: bool = True) -> Keys:
+    """Return the sum of the keys of all bags before each. Words' bags count as 0, or in full."""
+    tokens, bags = reading.tokens, reading.examples.bags
+    first = 0 if with_words else bags.starts[len(reading.examples)]
+    ids, keys = bags.ids[first:], np.zeros(len(tokens.names), np.uint64)
+    is_used = np.zeros(len(keys), bool)
+    is_used[ids] = True
+    for role in (Role.WORD, Role.LABEL):
+        chosen = is_used & (tokens.roles == role)
+        keys[chosen] = token_keys(tokens.named(chosen), role)
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(keys[ids])])
+    return running[np.maximum(bags.starts - first, 0)]
 
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
     vectors: Singles
-    names: list[Name]  # labels, or the places of documents in their list
+    names: Sequence[Name]  # labels, or the places of documents in their list
     document_keys: Keys | None = None
 
     @classmethod
@@ -97,8 +105,10 @@ class Candidates:
         rows, length = self._on_a_sphere
         k = min(k, len(rows))
         found, scores = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), "f")
-        for start in range(0, len(queries), QUERIES_PER_SEARCH):
-            piece = slice(start, start + QUERIES_PER_SEARCH)
+        most_hidden = 0 if spans is None else np.diff(spans).sum(axis=1).max(initial=0)
+        size = min(QUERIES_PER_SEARCH, PLACES_PER_SEARCH // (k + int(most_hidden)) + 1)
+        for start in range(0, len(queries), size):
+            piece = slice(start, start + size)
             terms = np.zeros((len(queries[piece]), rows.shape[1]), np.float32)
             terms[:, :-1] = queries[piece] * length
             skipped = None if hidden is None or spans is None else _padded(hidden, spans[piece])
@@ -124,7 +134,7 @@ class Candidates:
     def _sorted_keys(self) -> tuple[Keys, Places]:
         keys = self.document_keys
         if keys is None:
-            keys = token_keys(self.names, [Role.LABEL.value] * len(self.names))
+            keys = token_keys(self.names, Role.LABEL)
         return np.unique(keys, return_index=True)
 
 

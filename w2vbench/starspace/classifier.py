@@ -38,10 +38,7 @@ class StarSpaceClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Sett
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         classes, numbers = np.unique(y, return_inverse=True)
-        settings = asdict(Settings.checked(self))
-        if hasattr(X, "tocsr"):  # whose columns are in no order
-            settings["ngrams"] = 1
-        model = StarSpace(**settings)
+        model = StarSpace(**asdict(self.checked()))
         self.model_ = model.train(texts=_texts(X), labels=numbers, example_weights=sample_weight)
         self.classes_ = classes
         return self

@@ -9,7 +9,6 @@ from typing import Any
 
 from w2vbench.command_line import Parser, check_output, run_command
 from w2vbench.engine.files import BOM, open_text
-from w2vbench.starspace.candidates import Candidates
 from w2vbench.starspace.flags import Flags, flags_help, parse_flags
 from w2vbench.starspace.model import MOST_PAIRS, Hits, StarSpace
 from w2vbench.starspace.predictions import write_predictions
@@ -121,7 +120,7 @@ def _query_nn(flags: Flags, path: str, k: str = "5") -> None:
 def _query_predict(flags: Flags, path: str, k: str = "5", basedoc: str | None = None) -> None:
     model, count, encoding = _load(path, flags), _count(k), flags.options["encoding"]
     basedoc = basedoc or flags.options["basedoc"]
-    candidates: Candidates = model.candidates(basedoc, encoding)
+    candidates = model.candidates(basedoc, encoding)
     show = _shower(model, basedoc, encoding)
     for lines in _batches(sys.stdin):
         _print_hits(lines, model.predict(lines, count, candidates=candidates), show)
@@ -155,7 +154,7 @@ def _load(path: str, flags: Flags) -> StarSpace:
         defaults = {name: value for name, value in flags.defaults.items() if name != "dim"}
         return StarSpace.load_tsv(path, **defaults | flags.settings)
     model = StarSpace.load(path)
-    model.settings = replace(model.settings, **{"workers": -1} | flags.settings)
+    model.settings = replace(replace(model.settings, workers=-1), **flags.settings)
     return model
 
 
@@ -188,7 +187,7 @@ def _lines(path: str, encoding: str) -> Iterator[str]:
 
 
 def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
-    size = 1 if lines is sys.stdin and sys.stdin.isatty() else LINES_AT_ONCE
+    size = 1 if sys.stdin.isatty() and lines is sys.stdin else LINES_AT_ONCE
     stripped = (line.removeprefix(BOM).rstrip("\r\n") for line in lines)
     return iter(lambda: list(islice(stripped, size)), [])
 

@@ -1,17 +1,16 @@
 """Gives words, labels and n-grams their rows, in that order."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress, count, repeat
+from itertools import count, repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench._encode import count_ids
 from w2vbench.arrays import Ids
-from w2vbench.starspace.bags import Bags, Examples, Places, starts_for
+from w2vbench.starspace.bags import Bags, Examples, Places, spread, starts_for
 from w2vbench.starspace.reading import Reading
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.tasks import Name
@@ -27,6 +26,7 @@ class Dictionary:
     words: list[Name] = field(default_factory=list)
     labels: list[Name] = field(default_factory=list)
     buckets: Ids = field(default_factory=lambda: np.empty(0, np.uint32))
+    bucket_count: int = 0  # that n-grams were hashed into
 
     def __len__(self) -> int:
         return len(self.words) + len(self.labels) + len(self.buckets)
@@ -43,16 +43,14 @@ class Dictionary:
         self, readings: Iterable[Reading], with_ngrams: Collection[Reading], settings: Settings
     ) -> "Dictionary":
         """Add what is frequent enough in the readings, the most frequent first."""
-        counts = {Role.WORD: Counter[Name](), Role.LABEL: Counter[Name]()}
+        counts = {Role.WORD: dict[Name, int](), Role.LABEL: dict[Name, int]()}
         by_bucket = np.zeros(settings.buckets if with_ngrams else 0, np.int64)
         for reading in readings:
             by_token = np.zeros(len(reading.tokens.names), np.int64)
             count_ids(reading.examples.bags.ids, by_token)
             for role, counter in counts.items():
                 has_role = reading.tokens.roles == role
-                names = compress(reading.tokens.names, has_role.tolist())
-                for name, amount in zip(names, by_token[has_role].tolist(), strict=True):
-                    counter[name] = counter.get(name, 0) + amount
+                _add_counts(counter, reading.tokens.named(has_role), by_token[has_role].tolist())
             if reading in with_ngrams:
                 count_ids(reading.ngrams.ids, by_bucket)
         is_new = by_bucket >= settings.min_ngram_count
@@ -61,6 +59,7 @@ class Dictionary:
             _with_frequent(self.words, counts[Role.WORD], settings.min_count),
             _with_frequent(self.labels, counts[Role.LABEL], settings.min_label_count),
             np.concatenate([self.buckets, np.flatnonzero(is_new).astype(np.uint32)]),
+            settings.buckets,
         )
         if len(grown) > MOST_ROWS:
             raise ValueError(f"a model may have {MOST_ROWS:,} rows; raise min_count")
@@ -69,8 +68,8 @@ class Dictionary:
     def rows_in(self, grown: "Dictionary") -> Places:
         """Return where each row is in a dictionary that `extended` made of this one."""
         firsts = 0, grown.label_rows.start, grown.label_rows.stop
-        parts = zip(firsts, (self.words, self.labels, self.buckets), strict=True)
-        return np.concatenate([first + np.arange(len(part)) for first, part in parts])
+        sizes = len(self.words), len(self.labels), len(self.buckets)
+        return spread(np.array(firsts), np.array(sizes))
 
     def encode(self, reading: Reading, with_ngrams: bool = True) -> Examples:
         """Return the examples with rows for ids. What has no row is dropped."""
@@ -78,7 +77,7 @@ class Dictionary:
         rows = np.full(len(tokens.names), -1, np.int32)
         for role, known in self._row_by_name.items():
             has_role = tokens.roles == role
-            names = compress(tokens.names, has_role.tolist())
+            names = tokens.named(has_role)
             rows[has_role] = np.fromiter(map(known.get, names, repeat(-1)), np.int32)
         bags = reading.examples.bags.translated(rows)
         if with_ngrams and len(self.buckets):
@@ -110,6 +109,18 @@ class Dictionary:
         return rows
 
 
-def _with_frequent(old: list[Name], counts: Counter[Name], least: int) -> list[Name]:
-    frequent = [name for name, amount in counts.most_common() if amount >= least]
+def _add_counts(counts: dict[Name, int], names: list[Name], amounts: list[int]) -> None:
+    if not counts:  # then one call will do, unless a name comes twice
+        counts.update(zip(names, amounts, strict=True))
+        if len(counts) == len(names):
+            return
+        counts.clear()
+    for name, amount in zip(names, amounts, strict=True):
+        counts[name] = counts.get(name, 0) + amount
+
+
+def _with_frequent(old: list[Name], counts: dict[Name, int], least: int) -> list[Name]:
+    amounts = np.fromiter(counts.values(), np.int64, len(counts))
+    order = np.argsort(-amounts, kind="stable")[: np.count_nonzero(amounts >= least)]
+    frequent = list(map(list(counts).__getitem__, order.tolist()))
     return list(dict.fromkeys(old + frequent)) if old else frequent

@@ -43,7 +43,7 @@ def write_model(path: FilePath, model: Saved) -> None:
     dictionary, values = space.dictionary, asdict(settings)
     if math.isinf(settings.max_seconds):  # which JSON cannot hold
         del values["max_seconds"]
-    tensors = {
+    tensors: dict[str, Any] = {
         "settings": to_json(list(values.items())),
         "kinds": to_json(kinds),
         "file_format": to_json([file_format]),
@@ -76,7 +76,7 @@ def _unpack(tensors: dict[str, Any]) -> Saved:
     (file_format,) = from_json(tensors["file_format"])
     if not set(kinds) <= set(KINDS) or file_format not in FILE_FORMATS:
         raise ValueError("a kind of task or a file format is unknown")
-    dictionary = Dictionary(words, labels, buckets)
+    dictionary = Dictionary(words, labels, buckets, settings.buckets)
     tables = [tensors[name] for name in TABLE_NAMES[: 1 if settings.share_table else 2]]
     for table in tables:
         if table.shape != (len(dictionary), settings.dim + len(Side)):

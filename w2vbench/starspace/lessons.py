@@ -1,5 +1,6 @@
 """Turns a task into what a trainer is given: encoded examples, and a source of negatives."""
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,8 @@ from w2vbench.starspace.reading import Reading
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.tasks import Kind
 from w2vbench.starspace.tokens import Role
+
+logger = logging.getLogger(__name__)
 
 LONGEST_RUN = 10_000  # of words; a longer one is cut, so that threads can share it
 
@@ -52,6 +55,7 @@ def make_lesson(
         usable = with_pairs(kind, examples)
     if not len(usable):
         raise ValueError(why_no_pairs(kind, reading))
+    logger.info("%s: %i of %i examples have a pair", reading.source, len(usable), len(examples))
     noise = _noise(kind, examples, usable, settings, reading.has_documents)
     return Lesson(kind, examples, usable, noise, weight)
 
@@ -73,12 +77,15 @@ def why_no_pairs(kind: Kind, reading: Reading) -> str:
     if not len(raw.bags.ids):
         return f"{source}: there is no text; the input is empty"
     if kind == Kind.WORDS:
-        has_pairs, needs = (raw.bags.sizes > 1).any(), "two words"
+        has_pairs, needs = bool((raw.bags.sizes > 1).any()), "two words"
     elif len(raw.bags) == len(raw) and not reading.has_documents:
         prefix = reading.tokens.settings.label_prefix
-        return f"{source}: there are no labels (tokens that start with {prefix!r})"
+        return (
+            f"{source}: there are no labels, which start with {prefix!r}. "
+            "Documents between tabs need the file format labelDoc"
+        )
     else:
-        has_pairs = len(with_pairs(kind, raw))
+        has_pairs = with_pairs(kind, raw).size > 0
         needs = f"words and a {label}" if kind == Kind.CLASSIFICATION else f"two {label}s"
     if has_pairs:
         return (

@@ -236,8 +236,11 @@ class StarSpace:
 
     @classmethod
     def from_vectors(cls, vectors: Any, **settings: Any) -> "StarSpace":
-        """Start from `KeyedVectors`. Keys that have the label prefix become labels."""
-        return cls._of_vectors(vectors.index_to_key, vectors.vectors, settings)
+        """Start from `KeyedVectors`. Keys that have the label prefix become labels.
+
+        Unless you pass a `max_norm`, training does not cut these rows short.
+        """
+        return cls._of_vectors(vectors.index_to_key, vectors.vectors, {"max_norm": 0} | settings)
 
     @classmethod
     def _of_vectors(cls, keys: list[Any], vectors: Any, settings: dict[str, Any]) -> "StarSpace":
@@ -252,8 +255,13 @@ class StarSpace:
 
     def _checked_settings(self) -> Settings:
         settings, space = self.settings.checked(), self._space
-        if space and (settings.dim, settings.share_table) != (space.dim, len(space.tables) == 1):
-            raise ValueError("dim and share_table cannot change once a model has rows")
+        if space:
+            fixed = {"dim": space.dim, "share_table": len(space.tables) == 1}
+            if len(space.dictionary.buckets):
+                fixed["buckets"] = space.dictionary.bucket_count
+            for name, value in fixed.items():
+                if getattr(settings, name) != value:
+                    raise ValueError(f"the model's {name} is {value}, and cannot change")
         return settings
 
     def _labels_are_queries(self) -> bool:
@@ -300,7 +308,7 @@ def _as_task(data: Data | None, fields: dict[str, Any]) -> Task:
         return replace(data, **fields)
     if not isinstance(data, str | os.PathLike | None):
         raise TypeError(f"a Task or a path is expected, not a {type(data).__name__}; use texts=")
-    return Task(**{"file": data} | fields)
+    return Task(**fields) if data is None else Task(file=data, **fields)
 
 
 def _like(model: Task, data: Data) -> Task:

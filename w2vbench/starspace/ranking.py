@@ -63,7 +63,7 @@ class Exam:
         self.usable = with_pairs(kind, self.examples)
         if not len(self.usable):
             raise ValueError(why_no_pairs(kind, reading))
-        self.keys = running_keys(self.reading)
+        self.keys = running_keys(self.reading, with_words=bool(known))
         self.bag_rows = self.candidates.find(np.diff(self.keys))
         self.query_keys, self.answers = self._answers([self.reading, *known] if known else [])
 

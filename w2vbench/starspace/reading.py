@@ -34,6 +34,8 @@ class Reading:
     @cached_property
     def ngrams(self) -> Bags:
         """Return the buckets of each bag's n-grams."""
+        if not self.tokens.are_in_order:
+            return Bags.empty(len(self.examples.bags))
         settings, words = self.tokens.settings, self.tokens.only(self.examples.bags, Role.WORD)
         hashes = token_hashes(self.tokens.names)[words.ids]
         return Bags(*ngram_buckets(hashes, words.starts, settings.longest_ngram, settings.buckets))
@@ -197,7 +199,7 @@ def _read_texts(given: Any, what: str, tokens: Tokens, markup: Set[Role] = froze
     if any(issubclass(kind, Mapping) for kind in kinds):
         values = (text.values() if isinstance(text, Mapping) else [1] * len(text) for text in texts)
         weights = _weights(chain.from_iterable(values), -LARGEST_WEIGHT, "a feature's weight")
-        bags = replace(bags, weights=weights)
+        bags, tokens.are_in_order = replace(bags, weights=weights), False
 
     def place(position: int) -> str:
         return f"text {np.searchsorted(bags.starts, position, 'right')} of the {what}"

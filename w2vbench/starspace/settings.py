@@ -119,7 +119,8 @@ def check_setting(name: str, value: Any, shown_as: str | None = None) -> Any:
         wanted = "text without white space"
     else:
         least, most = RANGES[name]
-        is_right = isinstance(value, Integral if kind is int else Real) and least <= value <= most
+        is_number: bool = isinstance(value, Integral if kind is int else Real)
+        is_right = is_number and least <= value <= most
         wanted = f"a {'whole ' * (kind is int)}number from {least:,} to {most:,}"
         if name in ("workers", "ngrams"):
             is_right, wanted = is_right and value != 0, f"-1 or a whole number from 1 to {most:,}"

@@ -5,13 +5,13 @@ import re
 import string
 from collections.abc import Callable, Sequence, Set
 from enum import IntEnum
-from itertools import repeat
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench.starspace.bags import Bags
+from w2vbench.starspace.bags import Bags, Mask
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.tasks import Name
 
@@ -41,6 +41,7 @@ class Tokens:
         self.settings = settings
         self.names: list[Name] = []
         self.roles: NDArray[np.uint8] = np.empty(0, np.uint8)
+        self.are_in_order = True  # else they make no n-grams
 
     def add_labels(self, tokens: list[Any], bags: Bags) -> Bags:
         return self._add(plain_names(tokens, "label"), [Role.LABEL] * len(tokens), bags)
@@ -53,15 +54,15 @@ class Tokens:
         `place` names the line or the text of a position among the ids.
         """
         settings, names = self.settings, plain_names(tokens, "token")
-        prefix, texts = settings.label_prefix, [n if type(n) is str else "" for n in names]
-        roles = np.zeros(len(names), np.uint8)
-        for role, start in [
-            (Role.LABEL, prefix),
-            (Role.WEIGHT, WEIGHT_TOKEN + settings.weight_separator),
-            (Role.MARK, MARK_START),
-        ]:
-            if role in markup or role == Role.MARK:
-                roles[np.fromiter(map(str.startswith, texts, repeat(start)), bool)] = role
+        prefix, weight_start = settings.label_prefix, WEIGHT_TOKEN + settings.weight_separator
+        starts = {Role.LABEL: prefix, Role.WEIGHT: weight_start, Role.MARK: MARK_START}
+        starts = {role: start for role, start in starts.items() if role in {*markup, Role.MARK}}
+        any_start, roles = tuple(starts.values()), np.zeros(len(names), np.uint8)
+        special = [
+            i for i, name in enumerate(names) if type(name) is str and name.startswith(any_start)
+        ]
+        for role, start in starts.items():
+            roles[[i for i in special if names[i].startswith(start)]] = role
 
         weights = np.ones(len(names), np.float32)
         may_weigh = roles < Role.MARK if settings.feature_weights else roles == Role.WEIGHT
@@ -78,6 +79,9 @@ class Tokens:
         for i in np.flatnonzero(roles == Role.LABEL).tolist():
             names[i] = names[i][len(prefix) :]
         return self._add(names, roles, bags)
+
+    def named(self, chosen: Mask) -> list[Name]:
+        return list(compress(self.names, chosen.tolist()))
 
     def only(self, bags: Bags, *roles: Role) -> Bags:
         numbers = np.arange(len(self.roles), dtype=np.int32)

@@ -86,8 +86,8 @@ def train_space(
                 break
     for table, best in zip(space.tables, best_tables or (), strict=False):
         table[:] = best
-    # A sum is finite only if all its terms are, and needs no array of flags.
-    _check_finite(sum(float(table.sum()) for table in space.tables))
+    for table in space.tables:
+        _check_finite(float(table.max()) - float(table.min()))
 
 
 def enough_epochs(lesson: Lesson) -> int:

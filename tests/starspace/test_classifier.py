@@ -1,0 +1,64 @@
+import pickle
+
+import numpy as np
+import pytest
+
+pytest.importorskip("sklearn")
+
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from w2vbench.starspace import StarSpaceClassifier
+
+
+@pytest.mark.parametrize("first", [FunctionTransformer(np.char.lower), TfidfVectorizer()])
+def test_a_grid_search_over_a_pipeline(topics, first):
+    pipeline = make_pipeline(first, StarSpaceClassifier(dim=8))
+    search = GridSearchCV(pipeline, {"starspaceclassifier__lr": [0, 0.01]}, error_score="raise")
+    search.fit(*topics)
+    assert (search.best_params_, search.best_score_) == ({"starspaceclassifier__lr": 0.01}, 1)
+    assert pickle.loads(pickle.dumps(search)).predict(["OWL", "Saw"]).tolist() == ["bird", "tool"]
+
+
+def test_it_feeds_another_classifier(topics):
+    pipeline = make_pipeline(StarSpaceClassifier(), LogisticRegression()).fit(*topics)
+    assert pipeline.score(*topics) == 1
+
+
+def test_scores_follow_the_classes(topics):
+    texts, labels = topics
+    model = StarSpaceClassifier().fit(texts, labels)
+    for scores in (model.predict_proba(texts), model.decision_function(texts)):
+        assert model.classes_[scores.argmax(axis=1)].tolist() == labels
+    np.testing.assert_allclose(model.predict_proba(["owl", "?"]).sum(axis=1), 1)
+    is_bird = np.array(labels) == "bird"
+    np.testing.assert_array_equal(model.fit(texts, is_bird).decision_function(texts) > 0, is_bird)
+    assert not hasattr(StarSpaceClassifier(loss="hinge"), "predict_proba")
+
+
+@pytest.mark.parametrize(
+    ("classes", "given", "expected"),
+    [(["x", "y"], None, ""), ([0, 1], None, -1), ([-1, 1], None, -2), (["x", "y"], "y", "y")],
+)
+def test_an_unknown_text_gets_no_class_unless_one_is_given(classes, given, expected):
+    model = StarSpaceClassifier(unknown_label=given).fit(["a", "b"] * 20, classes * 20)
+    assert model.predict(["a", "unseen"]).tolist() == [classes[0], expected]
+
+
+def test_sample_weights_count():
+    for weights, expected in (([9, 1], "x"), ([1, 9], "y")):
+        model = StarSpaceClassifier().fit(["a"] * 80, ["x", "y"] * 40, weights * 40)
+        assert model.predict(["a"]) == [expected]
+
+
+def test_it_is_checked_when_fitted_and_not_before():
+    model = clone(StarSpaceClassifier(dim=-1))
+    with pytest.raises(NotFittedError):
+        model.predict(["a"])
+    with pytest.raises(ValueError, match="dim"):
+        model.fit(["a"], ["x"])

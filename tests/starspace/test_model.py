@@ -1,0 +1,258 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+from builders import keyed
+from safetensors.numpy import load_file, save_file
+
+import w2vbench
+from w2vbench.starspace import ORIGINAL, StarSpace, Task
+
+
+def best(hits):
+    return [found[0][0] for found in hits]
+
+
+@pytest.fixture
+def model(topics):
+    return StarSpace(workers=1).train(texts=topics[0], labels=topics[1])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        ORIGINAL,
+        {**ORIGINAL, "similarity": "dot", "adagrad": False, "lr": 0.1},
+        {"share_table": False, "query_dropout": 0.2},
+    ],
+)
+def test_classification(simd, many_cores, labelled, write, settings):
+    model = w2vbench.StarSpace(**settings).train(write(labelled))
+    assert best(model.predict(["owl swan", ["saw"], {"plum": 2}])) == ["bird", "tool", "fruit"]
+    assert model.history[-1].loss < model.history[0].loss
+    assert model.evaluate(write(labelled)).raw.hits(1) == 1
+
+
+@pytest.mark.parametrize("kind", ["recommendation", "article", "sentence", "link"])
+def test_labels_of_a_group_come_together(groups, topic_of, kind):
+    model = StarSpace(epochs=40).train(kind=kind, labels=groups)
+    found = best(model.recommend([[item] for item in topic_of]))
+    assert [topic_of[item] for item in found] == list(topic_of.values())
+
+
+@pytest.mark.parametrize("kind", ["recommendation", "article", "sentence", "words"])
+def test_documents_of_a_group_come_together(groups, topic_of, kind):
+    documents = [[group[:2], group[2:]] for group in groups]
+    model, words = StarSpace(epochs=40).train(kind=kind, documents=documents), list(topic_of)
+    found = best(model.recommend([[word] for word in words], candidates=words))
+    assert [topic_of[words[place]] for place in found] == list(topic_of.values())
+
+
+def test_triples_are_learned_in_both_directions():
+    triples = [(n, "next", (n + 1) % 10) for n in range(10)] * 10
+    model = StarSpace(epochs=20).train(Task.from_triples(triples))
+    assert best(model.predict([[3, "next"], [3, "REVERSE_next"]])) == [4, 2]
+
+
+def test_unlabelled_text_teaches_words_that_have_no_label(groups, topic_of):
+    labelled = Task(texts=["apple", "saw", "crow"], labels=["fruit", "tool", "bird"])
+
+    def accuracy(weight):
+        model = StarSpace(epochs=30).train(labelled, Task("words", texts=groups, weight=weight))
+        return model.evaluate(texts=list(topic_of), labels=topic_of.values()).raw.hits(1)
+
+    assert accuracy(0) < 0.8 < accuracy(1) == 1
+
+
+def test_two_tasks_on_one_file_count_its_words_once(write):
+    path = write("__label__x a b b\n__label__y c c\n")
+    model = StarSpace(min_count=2).train(Task(file=path), Task("words", path))
+    assert model.word_vectors.index_to_key == ["b", "c"]
+
+
+def test_ngrams_tell_word_orders_apart():
+    texts, labels = ["dog bites man", "man bites dog"] * 30, ["dull", "news"] * 30
+    assert best(StarSpace().train(texts=texts, labels=labels).predict(texts)) == labels
+
+
+def test_a_text_with_no_known_feature_gets_nothing(topics):
+    model = StarSpace(buckets=1).train(texts=topics[0], labels=topics[1])
+    texts = ["", "never seen", "__label__bird"]
+    assert model.predict([*texts, "owl"], 9)[:3] == [[], [], []]
+    assert not model.embed(texts[:2]).any()
+    assert (model.predict([]), model.embed([]).shape) == ([], (0, 60))
+
+
+def test_scores_are_products_of_embeddings_and_keyed_vectors(model):
+    ((label, score),) = model.predict(["owl wren"])[0]
+    query, target = model.embed(["owl wren"])[0], model.embed([f"__label__{label}"], "target")[0]
+    assert score == pytest.approx(query @ target, abs=1e-5)
+    assert isinstance(model.label_vectors, w2vbench.KeyedVectors)
+    assert model.label_vectors.similar_by_vector(query, 1) == [(label, pytest.approx(score, 1e-5))]
+    np.testing.assert_allclose(
+        model.word_vectors.get_vector("owl", True), *model.embed(["owl"]), 1e-5
+    )
+    assert model.nearest(["owl"], 1) == [[("owl", pytest.approx(1, 1e-5))]]
+
+
+def test_one_thread_and_a_seed_give_the_same_model(model, topics, labelled, write):
+    def vectors(seed):
+        return StarSpace(workers=1, seed=seed).train(write(labelled)).word_vectors.vectors
+
+    np.testing.assert_array_equal(vectors(1), model.word_vectors.vectors)
+    assert not np.array_equal(vectors(2), vectors(1))
+
+
+def test_early_stopping_keeps_the_best_epoch(topics):
+    texts, labels = topics
+    model, seen = StarSpace(epochs=50, patience=2), []
+    wrong = Task(texts=texts, labels=np.roll(labels, 1))
+    model.train(
+        texts=texts,
+        labels=labels,
+        validation=wrong,
+        on_epoch=lambda _: seen.append(model.embed(texts)),
+    )
+    lowest = np.argmin([epoch.validation_loss for epoch in model.history])
+    assert len(model.history) == lowest + 4 < 50
+    np.testing.assert_array_equal(model.embed(texts), seen[lowest])
+
+
+def test_patience_starts_again_after_a_new_best(topics, monkeypatch):
+    losses = iter([5, 6, 4, 6, 3, 6, 6, 1])
+    monkeypatch.setattr("w2vbench.starspace.training.measure_loss", lambda *_: next(losses))
+    task = Task(texts=topics[0], labels=topics[1])
+    assert len(StarSpace(epochs=9, patience=1).train(task, validation=task).history) == 7
+
+
+def test_epochs_follow_the_labels_and_end_at_the_time_limit(groups):
+    task = Task("recommendation", labels=groups)
+    assert len(StarSpace().train(task).history) == 20
+    assert len(StarSpace(epochs=10**9, max_seconds=0).train(task).history) == 1
+
+
+def test_training_goes_on_with_new_tokens(model):
+    before = model.embed(["owl swan the"])
+    model.train(texts=["trout carp", "saw"] * 20, labels=["fish", "tool"] * 20)
+    assert best(model.predict(["carp", "plum"])) == ["fish", "fruit"]
+    np.testing.assert_array_equal(model.embed(["owl swan the"]), before)
+
+
+def test_pretrained_vectors_carry_over_to_unlabelled_words():
+    vectors = keyed({"cat": [5, 0], "lion": [4, 1], "car": [0, 5], "bus": [1, 4]})
+    model = StarSpace.from_vectors(vectors).train(texts=["cat", "car"] * 20, labels=[0, 1] * 20)
+    assert best(model.predict(["lion", "bus"])) == [0, 1]
+    assert np.linalg.norm(model.word_vectors["cat"]) > 4
+
+
+def test_divergence_is_an_error_that_leaves_the_model_as_it_was(model, topics):
+    before = model.word_vectors.vectors
+    vars(model.settings).update(similarity="dot", adagrad=False, max_norm=0, lr=1e6, epochs=50)
+    with pytest.raises(FloatingPointError, match="diverged"):
+        model.train(texts=topics[0], labels=sorted(topics[1]))
+    np.testing.assert_array_equal(model.word_vectors.vectors, before)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *[("dim", 0), ("dim", 2.5), ("lr", float("nan")), ("loss", "log"), ("workers", 0)],
+        *[("query_dropout", 1), ("label_prefix", ""), ("adagrad", "no"), ("ngrams", 0)],
+    ],
+)
+def test_a_bad_setting_is_named(name, value):
+    with pytest.raises(ValueError, match=f"{name} must be"):
+        StarSpace(**{name: value})
+
+
+def test_misuse_is_refused(model):
+    with pytest.raises(RuntimeError, match="not been trained"):
+        StarSpace().predict(["a"])
+    with pytest.raises(ValueError, match="1 GB"):
+        StarSpace(batch_size=60_000, negatives=60_000)
+    with pytest.raises(TypeError, match="must be a list"):
+        model.predict("one text")
+    with pytest.raises(ValueError, match="k must be"):
+        model.predict(["a"], 0)
+    model.settings.buckets = 10
+    with pytest.raises(ValueError, match="buckets is 2000000"):
+        model.predict(["a"])
+
+
+@pytest.mark.parametrize("share_table", [True, False])
+def test_a_saved_model_is_whole(topics, tmp_path, share_table):
+    task = Task(texts=topics[0], labels=[len(label) % 2 or label for label in topics[1]])
+    model = StarSpace(share_table=share_table, similarity="dot", length_power=1, workers=1)
+    model.train(task).save(tmp_path / "model")
+    for copy in (StarSpace.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        assert (copy.settings, copy.kinds) == (model.settings, model.kinds)
+        assert copy.predict(topics[0], 3) == model.predict(topics[0], 3)
+    assert copy.train(task).predict(["owl"]) == model.train(task).predict(["owl"])
+    assert StarSpace.load(tmp_path / "model").train(task).predict(["owl"]) == model.predict(["owl"])
+
+
+def test_version_1_opens(tmp_path):
+    lists = {
+        "settings": [["dim", 1], ["similarity", "dot"]],
+        "kinds": ["tagging"],
+        "file_format": ["fastText"],
+        "words": ["up"],
+        "labels": ["a", 7],
+    }
+    tensors = {name: np.frombuffer(json.dumps(x).encode(), np.uint8) for name, x in lists.items()}
+    tensors |= {
+        "buckets": np.empty(0, np.uint32),
+        "table": np.float32([[1, 0, 0], [2, 0, 0], [3, 0, 0]]),
+    }
+    save_file(tensors, tmp_path / "model", {"format": "w2vbench.StarSpace", "version": "1"})
+    assert StarSpace.load(tmp_path / "model").predict(["up"]) == [[(7, pytest.approx(3))]]
+
+
+def test_damaged_and_foreign_models_are_refused(model, tmp_path, write):
+    model.save(path := tmp_path / "model")
+    whole, tensors = path.read_bytes(), load_file(path)
+    for content, cause in [
+        (whole[:-1], "not a whole"),
+        (b"", "not a whole"),
+        (whole.replace(b'"version":"1"', b'"version":"2"'), "newer"),
+        (b"STARSPACE-2018-2", r"open the \.tsv"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            StarSpace.load(write(content))
+    for name, tensor, cause in [
+        ("table", tensors["table"][1:], "do not fit"),
+        ("table", tensors["table"] * np.nan, "not finite"),
+        ("buckets", tensors["buckets"] + 2_000_000, "out of range"),
+    ]:
+        save_file(tensors | {name: tensor}, path, {"format": "w2vbench.StarSpace", "version": "1"})
+        with pytest.raises(ValueError, match=cause):
+            StarSpace.load(path)
+
+
+@pytest.mark.parametrize("share_table", [True, False])
+def test_a_tsv_holds_a_classifier_without_ngrams(topics, tmp_path, share_table):
+    model = StarSpace(ngrams=1, dim=3, share_table=share_table)
+    model.train(texts=topics[0], labels=topics[1]).save_tsv(path := tmp_path / "model.tsv")
+    rows = [line.split("\t") for line in path.read_text().splitlines()]
+    assert (rows[0][0], rows[-1][0], set(map(len, rows))) == ("the", "__label__bird", {4})
+    assert StarSpace.load_tsv(path).predict(topics[0], 3) == model.predict(topics[0], 3)
+
+
+def test_a_tsv_of_the_original_opens(write):
+    model = StarSpace.load_tsv(write("1\t2\n\t0.5\n__label__x\t-1e-05\n"), similarity="dot")
+    assert model.predict(["1"]) == [[("x", pytest.approx(-2e-5))]]
+
+
+def test_a_failed_save_leaves_the_old_file(write):
+    model, path = StarSpace().train(texts=["a"], labels=["New York"]), write("old")
+    with pytest.raises(ValueError, match="New York"):
+        model.save_tsv(path)
+    assert path.read_text() == "old"
+
+
+def test_real_data(shared):
+    data = shared / "data/starspace"
+    model = StarSpace().train(data / "cooking.train.xz")
+    assert model.evaluate(data / "cooking.test").any_label.hits(1) > 0.586  # fastText's
