@@ -28,6 +28,12 @@ cdef inline Side side_of(Span first, Span second, Span third) noexcept nogil:
     return side
 
 
+cdef inline Pair pair_of(Side query, Side target) noexcept nogil:
+    cdef Pair pair
+    pair.query, pair.target = query, target
+    return pair
+
+
 cdef inline int64_t pair_count(int kind, int64_t labels) noexcept nogil:
     if kind != CLASSIFICATION and labels < 2:
         return 0
@@ -47,19 +53,19 @@ cdef inline Pair label_pair(int kind, int64_t example, Span labels, int64_t choi
     cdef Span words = Span(example, example + 1), one = Span(picked, picked + 1), none = Span(0, 0)
     cdef Span before = Span(labels.start, picked), after = Span(picked + 1, labels.stop)
     if kind == CLASSIFICATION:
-        return Pair(side_of(words, none, none), side_of(one, none, none))
+        return pair_of(side_of(words, none, none), side_of(one, none, none))
     if kind == RECOMMENDATION:
-        return Pair(side_of(words, before, after), side_of(one, none, none))
+        return pair_of(side_of(words, before, after), side_of(one, none, none))
     if kind == ARTICLE:
-        return Pair(side_of(words, one, none), side_of(before, after, none))
-    return Pair(side_of(words, one, none), side_of(Span(other, other + 1), none, none))
+        return pair_of(side_of(words, one, none), side_of(before, after, none))
+    return pair_of(side_of(words, one, none), side_of(Span(other, other + 1), none, none))
 
 
 cdef inline Pair word_pair(Span words, int64_t place, int64_t window) noexcept nogil:
     """Return a word as the target of its neighbours, as spans of features."""
     cdef Span before = Span(max(words.start, place - window), place), none = Span(0, 0)
     cdef Span after = Span(place + 1, min(words.stop, place + 1 + window))
-    return Pair(side_of(before, after, none), side_of(Span(place, place + 1), none, none))
+    return pair_of(side_of(before, after, none), side_of(Span(place, place + 1), none, none))
 
 
 cdef inline Side features_of(Side bags, const int64_t* starts) noexcept nogil:

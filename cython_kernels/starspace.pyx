@@ -198,7 +198,7 @@ cdef class Trainer:
             return 0
         luck %= pair_count(lesson.kind, labels.stop - labels.start)
         pair = label_pair(lesson.kind, example, labels, luck)
-        pair = Pair(features_of(pair.query, starts), features_of(pair.target, starts))
+        pair.query, pair.target = features_of(pair.query, starts), features_of(pair.target, starts)
         return self.take_pair(&pair, weight, rate)
 
     cdef int take_pair(self, const Pair* pair, float weight, float rate) except -1 nogil:

@@ -60,9 +60,7 @@ def test_every_setting_has_a_flag_and_help(run):
 def test_a_model_remembers_its_mode_and_format(run, write, groups):
     write("".join("\t".join(group) + "\n" for group in groups), "articles")
     write("apple\nsaw\ncrow\n", "base")
-    run(
-        "train -trainFile articles -model m -trainMode 3 -fileFormat labelDoc -trainWord 0 -epoch 50"
-    )
+    run("train -trainFile articles -model m -trainMode 3 -fileFormat labelDoc -epoch 50")
     write("pear\tapple\n", "test")
     assert "hit@1 1.0000" in run("test -testFile test -model m -basedoc base -excludeLHS 1")
     assert run("query_predict m 1 base", "owl\n").startswith("owl\tcrow\t")

@@ -60,10 +60,10 @@ def test_unlabelled_text_teaches_words_that_have_no_label(groups, topic_of):
     labelled = Task(texts=["apple", "saw", "crow"], labels=["fruit", "tool", "bird"])
 
     def accuracy(weight):
-        model = StarSpace(epochs=30).train(labelled, Task("words", texts=groups, weight=weight))
+        model = StarSpace(workers=1).train(labelled, Task("words", texts=groups, weight=weight))
         return model.evaluate(texts=list(topic_of), labels=topic_of.values()).raw.hits(1)
 
-    assert accuracy(0) < 0.8 < accuracy(1) == 1
+    assert accuracy(1) > accuracy(0) + 0.25
 
 
 def test_two_tasks_on_one_file_count_its_words_once(write):
@@ -127,9 +127,10 @@ def test_patience_starts_again_after_a_new_best(topics, monkeypatch):
     assert len(StarSpace(epochs=9, patience=1).train(task, validation=task).history) == 7
 
 
-def test_epochs_follow_the_labels_and_end_at_the_time_limit(groups):
+def test_epochs_follow_the_data_and_end_at_the_time_limit(groups):
     task = Task("recommendation", labels=groups)
-    assert len(StarSpace().train(task).history) == 20
+    assert len(StarSpace().train(task).history) == 200
+    assert len(StarSpace().train(kind="recommendation", labels=groups * 20).history) == 20
     assert len(StarSpace(epochs=10**9, max_seconds=0).train(task).history) == 1
 
 

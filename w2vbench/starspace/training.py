@@ -26,9 +26,12 @@ logger = logging.getLogger(__name__)
 PAIRS_PER_JOB = 4096
 JOBS_PER_THREAD = 2  # in an epoch, at least
 MIXED_JOBS = 32  # of each lesson in an epoch, so that none has the last word
-TURNS_AS_TARGET = 5  # for each label of an example, unless the epochs are given
-MOST_CHOSEN_EPOCHS = 200
 LOG_EVERY = 10.0  # seconds
+
+# What a lesson gets unless the epochs are given.
+TURNS_AS_TARGET = 5  # for each label of an example
+LEAST_PAIRS = 25_000
+MOST_PASSES = 200
 
 
 class Job(NamedTuple):
@@ -57,8 +60,11 @@ def train_space(
     on_epoch: Callable[[Epoch], object],
 ) -> None:
     """Train in place. With a validation lesson, end with the rows of its best epoch."""
+    passes = [1] * len(lessons)  # over each lesson in an epoch
     if settings.epochs == -1:
-        settings = replace(settings, epochs=enough_epochs(lessons[0]))
+        wanted = list(map(enough_passes, lessons))
+        settings = replace(settings, epochs=min(wanted))
+        passes = [round(count / settings.epochs) for count in wanted]
     deadline = time.monotonic() + settings.max_seconds
     pair_seed = _seed(random)
     best_loss, best_tables, misses, words = math.inf, None, 0, 0
@@ -66,16 +72,16 @@ def train_space(
         _crew(space, lessons, settings) as run,
         training_progress(LOG_EVERY) as show,
     ):
-        for turn in range(settings.epochs):
+        for done in range(settings.epochs):
             loss = weight = 0.0
-            jobs = _epoch_jobs(lessons, settings, random, pair_seed, turn)
+            jobs = _epoch_jobs(lessons, passes, settings, random, pair_seed, done)
             for job, job_loss, job_weight in run(j for j in jobs if time.monotonic() < deadline):
                 lesson = lessons[job.lesson]
                 loss, weight = loss + job_loss * lesson.weight, weight + job_weight * lesson.weight
                 words += len(lesson.examples.bags.ids) * len(job.picks) // len(lesson.usable)
                 show(job.progress, words)
             checked = None if validation is None else measure_loss(space, validation, settings)
-            epoch = Epoch(turn + 1, loss / (weight or math.nan), checked)
+            epoch = Epoch(done + 1, loss / (weight or math.nan), checked)
             logger.info("epoch %i: loss %.6g, validation loss %s", *epoch)
             on_epoch(epoch)
             if checked is not None and checked < best_loss:
@@ -90,12 +96,12 @@ def train_space(
         _check_finite(float(table.max()) - float(table.min()))
 
 
-def enough_epochs(lesson: Lesson) -> int:
-    """An epoch takes one pair of each example, so examples with many labels need many."""
-    if lesson.kind in (Kind.LINK, Kind.WORDS):
-        return TURNS_AS_TARGET
-    labels = np.diff(lesson.examples.label_starts)[lesson.usable].mean()
-    return min(round(TURNS_AS_TARGET * labels), MOST_CHOSEN_EPOCHS)
+def enough_passes(lesson: Lesson) -> int:
+    """A pass takes one pair of each example, so few examples or many labels need more."""
+    labels = 1.0
+    if lesson.kind not in (Kind.LINK, Kind.WORDS):
+        labels = np.diff(lesson.examples.label_starts)[lesson.usable].mean()
+    return min(round(max(TURNS_AS_TARGET * labels, LEAST_PAIRS / _pairs(lesson))), MOST_PASSES)
 
 
 def measure_loss(space: Space, lesson: Lesson, settings: Settings) -> float:
@@ -109,10 +115,11 @@ def measure_loss(space: Space, lesson: Lesson, settings: Settings) -> float:
 
 def _epoch_jobs(
     lessons: Sequence[Lesson],
+    passes: Sequence[int],
     settings: Settings,
     random: np.random.Generator,
     pair_seed: int,
-    turn: int,
+    epoch: int,
 ) -> list[Job]:
     def rate(progress: float) -> float:
         return settings.lr + (min(settings.min_lr, settings.lr) - settings.lr) * progress
@@ -121,18 +128,26 @@ def _epoch_jobs(
     if len(lessons) > 1:
         least = max(least, MIXED_JOBS)
     jobs = []
-    for number, lesson in enumerate(lessons):
-        order, count = random.permutation(len(lesson.usable)), _job_count(lesson, least)
-        for first, last in pairwise(len(order) * cut // count for cut in range(count + 1)):
-            start, end = ((turn + done / len(order)) / settings.epochs for done in (first, last))
-            rates = lesson.weight * rate(start), lesson.weight * rate(end)
-            jobs.append(Job(number, order[first:last], *rates, _seed(random), pair_seed, turn, end))
+    for number, (lesson, repeats) in enumerate(zip(lessons, passes, strict=True)):
+        size, count = len(lesson.usable), _job_count(lesson, -(-least // repeats))
+        for turn in range(epoch * repeats, (epoch + 1) * repeats):
+            order = random.permutation(size)
+            for first, last in pairwise(size * cut // count for cut in range(count + 1)):
+                start, end = (
+                    (turn + n / size) / (settings.epochs * repeats) for n in (first, last)
+                )
+                rates = lesson.weight * rate(start), lesson.weight * rate(end)
+                seeds = _seed(random), pair_seed
+                jobs.append(Job(number, order[first:last], *rates, *seeds, turn, end))
     return sorted(jobs, key=lambda job: job.progress)
 
 
+def _pairs(lesson: Lesson) -> int:
+    return len(lesson.examples.bags.ids) if lesson.kind == Kind.WORDS else len(lesson.usable)
+
+
 def _job_count(lesson: Lesson, least: int) -> int:
-    pairs = len(lesson.examples.bags.ids) if lesson.kind == Kind.WORDS else len(lesson.usable)
-    return min(max(pairs // PAIRS_PER_JOB, least), len(lesson.usable))
+    return min(max(_pairs(lesson) // PAIRS_PER_JOB, least), len(lesson.usable))
 
 
 def _seed(random: np.random.Generator) -> int:
