@@ -67,6 +67,11 @@ static __attribute__((noinline)) float weighted_sum(float *const *rows, const fl
     return sum_lanes(squares);
 }
 
+/* For a row that starts a cache line. */
+INLINE void prefetch_lines(const float *row, ptrdiff_t size) {
+    ROLLED for (ptrdiff_t d = 0; d < size; d += CACHE_LINE_FLOATS) __builtin_prefetch(row + d);
+}
+
 INLINE void scale_row(float *row, ptrdiff_t dim, float scale) {
     ptrdiff_t last = last_column(dim);
     ROLLED for (ptrdiff_t d = 0; d < last; d += LANES) store(row + d, load(row + d) * scale);

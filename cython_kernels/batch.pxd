@@ -3,14 +3,15 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from entities cimport (
     QUERY, SIDES, TARGET, Bags, Entity, Features, Optimizer, Similarity, View, descend,
-    embed_entity, list_entity, weighted_sum,
+    embed_entity, list_entity, list_row, reserve, weighted_sum,
 )
 from noise cimport Sampler, draw
-from pairs cimport (
-    ARTICLE, CLASSIFICATION, Pair, Side, Span, features_of, label_pair, side_of
-)
+from pairs cimport ARTICLE, CLASSIFICATION, Pair, Side, Span, features_of, label_pair
 from ranking_losses cimport Contest, hinge_loss, softmax_loss
 from rng cimport random_at
+
+cdef extern from * nogil:
+    void __builtin_prefetch(const void* address)
 
 cdef extern from "bag_tiles.h" nogil:
     float dot_product(const float* a, const float* b, Py_ssize_t width)
@@ -26,7 +27,7 @@ cdef struct Lesson:
     const int64_t* label_starts
     const int64_t* usable       # the examples that have a pair
     Py_ssize_t usable_count
-    Bags noise                  # single rows to draw; without them, targets of examples are drawn
+    const uint32_t* noise_rows  # to draw from; if NULL, targets of examples are drawn
     Sampler sampler
     const float* noise_weights  # how much one draw of each stands for
     bint takes_all              # each row of the noise once, in place of draws
@@ -48,24 +49,23 @@ cdef struct Batch:
     float* pair_weights
     float* query_vectors
     float* query_squares
-    float* target_slopes
-    float* slopes           # (pairs, room)
-    float* uses             # likewise
+    float** query_rows      # the address of each of the vectors
+    float* slopes           # (pairs, 1 + room): the target's, then the negatives'
 
     Contest contest
     Entity* rivals          # the distinct negatives
     uint32_t* rival_keys
     float* rival_weights
     float* repeats
+    float* rival_squares    # what Adagrad adds for each
     float* rival_vectors
     float* target_vector
+    float** target_rows     # the addresses of that, then of the rivals' vectors
     int32_t* places         # among the rivals, of each row of the noise; stale ones are harmless
 
     float* gradients        # (pairs + 1, width)
     float* gradient_squares
-    float** terms
     float* factors
-    int32_t* violators
 
 
 cdef inline int add_pair(
@@ -85,15 +85,6 @@ cdef inline int add_pair(
     return 0
 
 
-cdef inline int add_rival(Batch* batch, const Bags* bags, Side side) except -1 nogil:
-    cdef Py_ssize_t place = batch.contest.count
-    list_entity(&batch.features, &batch.views[TARGET], bags, &side, batch.rivals + place)
-    batch.rival_keys[place] = batch.rivals[place].key
-    batch.repeats[place] = batch.rival_weights[place] = 0
-    batch.contest.count += 1
-    return place
-
-
 cdef inline Side random_target(Lesson* lesson) noexcept nogil:
     cdef uint64_t bits = random_at(lesson.sampler.seed, lesson.sampler.drawn)
     lesson.sampler.drawn += 1
@@ -106,65 +97,79 @@ cdef inline Side random_target(Lesson* lesson) noexcept nogil:
     return features_of(pair.target, lesson.bags.starts)
 
 
-cdef inline int draw_negatives(Batch* batch, Lesson* lesson) except -1 nogil:
-    """A row that is drawn again is counted again, but embedded and moved only once."""
-    cdef Contest* contest = &batch.contest
-    cdef Span none = Span(0, 0)
-    cdef Py_ssize_t i, place
-    cdef uint32_t number
-    cdef float weight = 1
-    contest.count = 0
-    contest.draw_count = lesson.sampler.size if lesson.takes_all else batch.negatives
-    for i in range(contest.draw_count):
-        if lesson.noise.ids:
-            number = i if lesson.takes_all else draw(&lesson.sampler)
-            place, weight = batch.places[number], lesson.noise_weights[number]
-            if place >= contest.count or batch.rival_keys[place] != lesson.noise.ids[number] + 1:
-                place = batch.places[number] = add_rival(
-                    batch, &lesson.noise, side_of(Span(number, number + 1), none, none)
-                )
-        else:
-            place = add_rival(batch, &lesson.bags, random_target(lesson))
-        contest.draws[i] = place
-        batch.repeats[place] += 1
-        batch.rival_weights[place] += weight if batch.rivals[place].count else 0
+cdef inline int draw_targets(Batch* batch, Lesson* lesson) except -1 nogil:
+    cdef Py_ssize_t i
+    cdef Side side
+    batch.contest.count = batch.contest.draw_count = batch.negatives
+    for i in range(batch.negatives):
+        side = random_target(lesson)
+        list_entity(&batch.features, &batch.views[TARGET], &lesson.bags, &side, batch.rivals + i)
+        batch.contest.draws[i] = i
+        batch.repeats[i] = batch.rival_weights[i] = 1
     return 0
 
 
-cdef inline Py_ssize_t add_term(
-    Batch* batch, Py_ssize_t count, float* vector, float factor
-) noexcept nogil:
-    batch.terms[count], batch.factors[count] = vector, factor
-    return count + (factor != 0)
+cdef inline int draw_rows(Batch* batch, Lesson* lesson) except -1 nogil:
+    """A row that is drawn again is counted again, but embedded and moved only once."""
+    cdef Sampler sampler = lesson.sampler
+    cdef Py_ssize_t total = sampler.size if lesson.takes_all else batch.negatives
+    cdef Py_ssize_t i, place, count = 0
+    cdef int32_t* draws = batch.contest.draws
+    cdef uint32_t number, row
+    # Two loops, so that no branch waits for the reads of a draw.
+    for i in range(total):
+        draws[i] = number = i if lesson.takes_all else draw(&sampler)
+        __builtin_prefetch(batch.places + number)
+        __builtin_prefetch(lesson.noise_rows + number)
+        __builtin_prefetch(lesson.noise_weights + number)
+    reserve(&batch.features, total)
+    for i in range(total):
+        number = draws[i]
+        place, row = batch.places[number], lesson.noise_rows[number]
+        if (place >= count) | (batch.rivals[place].key != row + 1):
+            place = batch.places[number] = count
+            count += 1
+            list_row(&batch.features, &batch.views[TARGET], row, batch.rivals + place)
+            batch.repeats[place] = batch.rival_weights[place] = 0
+        draws[i] = place
+        batch.repeats[place] += 1
+        batch.rival_weights[place] += lesson.noise_weights[number]
+    lesson.sampler, batch.contest.count, batch.contest.draw_count = sampler, count, total
+    return 0
+
+
+cdef inline float* slopes_of(const Batch* batch, Py_ssize_t pair) noexcept nogil:
+    return batch.slopes + pair * (1 + batch.room)
 
 
 cdef inline float judge_pair(Batch* batch, Py_ssize_t i) noexcept nogil:
     """Return a pair's loss, and keep its slopes and its query's gradient."""
     cdef Contest* contest = &batch.contest
-    cdef Py_ssize_t k, terms, width = batch.width
+    cdef Py_ssize_t k, width = batch.width
     cdef float* query = batch.query_vectors + i * width
+    cdef float* slopes = slopes_of(batch, i)
     cdef uint32_t key = batch.targets[i].key
     cdef float loss
-    batch.query_squares[i] = embed_entity(
-        &batch.similarity, &batch.features, batch.queries + i, query
-    )
+    cdef float squares = embed_entity(&batch.similarity, &batch.features, batch.queries + i, query)
+    batch.query_squares[i] = squares
     embed_entity(&batch.similarity, &batch.features, batch.targets + i, batch.target_vector)
     contest.target_score = dot_product(query, batch.target_vector, width)
     score_rows(query, batch.rival_vectors, contest.count, width, contest.scores)
     for k in range(contest.count):
         contest.weights[k] = batch.rival_weights[k] * (batch.rival_keys[k] != key)
-    contest.slopes, contest.uses = batch.slopes + i * batch.room, batch.uses + i * batch.room
+    contest.slopes = slopes + 1
     if batch.is_softmax:
         loss = softmax_loss(contest, batch.temperature, batch.repeats)
     else:
-        loss = hinge_loss(contest, batch.margin, batch.max_violations, batch.violators)
-    batch.target_slopes[i] = contest.target_slope
+        loss = hinge_loss(contest, batch.margin, batch.max_violations)
+    slopes[0] = contest.target_slope
     if contest.target_slope:
-        terms = add_term(batch, 0, batch.target_vector, contest.target_slope)
         for k in range(contest.count):
-            terms = add_term(batch, terms, batch.rival_vectors + k * width, contest.slopes[k])
+            batch.rival_squares[k] += contest.uses[k] * squares
+        # Leaving out the slopes of 0 would cost more than multiplying by them.
         batch.gradient_squares[i] = weighted_sum(
-            batch.terms, batch.factors, terms, batch.similarity.dim, batch.gradients + i * width
+            batch.target_rows, slopes, 1 + contest.count, batch.similarity.dim,
+            batch.gradients + i * width,
         )
     return loss + 0 * contest.target_score  # so that a score that is not finite shows
 
@@ -173,8 +178,13 @@ cdef inline double judge_batch(Batch* batch, Lesson* lesson) except? -1 nogil:
     """Draw the negatives, score all pairs, and return their weighted loss."""
     cdef Py_ssize_t i
     cdef double loss = 0
-    draw_negatives(batch, lesson)
+    if lesson.noise_rows:
+        draw_rows(batch, lesson)
+    else:
+        draw_targets(batch, lesson)
     for i in range(batch.contest.count):
+        batch.rival_keys[i], batch.rival_squares[i] = batch.rivals[i].key, 0
+        batch.rival_weights[i] *= batch.rivals[i].count > 0
         embed_entity(
             &batch.similarity, &batch.features, batch.rivals + i,
             batch.rival_vectors + i * batch.width,
@@ -187,11 +197,10 @@ cdef inline double judge_batch(Batch* batch, Lesson* lesson) except? -1 nogil:
 
 
 cdef inline void learn_from_batch(Batch* batch, float rate) noexcept nogil:
-    cdef Py_ssize_t i, k, terms, width = batch.width
+    cdef Py_ssize_t i, k, width = batch.width
     cdef float* gradient = batch.gradients + batch.count * width
-    cdef float squares
     for i in range(batch.count):
-        if batch.target_slopes[i]:
+        if slopes_of(batch, i)[0]:
             descend(
                 &batch.optimizer, &batch.features, batch.queries + i, QUERY,
                 batch.gradients + i * width, rate * batch.pair_weights[i],
@@ -200,18 +209,15 @@ cdef inline void learn_from_batch(Batch* batch, float rate) noexcept nogil:
             descend(
                 &batch.optimizer, &batch.features, batch.targets + i, TARGET,
                 batch.query_vectors + i * width,
-                rate * batch.pair_weights[i] * batch.target_slopes[i], batch.query_squares[i],
+                rate * batch.pair_weights[i] * slopes_of(batch, i)[0], batch.query_squares[i],
             )
     for k in range(batch.contest.count):
-        terms, squares = 0, 0
+        if not batch.rival_squares[k]:
+            continue
         for i in range(batch.count):
-            squares += batch.uses[i * batch.room + k] * batch.query_squares[i]
-            terms = add_term(
-                batch, terms, batch.query_vectors + i * width,
-                batch.slopes[i * batch.room + k] * batch.pair_weights[i],
-            )
-        if terms:
-            weighted_sum(batch.terms, batch.factors, terms, batch.similarity.dim, gradient)
-            descend(
-                &batch.optimizer, &batch.features, batch.rivals + k, TARGET, gradient, rate, squares
-            )
+            batch.factors[i] = slopes_of(batch, i)[1 + k] * batch.pair_weights[i]
+        weighted_sum(batch.query_rows, batch.factors, batch.count, batch.similarity.dim, gradient)
+        descend(
+            &batch.optimizer, &batch.features, batch.rivals + k, TARGET, gradient, rate,
+            batch.rival_squares[k],
+        )

@@ -5,12 +5,12 @@ from libc.stdlib cimport realloc
 
 from pairs cimport PARTS, Side
 from rng cimport random_at
-from tiles cimport prefetch_row
 
 cdef extern from "bag_tiles.h" nogil:
     float weighted_sum(
         float** rows, const float* weights, Py_ssize_t count, Py_ssize_t dim, float* sum
     )
+    void prefetch_lines(const float* row, Py_ssize_t size)
     void scale_row(float* row, Py_ssize_t dim, float scale)
     float move_row(float* row, const float* direction, Py_ssize_t dim, float step)
 
@@ -72,30 +72,42 @@ cdef inline int reserve(Features* features, Py_ssize_t more) except -1 nogil:
     return 0
 
 
+cdef inline bint survives(Features* features, const View* view) noexcept nogil:
+    if not view.dropout:
+        return True
+    features.drawn += 1
+    return <uint32_t>random_at(features.seed, features.drawn) >= view.dropout
+
+
+cdef inline void list_row(
+    Features* features, const View* view, uint32_t row, Entity* entity
+) noexcept nogil:
+    """Do what `list_entity` does, for one row that has room."""
+    cdef Py_ssize_t first = features.count, count = survives(features, view)
+    features.rows[first], features.weights[first] = view.rows + row * view.stride, 1
+    prefetch_lines(features.rows[first], view.stride)
+    entity[0] = Entity(first, count, row + 1)
+    features.count = first + count
+
+
 cdef inline int list_entity(
     Features* features, const View* view, const Bags* bags, const Side* side, Entity* entity
 ) except -1 nogil:
     """Append the features in a side's spans that survive dropout, and start fetching their rows."""
-    cdef Py_ssize_t part, count = features.count
+    cdef Py_ssize_t part, first = features.count, count = first
     cdef int64_t i
     cdef uint32_t key = 0
     for part in range(PARTS):
-        reserve(features, side.parts[part].stop - side.parts[part].start)
+        reserve(features, count - first + side.parts[part].stop - side.parts[part].start)
         for i in range(side.parts[part].start, side.parts[part].stop):
             key = key * 0x9E3779B1U + bags.ids[i] + 1
             features.rows[count] = view.rows + bags.ids[i] * view.stride
             features.weights[count] = bags.weights[i] if bags.weights else 1
-            if view.dropout:
-                count += <uint32_t>random_at(features.seed, features.drawn) >= view.dropout
-                features.drawn += 1
-            else:
-                count += 1
-        if not part:
-            entity.first = features.count
-        features.count = count
-    entity.count, entity.key = count - entity.first, key
-    for i in range(entity.first, count):
-        prefetch_row(features.rows[i], view.stride, False)
+            count += survives(features, view)
+    for i in range(first, count):
+        prefetch_lines(features.rows[i], view.stride)
+    entity[0] = Entity(first, count - first, key)
+    features.count = count
     return 0
 
 

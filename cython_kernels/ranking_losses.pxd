@@ -24,28 +24,35 @@ cdef struct Contest:
 
 
 cdef inline float hinge_loss(
-    Contest* contest, float margin, Py_ssize_t max_violations, int32_t* violators
+    Contest* contest, float margin, Py_ssize_t max_violations
 ) noexcept nogil:
     """Return the summed violations of the first negatives within the margin, per draw.
 
     The slopes are those of the mean violation.
     """
     cdef float loss = 0, bar = contest.target_score - margin
-    cdef Py_ssize_t i, found = 0
-    cdef int32_t negative
+    cdef float* within = contest.slopes  # 1 or 0, until the slopes take their place
+    cdef float* uses = contest.uses
+    cdef Py_ssize_t i
+    cdef int32_t negative, found = 0
+    for i in range(contest.count):
+        within[i] = (contest.scores[i] > bar) & (contest.weights[i] > 0)
+        found |= <int32_t>within[i]
+    contest.target_slope = -found
+    if not found:  # as for most pairs, late in training
+        return 0
+    memset(uses, 0, contest.count * sizeof(float))
+    found = 0
     for i in range(contest.draw_count):
-        negative = violators[found] = contest.draws[i]
-        found += (contest.scores[negative] > bar) & (contest.weights[negative] > 0)
+        negative = contest.draws[i]
+        uses[negative] += within[negative]
+        loss += within[negative] * (contest.scores[negative] - bar)
+        found += <int32_t>within[negative]
         if found == max_violations:
             break
-    contest.target_slope = -1 if found else 0
-    memset(contest.uses, 0, contest.count * sizeof(float))
-    for i in range(found):
-        loss += contest.scores[violators[i]] - bar
-        contest.uses[violators[i]] += 1
-    cdef float share = <float>1 / max(found, 1)
+    cdef float share = <float>1 / found
     for i in range(contest.count):
-        contest.slopes[i] = contest.uses[i] * share
+        contest.slopes[i] = uses[i] * share
     return loss / contest.draw_count
 
 

@@ -31,7 +31,7 @@ CANDIDATE_LAYOUT = BLOCK_ROWS, PANEL_ROWS  # rows are filled up to the first, an
 QUERY_LAYOUT = SHEET_QUERIES, TILE_TERMS   # in groups of the second
 
 cdef enum:
-    EXAMPLES_AHEAD = 4
+    EXAMPLES_AHEAD = 5
     PAIR_STEP = 1000003  # a prime, so that the epochs go through all of an example's pairs
 
 cdef enum:  # independent streams of random numbers
@@ -104,14 +104,16 @@ cdef class Trainer:
         cdef const int64_t[::1] label_starts = lesson.examples.label_starts, usable = lesson.usable
         cdef const float[::1] weights = lesson.examples.weights, noise_weights
         cdef const uint32_t[:, ::1] aliases
+        cdef const uint32_t[::1] rows
         self.lesson.kind = lesson.kind
         self.lesson.bags = bags_of(lesson.examples.bags)
         self.lesson.label_starts = &label_starts[0]
         self.lesson.usable, self.lesson.usable_count = &usable[0], len(usable)
         self.example_weights = &weights[0] if weights is not None else NULL
         if lesson.noise is not None:
-            aliases, noise_weights = lesson.noise.aliases, lesson.noise.weights
-            self.lesson.noise = bags_of(lesson.noise.bags)
+            rows, aliases = lesson.noise.rows, lesson.noise.aliases
+            noise_weights = lesson.noise.weights
+            self.lesson.noise_rows = &rows[0]
             self.lesson.sampler = Sampler(<const Alias*>&aliases[0, 0], len(aliases), 0, 0)
             self.lesson.noise_weights = &noise_weights[0]
             self.lesson.takes_all = lesson.noise.takes_all and len(aliases) <= self.batch.negatives
@@ -127,19 +129,27 @@ cdef class Trainer:
         cdef Batch* batch = &self.batch
         batch.queries = <Entity*>self.zeros(2 * pairs + rivals, sizeof(Entity))
         batch.targets, batch.rivals = batch.queries + pairs, batch.queries + 2 * pairs
-        batch.pair_weights, batch.target_slopes = self.floats(pairs), self.floats(pairs)
+        batch.pair_weights, batch.factors = self.floats(pairs), self.floats(pairs)
         batch.query_vectors, batch.query_squares = self.floats(pairs * width), self.floats(pairs)
-        batch.slopes, batch.uses = self.floats(pairs * rivals), self.floats(pairs * rivals)
+        batch.slopes, batch.contest.uses = self.floats(pairs * (1 + rivals)), self.floats(rivals)
         batch.contest.scores, batch.contest.weights = self.floats(rivals), self.floats(rivals)
         batch.contest.draws = <int32_t*>self.zeros(rivals, sizeof(int32_t))
-        batch.violators = <int32_t*>self.zeros(rivals, sizeof(int32_t))
+        batch.rival_squares = self.floats(rivals)
         batch.rival_keys = <uint32_t*>self.zeros(rivals, sizeof(uint32_t))
         batch.rival_weights, batch.repeats = self.floats(rivals), self.floats(rivals)
-        batch.rival_vectors, batch.target_vector = self.floats(rivals * width), self.floats(width)
+        batch.target_vector = self.floats((1 + rivals) * width)
+        batch.rival_vectors = batch.target_vector + width
         batch.gradients = self.floats((pairs + 1) * width)
         batch.gradient_squares = self.floats(pairs)
-        batch.terms = <float**>self.zeros(pairs + rivals + 1, sizeof(float*))
-        batch.factors = self.floats(pairs + rivals + 1)
+        batch.query_rows = self.addresses(batch.query_vectors, pairs, width)
+        batch.target_rows = self.addresses(batch.target_vector, 1 + rivals, width)
+
+    cdef float** addresses(self, float* first, Py_ssize_t count, Py_ssize_t width) except NULL:
+        cdef float** rows = <float**>self.zeros(count, sizeof(float*))
+        cdef Py_ssize_t i
+        for i in range(count):
+            rows[i] = first + i * width
+        return rows
 
     def stop(self):
         """Make `train` return early, now and from now on. Any thread may call this."""
@@ -163,9 +173,7 @@ cdef class Trainer:
             for i in range(count):
                 if self.stopped:
                     break
-                if i + 3 * EXAMPLES_AHEAD < count:
-                    self.look_ahead(&picks[i])
-                example = lesson.usable[picks[i]]
+                example = self.example_at(&picks[i], count - i)
                 self.take_example(
                     example, (random_at(pair_seed, example) >> 1) + turn * PAIR_STEP,
                     rate - fall * i / count,
@@ -173,16 +181,23 @@ cdef class Trainer:
             self.finish_batch(rate - fall * (count - 1) / count)
         return self.loss, self.weight
 
-    cdef inline void look_ahead(self, const int64_t* picks) noexcept nogil:
-        """Examples come shuffled, so start each of three dependent reads for a later one."""
+    cdef inline int64_t example_at(self, const int64_t* picks, Py_ssize_t left) noexcept nogil:
+        """Return the first pick's example. They come shuffled, so for four later ones, start
+        the next of four dependent reads."""
         cdef Lesson* lesson = &self.lesson
-        __builtin_prefetch(lesson.usable + picks[3 * EXAMPLES_AHEAD])
-        cdef int64_t example = lesson.usable[picks[2 * EXAMPLES_AHEAD]]
-        __builtin_prefetch(lesson.bags.starts + example)
-        __builtin_prefetch(lesson.label_starts + example)
-        example = lesson.usable[picks[EXAMPLES_AHEAD]]
-        __builtin_prefetch(lesson.bags.ids + lesson.bags.starts[example])
-        __builtin_prefetch(lesson.bags.starts + lesson.label_starts[example])
+        cdef const int64_t* starts = lesson.bags.starts
+        cdef int64_t example
+        if left > 4 * EXAMPLES_AHEAD:
+            __builtin_prefetch(lesson.usable + picks[4 * EXAMPLES_AHEAD])
+            example = lesson.usable[picks[3 * EXAMPLES_AHEAD]]
+            __builtin_prefetch(starts + example)
+            __builtin_prefetch(lesson.label_starts + example)
+            example = lesson.usable[picks[2 * EXAMPLES_AHEAD]]
+            __builtin_prefetch(lesson.bags.ids + starts[example])
+            __builtin_prefetch(starts + lesson.label_starts[example])
+            example = lesson.usable[picks[EXAMPLES_AHEAD]]
+            __builtin_prefetch(lesson.bags.ids + starts[lesson.label_starts[example]])
+        return lesson.usable[picks[0]]
 
     cdef int take_example(self, int64_t example, uint64_t luck, float rate) except -1 nogil:
         cdef Lesson* lesson = &self.lesson

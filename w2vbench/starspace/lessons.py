@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from w2vbench._bags import pair_counts
 from w2vbench._native import alias_table
 from w2vbench.arrays import Ids
-from w2vbench.starspace.bags import Bags, Examples, Places, Singles, spread
+from w2vbench.starspace.bags import Examples, Places, Singles, spread
 from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.reading import Reading
 from w2vbench.starspace.settings import Settings
@@ -25,7 +25,7 @@ LONGEST_RUN = 10_000  # of words; a longer one is cut, so that threads can share
 class Noise:
     """Single rows to draw as negatives."""
 
-    bags: Bags
+    rows: Ids
     aliases: NDArray[np.uint32]
     weights: Singles  # how much one draw of each counts in a softmax
     takes_all: bool  # each row once, in place of draws
@@ -130,5 +130,4 @@ def _noise(
     weights = np.ones(len(rows))
     if is_corrected and not takes_all:  # then the draws estimate the sum over all labels
         weights /= chances * settings.negatives
-    bags = Bags(rows, np.arange(len(rows) + 1))
-    return Noise(bags, alias_table(chances), weights.astype(np.float32), takes_all)
+    return Noise(rows, alias_table(chances), weights.astype(np.float32), takes_all)

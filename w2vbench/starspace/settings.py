@@ -101,7 +101,7 @@ class Settings:
             }
         )
         pairs, negatives = result.batch_size, result.negatives
-        if 2 * pairs * negatives + (2 * pairs + negatives) * result.dim > MOST_BATCH_VALUES:
+        if pairs * negatives + (2 * pairs + negatives) * result.dim > MOST_BATCH_VALUES:
             raise ValueError("a batch would take over 1 GB; lower batch_size, negatives or dim")
         return result
 
