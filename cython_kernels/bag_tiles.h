@@ -2,9 +2,8 @@
    data, which these tiles neither count nor change. */
 #pragma once
 
-#include <math.h>
-
 #include "simd.h"
+#include "softmax_tiles.h"
 
 #define SUM_STRIP 8 /* vectors */
 
@@ -15,23 +14,13 @@ INLINE ivec last_lanes(ptrdiff_t dim) { return LANE_NUMBERS < (int32_t)(dim - la
 #define OTHER_QUARTER(i) (i ^ LANES / 4)
 #define OTHER_PAIR(i) (i ^ 2)
 #define OTHER_LANE(i) (i ^ 1)
-INLINE float sum_lanes(vec v) {
+
+/* A shorter chain of additions than sum_lanes has, since each row waits for one. */
+INLINE float sum_in_halves(vec v) {
     if (LANES >= 8) v += SHUFFLE(v, v, OTHER_HALF);
     if (LANES >= 16) v += SHUFFLE(v, v, OTHER_QUARTER);
     v += SHUFFLE(v, v, OTHER_PAIR);
     return (v + SHUFFLE(v, v, OTHER_LANE))[0];
-}
-
-INLINE vec larger(vec a, vec b) { return (vec)((ivec)keep(a, a > b) | (ivec)keep(b, ~(a > b))); }
-
-/* e^x within 4e-6 of its value, for x <= 0. Below -40 it stays there, clear of denormals. */
-INLINE vec exp_of_negative(vec x) {
-    vec power = larger(x, splat(-40.f)) * 1.442695041f;
-    ivec whole = __builtin_convertvector(power - .5f, ivec);
-    vec r = (power - __builtin_convertvector(whole, vec)) * .6931471806f;
-    vec series = muladd(muladd(r, splat(1 / 120.f), splat(1 / 24.f)), r, splat(1 / 6.f));
-    series = muladd(muladd(muladd(series, r, splat(.5f)), r, splat(1.f)), r, splat(1.f));
-    return series * (vec)((whole + 127) << 23);
 }
 
 INLINE vec weighted_strip(int vectors, ptrdiff_t first, ivec last, float *const *rows, const float *weights,
@@ -64,12 +53,12 @@ static __attribute__((noinline)) float weighted_sum(float *const *rows, const fl
         WEIGHTED_CASE(1) WEIGHTED_CASE(2) WEIGHTED_CASE(3) WEIGHTED_CASE(4)
         WEIGHTED_CASE(5) WEIGHTED_CASE(6) WEIGHTED_CASE(7) WEIGHTED_CASE(8)
     }
-    return sum_lanes(squares);
+    return sum_in_halves(squares);
 }
 
 /* For a row that starts a cache line. */
 INLINE void prefetch_lines(const float *row, ptrdiff_t size) {
-    ROLLED for (ptrdiff_t d = 0; d < size; d += CACHE_LINE_FLOATS) __builtin_prefetch(row + d);
+    ROLLED for (ptrdiff_t d = 0; d < size; d += CACHE_LINE_FLOATS) prefetch(row + d);
 }
 
 INLINE void scale_row(float *row, ptrdiff_t dim, float scale) {
@@ -89,16 +78,10 @@ INLINE float move_row(float *row, const float *direction, ptrdiff_t dim, float s
         store(row + d, v);
         squares = muladd(v, v, squares);
     }
-    return sum_lanes(squares);
+    return sum_in_halves(squares);
 }
 
 /* The rest take vectors that are filled up with zeros to `width`, a multiple of LANES. */
-
-INLINE float dot_product(const float *a, const float *b, ptrdiff_t width) {
-    vec total = {0};
-    ROLLED for (ptrdiff_t d = 0; d < width; d += LANES) total = muladd(load(a + d), load(b + d), total);
-    return sum_lanes(total);
-}
 
 /* The dot products of a query with `count` rows, rounded up to a multiple of LANES. */
 static inline void score_rows(const float *query, const float *rows, ptrdiff_t count, ptrdiff_t width,
@@ -125,11 +108,11 @@ static inline float softmax_shares(const float *scores, const float *weights, pt
     UNROLL for (int i = 0; i < LANES; i++) *top = best[i] > *top ? best[i] : *top;
     for (ptrdiff_t i = 0; i < count; i += LANES) {
         vec below = keep((load(scores + i) - *top) * scale, load(weights + i) > 0);
-        vec share = load(weights + i) * exp_of_negative(below);
+        vec share = load(weights + i) * falling_exp(below);
         store(shares + i, share);
         total += share;
     }
-    return sum_lanes(total);
+    return sum_in_halves(total);
 }
 
 /* Counts the scores above a value and those equal to it, in runs that lie `stride` apart. */

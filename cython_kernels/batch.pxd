@@ -9,12 +9,9 @@ from noise cimport Sampler, draw
 from pairs cimport ARTICLE, CLASSIFICATION, Pair, Side, Span, features_of, label_pair
 from ranking_losses cimport Contest, hinge_loss, softmax_loss
 from rng cimport random_at
-
-cdef extern from * nogil:
-    void __builtin_prefetch(const void* address)
+from tiles cimport dot_product, prefetch
 
 cdef extern from "bag_tiles.h" nogil:
-    float dot_product(const float* a, const float* b, Py_ssize_t width)
     void score_rows(
         const float* query, const float* rows, Py_ssize_t count, Py_ssize_t width, float* scores
     )
@@ -119,9 +116,9 @@ cdef inline int draw_rows(Batch* batch, Lesson* lesson) except -1 nogil:
     # Two loops, so that no branch waits for the reads of a draw.
     for i in range(total):
         draws[i] = number = i if lesson.takes_all else draw(&sampler)
-        __builtin_prefetch(batch.places + number)
-        __builtin_prefetch(lesson.noise_rows + number)
-        __builtin_prefetch(lesson.noise_weights + number)
+        prefetch(batch.places + number)
+        prefetch(lesson.noise_rows + number)
+        prefetch(lesson.noise_weights + number)
     reserve(&batch.features, total)
     for i in range(total):
         number = draws[i]

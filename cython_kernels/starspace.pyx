@@ -22,10 +22,7 @@ from rivals cimport (
     score_at,
 )
 from rng cimport random_at
-from tiles cimport LANES
-
-cdef extern from * nogil:
-    void __builtin_prefetch(const void* address)
+from tiles cimport LANES, prefetch
 
 CANDIDATE_LAYOUT = BLOCK_ROWS, PANEL_ROWS  # rows are filled up to the first, and transposed
 QUERY_LAYOUT = SHEET_QUERIES, TILE_TERMS   # in groups of the second
@@ -188,15 +185,15 @@ cdef class Trainer:
         cdef const int64_t* starts = lesson.bags.starts
         cdef int64_t example
         if left > 4 * EXAMPLES_AHEAD:
-            __builtin_prefetch(lesson.usable + picks[4 * EXAMPLES_AHEAD])
+            prefetch(lesson.usable + picks[4 * EXAMPLES_AHEAD])
             example = lesson.usable[picks[3 * EXAMPLES_AHEAD]]
-            __builtin_prefetch(starts + example)
-            __builtin_prefetch(lesson.label_starts + example)
+            prefetch(starts + example)
+            prefetch(lesson.label_starts + example)
             example = lesson.usable[picks[2 * EXAMPLES_AHEAD]]
-            __builtin_prefetch(lesson.bags.ids + starts[example])
-            __builtin_prefetch(starts + lesson.label_starts[example])
+            prefetch(lesson.bags.ids + starts[example])
+            prefetch(starts + lesson.label_starts[example])
             example = lesson.usable[picks[EXAMPLES_AHEAD]]
-            __builtin_prefetch(lesson.bags.ids + starts[lesson.label_starts[example]])
+            prefetch(lesson.bags.ids + starts[lesson.label_starts[example]])
         return lesson.usable[picks[0]]
 
     cdef int take_example(self, int64_t example, uint64_t luck, float rate) except -1 nogil:

@@ -12,6 +12,8 @@ LAYERS = [
     "engine",
     "compat",
     "command_line",
+    "callbacks",
+    "ppmi",
     "starspace",
     "cli",
     "eval",
