@@ -58,7 +58,7 @@ REFERENCE = [
         known=["fb15k237.train", "fb15k237.valid"],
     ),
 ]
-# The rates and epochs that did best on held-out fifths of the training files.
+# For the first two, the best of six settings on held-out fifths of the training files.
 FASTTEXT = [
     Case("fasttext-agnews", "agnews", "-epoch 5 -lr 0.5"),
     Case("fasttext-trec", "trec", "-epoch 5 -lr 1.0"),
