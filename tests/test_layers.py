@@ -19,7 +19,7 @@ LAYERS = [
     "eval",
     "__main__",
 ]
-MAY_IMPORT_GENSIM = {"compat", "eval"}
+MAY_IMPORT_GENSIM = {"compat", "callbacks", "eval"}
 ROOT = Path(w2vbench.__file__).parent
 
 

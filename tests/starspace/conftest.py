@@ -8,6 +8,12 @@ TOPICS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def one_core(monkeypatch):
+    """Makes training repeatable, unless a test asks for `many_cores`."""
+    monkeypatch.setattr("w2vbench.backends.machine.usable_cores", lambda: 1)
+
+
 @pytest.fixture
 def topics():
     """90 texts of three words on one topic and one on none, with their labels."""

@@ -37,7 +37,8 @@ def test_classification(simd, many_cores, labelled, write, settings):
 
 @pytest.mark.parametrize("kind", ["recommendation", "article", "sentence", "link"])
 def test_labels_of_a_group_come_together(groups, topic_of, kind):
-    model = StarSpace(epochs=40).train(kind=kind, labels=groups)
+    turned = [group[n:] + group[:n] for group in groups for n in range(4)]
+    model = StarSpace(epochs=20).train(kind=kind, labels=turned)
     found = best(model.recommend([[item] for item in topic_of]))
     assert [topic_of[item] for item in found] == list(topic_of.values())
 
