@@ -41,7 +41,7 @@ def extension(name: str, source: str, flags: list[str]) -> Extension:
 
 
 PORTABLE = ["native", "encode", "rows", "vector_records", "bags"]
-PER_LEVEL = ["train", "search", "starspace"]
+PER_LEVEL = ["train", "softmax", "search", "starspace"]
 
 setup(
     ext_modules=[extension(name, name, []) for name in PORTABLE]

@@ -10,19 +10,6 @@
 INLINE ptrdiff_t last_column(ptrdiff_t dim) { return (dim - 1) & -LANES; }
 INLINE ivec last_lanes(ptrdiff_t dim) { return LANE_NUMBERS < (int32_t)(dim - last_column(dim)); }
 
-#define OTHER_HALF(i) (i ^ LANES / 2)
-#define OTHER_QUARTER(i) (i ^ LANES / 4)
-#define OTHER_PAIR(i) (i ^ 2)
-#define OTHER_LANE(i) (i ^ 1)
-
-/* A shorter chain of additions than sum_lanes has, since each row waits for one. */
-INLINE float sum_in_halves(vec v) {
-    if (LANES >= 8) v += SHUFFLE(v, v, OTHER_HALF);
-    if (LANES >= 16) v += SHUFFLE(v, v, OTHER_QUARTER);
-    v += SHUFFLE(v, v, OTHER_PAIR);
-    return (v + SHUFFLE(v, v, OTHER_LANE))[0];
-}
-
 INLINE vec weighted_strip(int vectors, ptrdiff_t first, ivec last, float *const *rows, const float *weights,
                           ptrdiff_t count, float *sum) {
     vec total[SUM_STRIP] = {{0}}, squares = {0};
@@ -53,7 +40,7 @@ static __attribute__((noinline)) float weighted_sum(float *const *rows, const fl
         WEIGHTED_CASE(1) WEIGHTED_CASE(2) WEIGHTED_CASE(3) WEIGHTED_CASE(4)
         WEIGHTED_CASE(5) WEIGHTED_CASE(6) WEIGHTED_CASE(7) WEIGHTED_CASE(8)
     }
-    return sum_in_halves(squares);
+    return sum_lanes(squares);
 }
 
 /* For a row that starts a cache line. */
@@ -78,7 +65,7 @@ INLINE float move_row(float *row, const float *direction, ptrdiff_t dim, float s
         store(row + d, v);
         squares = muladd(v, v, squares);
     }
-    return sum_in_halves(squares);
+    return sum_lanes(squares);
 }
 
 /* The rest take vectors that are filled up with zeros to `width`, a multiple of LANES. */
@@ -112,7 +99,7 @@ static inline float softmax_shares(const float *scores, const float *weights, pt
         store(shares + i, share);
         total += share;
     }
-    return sum_in_halves(total);
+    return sum_lanes(total);
 }
 
 /* Counts the scores above a value and those equal to it, in runs that lie `stride` apart. */

@@ -2,9 +2,7 @@
 from libc.stdint cimport uint32_t, uint64_t
 
 from rng cimport below, random_at
-
-cdef extern from * nogil:
-    void __builtin_prefetch(const void* address)
+from tiles cimport prefetch
 
 cdef enum:
     DRAWS_AHEAD = 4  # between asking for a column and reading it
@@ -24,7 +22,7 @@ cdef struct Sampler:
 
 cdef inline uint32_t draw(Sampler* sampler) noexcept nogil:
     cdef uint64_t bits = random_at(sampler.seed, sampler.drawn + DRAWS_AHEAD)
-    __builtin_prefetch(sampler.columns + below(bits, sampler.size))
+    prefetch(sampler.columns + below(bits, sampler.size))
     sampler.drawn += 1
     return peek(sampler, -1)
 

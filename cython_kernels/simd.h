@@ -104,10 +104,15 @@ INLINE int all_lanes(ivec mask) {
    before it, and this mask selects the lanes that are new. Needs dim >= LANES. */
 INLINE ivec tail_mask(ptrdiff_t dim) { return LANE_NUMBERS >= (int32_t)(-dim & (LANES - 1)); }
 
+#define OTHER_HALF(i) (i ^ LANES / 2)
+#define OTHER_QUARTER(i) (i ^ LANES / 4)
+#define OTHER_PAIR(i) (i ^ 2)
+#define OTHER_LANE(i) (i ^ 1)
 INLINE float sum_lanes(vec v) {
-    float sum = 0;
-    UNROLL for (int i = 0; i < LANES; i++) sum += v[i];
-    return sum;
+    if (LANES >= 8) v += SHUFFLE(v, v, OTHER_HALF);
+    if (LANES >= 16) v += SHUFFLE(v, v, OTHER_QUARTER);
+    v += SHUFFLE(v, v, OTHER_PAIR);
+    return (v + SHUFFLE(v, v, OTHER_LANE))[0];
 }
 
 /* Within each 128-bit quad: the even (odd) lanes of a, then those of b. */

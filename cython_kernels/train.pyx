@@ -211,6 +211,3 @@ cdef class Worker:
                 return False
             start = stop
         return True
-
-
-include "softmax.pyx"

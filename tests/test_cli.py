@@ -25,6 +25,14 @@ def test_train_gives_what_the_class_gives(sentences, write, tmp_path):
     )
 
 
+def test_train_takes_the_options_beyond_gensims(sentences, write, tmp_path):
+    options = ["--softmax", "--tie-vectors", "--deterministic", "--unk-token", "?"]
+    assert run("train", write(as_text(sentences)), tmp_path / "a.model", *options) == 0
+    model = Word2Vec.load(tmp_path / "a.model")
+    assert (model.softmax, model.tie_vectors, model.deterministic) == (True, True, True)
+    assert "?" in model.wv
+
+
 def test_convert_through_every_format(write, tmp_path):
     path = write("2 2\na 1.0 0.1\nb 2.0 3.0\n")
     for name in ["a.bin.gz", "a.safetensors", "a.kv", "a.VEC"]:

@@ -15,6 +15,7 @@ LAYERS = [
     "callbacks",
     "ppmi",
     "starspace",
+    "vector_files",
     "cli",
     "eval",
     "__main__",

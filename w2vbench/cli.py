@@ -15,21 +15,13 @@ from w2vbench.command_line import (
     training_settings,
 )
 from w2vbench.engine.files import BOM
-
-FORMAT_BY_SUFFIX = {
-    ".txt": "text",
-    ".vec": "text",
-    ".bin": "binary",
-    ".safetensors": "safetensors",
-    ".kv": "gensim",
-    ".model": "gensim",
-}
-FORMATS = sorted(set(FORMAT_BY_SUFFIX.values()))
-COMPRESSED = (".gz", ".bz2", ".xz")
-FORMATS_HELP = (
-    "A file's suffix gives its format: .txt and .vec are word2vec text (GloVe too), .bin is "
-    "word2vec binary, .safetensors holds no pickle, .kv and .model are gensim's own. "
-    "Text and binary files may also end in .gz, .bz2 or .xz."
+from w2vbench.vector_files import (
+    FORMATS,
+    FORMATS_HELP,
+    VectorFile,
+    format_of,
+    save_vectors,
+    suffix_of,
 )
 
 
@@ -60,6 +52,12 @@ def _parser() -> Parser:
     _add_output(train, "where the vectors go; a .model file gets the whole model")
     train.add_argument("--sg", action="store_true", help="train skip-gram, not CBOW")
     train.add_argument("--hs", action="store_true", help="use hierarchical softmax, not negatives")
+    train.add_argument("--softmax", action="store_true", help="use the exact softmax (slow)")
+    train.add_argument("--tie-vectors", action="store_true", help="use one table for both roles")
+    train.add_argument("--unk-token", metavar="KEY", help="train this key on the words left out")
+    train.add_argument(
+        "--deterministic", action="store_true", help="repeat exactly for a seed and --workers"
+    )
     add_training_options(train)
 
     convert = command(_convert)
@@ -110,18 +108,22 @@ def _train(arguments: argparse.Namespace) -> None:
         corpus_file=arguments.corpus,
         sg=arguments.sg,
         hs=arguments.hs,
+        softmax=arguments.softmax,
+        tie_vectors=arguments.tie_vectors,
+        unk_token=arguments.unk_token,
+        deterministic=arguments.deterministic,
         encoding=arguments.encoding,
         **settings,
     )
-    is_model = target == "gensim" and _suffix(arguments.output) == ".model"
-    _save(model if is_model else model.wv, arguments.output, target)
+    is_model = target == "gensim" and suffix_of(arguments.output) == ".model"
+    save_vectors(model if is_model else model.wv, arguments.output, target)
     print(f"{len(model.wv):,} vectors from {model.corpus_total_words:,} words", file=sys.stderr)
 
 
 def _convert(arguments: argparse.Namespace) -> None:
     """Write vectors in another format."""
     target = _output_format(arguments)
-    _save(_load(arguments), arguments.output, target)
+    save_vectors(_load(arguments), arguments.output, target)
 
 
 def _query(arguments: argparse.Namespace) -> None:
@@ -146,50 +148,17 @@ def _query(arguments: argparse.Namespace) -> None:
             print(f"{name}\t{key}\t{cosine:.6f}")
 
 
-def _suffix(path: str) -> str:
-    name = Path(path.lower())
-    return Path(name.stem).suffix if name.suffix in COMPRESSED else name.suffix
-
-
-def _format(path: str, given: str | None, option: str) -> str:
-    chosen = given or FORMAT_BY_SUFFIX.get(_suffix(path))
-    if chosen is None:
-        raise ValueError(f"the suffix of {path} names no format; pass {option} {'|'.join(FORMATS)}")
-    return chosen
-
-
 def _output_format(arguments: argparse.Namespace) -> str:
     check_output(Path(arguments.output))
-    return _format(arguments.output, arguments.target, "--to")
+    return format_of(arguments.output, arguments.target, "--to")
 
 
 def _load(arguments: argparse.Namespace) -> "w2vbench.KeyedVectors":
-    source = _format(arguments.input, arguments.source, "--from")
-    if arguments.limit is not None and arguments.limit < 1:
-        raise ValueError(f"--limit must be positive, not {arguments.limit}")
-    if source in ("text", "binary"):
-        return w2vbench.KeyedVectors.load_word2vec_format(
-            arguments.input,
-            binary=source == "binary",
-            encoding=arguments.encoding,
-            unicode_errors=arguments.unicode_errors,
-            limit=arguments.limit,
-            allow_numbers_in_keys=arguments.allow_numbers_in_keys,
-        )
-    if source == "safetensors":
-        vectors = w2vbench.KeyedVectors.load_safetensors(arguments.input)
-    else:
-        loaded = w2vbench.KeyedVectors.load(arguments.input)
-        vectors = w2vbench.KeyedVectors.adopt(getattr(loaded, "wv", loaded))
-    if arguments.limit:
-        return vectors.vectors_for_all(vectors.index_to_key[: arguments.limit], copy_vecattrs=True)
+    limit = arguments.limit
+    if limit is not None and limit < 1:
+        raise ValueError(f"--limit must be positive, not {limit}")
+    options = (arguments.encoding, arguments.unicode_errors, arguments.allow_numbers_in_keys)
+    vectors = VectorFile(arguments.input, arguments.source, *options).load(limit)
+    if limit and len(vectors) > limit:
+        return vectors.vectors_for_all(vectors.index_to_key[:limit], copy_vecattrs=True)
     return vectors
-
-
-def _save(value: Any, path: str, target: str) -> None:
-    if target == "gensim":
-        value.save(path)
-    elif target == "safetensors":
-        value.save_safetensors(path)
-    else:
-        value.save_word2vec_format(path, binary=target == "binary")

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pytest
 
-from w2vbench import Word2Vec
+from w2vbench import StarSpace, Word2Vec
 from w2vbench._native import simd_levels
 from w2vbench.engine import analogies
 from w2vbench.engine.rows import lengths, unit_rows
 from w2vbench.engine.search import all_scores, best_rows, plain_queries
 from w2vbench.engine.words import Words
 from w2vbench.eval.plan import RECIPES
-from w2vbench.eval.workloads import STEADY_TRAINING, random_vectors, write_zipf_text
+from w2vbench.eval.workloads import STEADY_TRAINING, random_vectors, write_zipf_text, zipf_rows
 
 TOKENS = 100_000
 TRAINED = [name for name, recipe in RECIPES.items() if recipe.product == "wv"]
@@ -55,6 +55,26 @@ def test_training(benchmark: Any, corpus: str, name: str) -> None:
     model.build_vocab(corpus_file=corpus)
     trained, _ = benchmark(model.train, corpus_file=corpus, total_words=TOKENS, epochs=1)
     assert trained == TOKENS
+
+
+@pytest.fixture(scope="module")
+def baskets() -> list[list[int]]:
+    return zipf_rows(50_000, 5000).reshape(-1, 10).tolist()
+
+
+@pytest.mark.usefixtures("simd")
+@pytest.mark.parametrize("loss", ["hinge", "softmax"])
+def test_starspace_training(benchmark: Any, baskets: list[list[int]], loss: str) -> None:
+    benchmark.group = f"train StarSpace, {loss}"
+    model = StarSpace(loss=loss, epochs=10, workers=1)
+    assert len(benchmark(model.train, kind="recommendation", labels=baskets).history) == 10
+
+
+@pytest.mark.usefixtures("simd")
+def test_starspace_ranking(benchmark: Any, baskets: list[list[int]]) -> None:
+    benchmark.group = "StarSpace ranks"
+    model = StarSpace(epochs=1).train(kind="recommendation", labels=baskets)
+    assert benchmark(model.evaluate, labels=baskets[:1000]).raw.mrr > 0
 
 
 @pytest.mark.usefixtures("simd")

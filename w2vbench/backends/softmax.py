@@ -53,7 +53,7 @@ def train_batches(
     """Yield each job's result. Once the generator ends or is closed, the weights are at rest."""
     threads, shards = range(thread_count(plan.shards)), range(plan.shards)
     with kernel_layout(task) as ready:
-        batch = kernels("train").Batch(ready, plan)
+        batch = kernels("softmax").Batch(ready, plan)
         for job in jobs:
             windows = windows_of(job, task.keep_thresholds, task.window, task.shrink_windows)
             count, done, examples, loss = len(windows.centres), 0, 0, 0.0

@@ -8,6 +8,8 @@ print(Report(evaluation).as_text())
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from w2vbench.vector_files import VectorFile as VectorFile
+
 if TYPE_CHECKING:
     from w2vbench.eval.baseline import Baseline as Baseline
     from w2vbench.eval.comparison import train as train
@@ -16,7 +18,6 @@ if TYPE_CHECKING:
     from w2vbench.eval.fetching import load_sets as load_sets
     from w2vbench.eval.gate import baseline_of as baseline_of
     from w2vbench.eval.gate import check_report as check_report
-    from w2vbench.eval.models import VectorFile as VectorFile
     from w2vbench.eval.plan import Plan as Plan
     from w2vbench.eval.plan import read_suite as read_suite
     from w2vbench.eval.registry import REGISTRY as REGISTRY
@@ -31,7 +32,6 @@ _NAMES = {
     "evaluation": ["Evaluation", "evaluate"],
     "fetching": ["load_sets"],
     "gate": ["baseline_of", "check_report"],
-    "models": ["VectorFile"],
     "plan": ["Plan", "read_suite"],
     "registry": ["REGISTRY"],
     "report": ["Report"],

@@ -4,10 +4,10 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from w2vbench.cli import FORMATS, FORMATS_HELP
 from w2vbench.command_line import TRAINING_OPTIONS, Parser, add_training_options, run_command
 from w2vbench.eval.defaults import DEMONSTRATION_EPOCHS, MOST_WORDS, REPORT_FORMATS
 from w2vbench.eval.plan import LIBRARIES, RECIPES, SOURCES
+from w2vbench.vector_files import FORMATS, FORMATS_HELP
 
 PROGRAM = "python -m w2vbench.eval"
 PLAN_OPTIONS = (

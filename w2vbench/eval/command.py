@@ -17,12 +17,12 @@ from w2vbench.eval.comparison import train
 from w2vbench.eval.defaults import DEMONSTRATION_EPOCHS, REPORT_FORMATS
 from w2vbench.eval.evaluation import check_sets, evaluate
 from w2vbench.eval.fetching import Sets, load_sets
-from w2vbench.eval.models import VectorFile
 from w2vbench.eval.peers import split_command
 from w2vbench.eval.plan import LIBRARIES, Plan, read_suite
 from w2vbench.eval.registry import REGISTRY
 from w2vbench.eval.report import Report, align
 from w2vbench.eval.sets import analogy_set, pair_set
+from w2vbench.vector_files import VectorFile
 
 DEMONSTRATION_NOTE = (
     "This is a small demonstration: on so little text, scores are low and noisy.\n"

@@ -1,7 +1,6 @@
 """Vectors as the evaluation sees them."""
 
 import os
-from argparse import Namespace
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from w2vbench.arrays import Floats
-from w2vbench.cli import _format, _load
-from w2vbench.engine.files import FilePath
 from w2vbench.engine.words import Words
+from w2vbench.vector_files import VectorFile
 
 CHECKED_ROWS = 1 << 14  # at a time
 
@@ -30,24 +28,6 @@ class Model:
         shares, spellings = self.shares.copy(), list(filter(None, self.words.spellings))
         shares[self.words.rows(spellings)] = other.shares[other.words.rows(spellings)]
         return Model(self.words, shares, other.has_counts)
-
-
-@dataclass(frozen=True)
-class VectorFile:
-    """A file of vectors, with the options of the `w2vbench` command."""
-
-    path: FilePath
-    format: str | None = None  # text, binary, safetensors or gensim; by default from the suffix
-    encoding: str = "utf-8"
-    unicode_errors: str = "strict"
-    allow_numbers_in_keys: bool = False
-
-    def load(self, most: int | None = None) -> Any:
-        """Read the file; if it is a word2vec file, only its first `most` rows."""
-        path = os.fspath(self.path)
-        source = _format(path, self.format, "--from")
-        limit = most if source in ("text", "binary") else None  # the others would be copied
-        return _load(Namespace(**vars(self), input=path, source=source, limit=limit))
 
 
 def as_model(name: str, source: Any, most: int | None, case_insensitive: bool) -> Model:

@@ -1,0 +1,76 @@
+"""Files of vectors as the commands name them: the suffix gives the format."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import w2vbench
+from w2vbench.engine.files import FilePath
+
+FORMAT_BY_SUFFIX = {
+    ".txt": "text",
+    ".vec": "text",
+    ".bin": "binary",
+    ".safetensors": "safetensors",
+    ".kv": "gensim",
+    ".model": "gensim",
+}
+FORMATS = sorted(set(FORMAT_BY_SUFFIX.values()))
+COMPRESSED = (".gz", ".bz2", ".xz")
+FORMATS_HELP = (
+    "A file's suffix gives its format: .txt and .vec are word2vec text (GloVe too), .bin is "
+    "word2vec binary, .safetensors holds no pickle, .kv and .model are gensim's own. "
+    "Text and binary files may also end in .gz, .bz2 or .xz."
+)
+
+
+@dataclass(frozen=True)
+class VectorFile:
+    """A file of vectors, with the options of the `w2vbench` command."""
+
+    path: FilePath
+    format: str | None = None  # text, binary, safetensors or gensim; by default from the suffix
+    encoding: str = "utf-8"
+    unicode_errors: str = "strict"
+    allow_numbers_in_keys: bool = False
+
+    def load(self, most: int | None = None) -> "w2vbench.KeyedVectors":
+        """Read the file; if it is a word2vec file, only its first `most` rows."""
+        path = os.fspath(self.path)
+        source = format_of(path, self.format, "--from")
+        if source == "safetensors":
+            return w2vbench.KeyedVectors.load_safetensors(path)
+        if source == "gensim":
+            loaded = w2vbench.KeyedVectors.load(path)
+            return w2vbench.KeyedVectors.adopt(getattr(loaded, "wv", loaded))
+        return w2vbench.KeyedVectors.load_word2vec_format(
+            path,
+            binary=source == "binary",
+            encoding=self.encoding,
+            unicode_errors=self.unicode_errors,
+            limit=most,
+            allow_numbers_in_keys=self.allow_numbers_in_keys,
+        )
+
+
+def suffix_of(path: str) -> str:
+    name = Path(path.lower())
+    return Path(name.stem).suffix if name.suffix in COMPRESSED else name.suffix
+
+
+def format_of(path: str, given: str | None, option: str) -> str:
+    chosen = given or FORMAT_BY_SUFFIX.get(suffix_of(path))
+    if chosen not in FORMATS:
+        cause = f"{given!r} is" if given else f"the suffix of {path} names"
+        raise ValueError(f"{cause} no format; pass {option} {'|'.join(FORMATS)}")
+    return chosen
+
+
+def save_vectors(value: Any, path: str, target: str) -> None:
+    if target == "gensim":
+        value.save(path)
+    elif target == "safetensors":
+        value.save_safetensors(path)
+    else:
+        value.save_word2vec_format(path, binary=target == "binary")
