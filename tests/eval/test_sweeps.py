@@ -116,6 +116,22 @@ def test_a_stopped_suite_goes_on(corpus, write, tmp_path, monkeypatch, capsys):
         main(command)
 
 
+def test_a_check_of_a_suite_trains_afresh(corpus, write, tmp_path, monkeypatch, capsys):
+    text = f"models = ['cbow']\nlibraries = ['w2vbench']\ncorpora.mine = '{corpus.name}'"
+    pairs, baseline = write("w1 w2 1\nw3 w4 2\nw5 w6 3", "p.txt"), str(tmp_path / "baseline.json")
+    command = ["--suite", str(write(text, "s.toml")), "--sets", "none", "--pairs", str(pairs)]
+    assert main([*command, "--save-baseline", baseline]) == 0
+
+    (kept,) = (tmp_path / "s.runs").glob("*/result.json")
+    kept.write_text("")
+    assert main([*command, "--check", baseline, "--runs", str(tmp_path / "s.runs")]) == 1
+    assert f"{kept} is damaged" in capsys.readouterr().err
+
+    monkeypatch.setattr(comparison, "run_trial", lambda trial, folder: sys.exit(folder.exists()))
+    with pytest.raises(SystemExit, match="False"):
+        main([*command, "--check", baseline])
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -1,6 +1,7 @@
 """The command `python -m w2vbench.eval`: its options. `command.py` carries them out."""
 
 import argparse
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -42,9 +43,9 @@ def _task(parser: Parser, arguments: argparse.Namespace) -> str:
     if arguments.suite and given(*PLAN_OPTIONS):
         parser.error(f"{given(*PLAN_OPTIONS)[0]} cannot be used with --suite; put it in the file")
     if arguments.tolerance is not None and not (
-        arguments.save_baseline and arguments.tolerance >= 0
+        arguments.save_baseline and 0 <= arguments.tolerance < math.inf
     ):
-        parser.error("--tolerance needs --save-baseline, and must not be negative")
+        parser.error("--tolerance needs --save-baseline, and must be finite and not negative")
     if arguments.restrict_vocab < 0:
         parser.error("--restrict-vocab must not be negative")
     if arguments.vectors:
@@ -108,6 +109,7 @@ def _add_set_options(parser: Parser) -> None:
     add("--pairs", action="append", metavar="FILE", help="add your own set of rated pairs")
     add("--columns", nargs=3, metavar="COLUMN", help="of the two words and the score, if in doubt")
     add("--analogies", action="append", metavar="FILE", help="add your own questions, or a folder")
+    add("--sets-encoding", metavar="ENCODING", help="of your own sets alone (default: --encoding)")
     add("--data-dir", metavar="FOLDER", help="read published sets from here, and download none")
     add("--offline", action="store_true", help="download no set")
     add(

@@ -142,7 +142,10 @@ def _measure(arguments: Namespace, plan: Plan | None, set_names: list[str] | Non
         files = _vector_files(arguments)
         return Report(evaluate(files, _sets(arguments, None), **options))
     sets = _sets(arguments, set_names)
-    runs = arguments.runs or (arguments.suite and arguments.suite.with_suffix(".runs"))
+    runs = arguments.runs
+    # A check of kept runs would pass whatever had become of the trainer.
+    if arguments.suite and not (runs or arguments.check):
+        runs = arguments.suite.with_suffix(".runs")
     training = train(plan, runs, _announce)
     _announce("scoring")
     return Report(
@@ -167,10 +170,13 @@ def _vector_files(arguments: Namespace) -> dict[str, VectorFile]:
 
 
 def _sets(arguments: Namespace, suite_names: list[str] | None) -> Sets:
-    encoding = arguments.encoding or "utf-8"
+    encoding = arguments.sets_encoding or arguments.encoding or "utf-8"
     columns = arguments.columns and [int(c) if c.isdecimal() else c for c in arguments.columns]
-    own: list[Any] = [pair_set(path, encoding, columns) for path in arguments.pairs or []]
-    own += [analogy_set(path, encoding) for path in arguments.analogies or []]
+    try:
+        own: list[Any] = [pair_set(path, encoding, columns) for path in arguments.pairs or []]
+        own += [analogy_set(path, encoding) for path in arguments.analogies or []]
+    except UnicodeError as error:  # --encoding would garble the keys of UTF-8 vectors
+        raise ValueError(f"{error}; for your own sets, the option is --sets-encoding") from None
     # The demonstration needs no network.
     usual = "bundled" if _is_demonstration(arguments) and not arguments.data_dir else "all"
     names = arguments.sets or (usual if suite_names is None else suite_names)

@@ -59,10 +59,13 @@ def run_trial(trial: Trial, folder: Path) -> Measurement:
             raise RuntimeError((folder / ERROR).read_text("utf-8"))
         if status:
             raise RuntimeError(f"{trial.library}'s process ended with status {status}")
-    result = json.loads((folder / RESULT).read_text("utf-8"))
-    if result["version"] > RESULT_VERSION:
-        raise ValueError(f"{folder} is from a later version of w2vbench")
-    return Measurement(**result["measurement"])
+    try:
+        result = json.loads((folder / RESULT).read_text("utf-8"))
+        if result["version"] <= RESULT_VERSION:
+            return Measurement(**result["measurement"])
+    except (ValueError, LookupError, TypeError):
+        raise ValueError(f"{folder / RESULT} is damaged; delete it to train again") from None
+    raise ValueError(f"{folder} is from a later version of w2vbench")
 
 
 def _train(trial: Trial) -> tuple[Measurement, Any]:
