@@ -46,20 +46,26 @@ class RatedRelation(NamedTuple):
 def read_analogies(path: FilePath, encoding: str = "utf-8") -> list[Section]:
     """Read four words from each row. A line `: name` or a column like `type` gives sections."""
     rows = split_rows(list(read_lines(path, encoding)), 4)
-    rows = [row for row in rows if "#" not in row.line or _mark(row) != "#"]
-    header = _header(rows)
+    uncommented = [row for row in rows if "#" not in row.line or _mark(row) != "#"]
+    header = _header(uncommented)
+    names, columns, width = list[str](), [0, 1, 2, 3], 4
     if header is None:
-        rows = _without_title(path, rows)
+        rows = _without_title(path, uncommented)
     else:
-        rows = [row for row in rows[rows.index(header) :] if row.cells != header.cells]
-    names = header.cells if header else []
-    columns, width = word_columns(names, 4) or [0, 1, 2, 3], header.width if header else 4
+        names, width = header.cells, header.width
+        rows = [row for row in rows[rows.index(header) :] if row.cells != names]
+        rows = [row for row in rows if "#" not in row.line or _mark(row, len(names)) != "#"]
+        try:
+            columns = word_columns(names, 4, rows) or columns
+        except ValueError as error:
+            advice = "name the words' columns word1 to word4"
+            raise ValueError(f"{path}, line {header.number}: {error}; {advice}") from None
     labels = [column for column, name in enumerate(names) if plain_name(name) in SECTION_NAMES]
 
     sections: list[Section] = []
     labelled: dict[str, Section] = {}
     for row in rows:
-        if ":" in row.line and _mark(row):
+        if ":" in row.line and _mark(row, len(names)):
             sections.append(Section(row.line.strip(' \t";,').lstrip(': \t;,"'), []))
             continue
         cells = row.cells + [""] * (width - len(row.cells)) if header else row.cells
@@ -79,12 +85,12 @@ def read_analogies(path: FilePath, encoding: str = "utf-8") -> list[Section]:
     return list({id(section): section for section in sections}.values())
 
 
-def _mark(row: Row) -> str:
+def _mark(row: Row, width: int = 4) -> str:
     """Return ":" for a section's name and "#" for a comment. Words may be :-) or #news."""
-    first = row.cells[0]
-    return (
-        first[0] if first[:1] in (":", "#") and (len(row.cells) != 4 or MARK.match(first)) else ""
-    )
+    first = row.cells[0] or (row.cells[-1] if len(filled(row)) == 1 else "")  # in any column
+    if first[:1] in (":", "#") and (len(row.cells) not in (4, width or 4) or MARK.match(first)):
+        return first[0]
+    return ""
 
 
 def _header(rows: list[Row]) -> Row | None:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from w2vbench.engine.files import FilePath
 from w2vbench.engine.tables import (
+    TAG_REPEATS,
     Row,
     filled,
     names_words,
@@ -30,7 +31,6 @@ SCORE_NAME = re.compile(
     r"(human|gold|mean|average|avg)*(score|similarity|sim|relatedness|rating|simlex\d*)*(mean)?"
 )
 LONGEST_HEADING = 50  # rows
-TAG_REPEATS = 3  # times as often as words, at least
 ADVICE = "give those of the two words and the score as `columns`"
 
 Columns = Sequence[str | int]  # of the two words and the score: names, or numbers from 1
@@ -64,7 +64,7 @@ def read_pairs(
         raise ValueError(f"{path}, line {(header or body[0]).number}: {error}") from None
     may_be_phrases = body[0].separator == " " and columns is None
     widest = max(len(names) or (3 if may_be_phrases else width), max(chosen) + 1)
-    has_points = any("." in row.cells[chosen[2]] for row in body if len(row.cells) > chosen[2])
+    has_points = any("." in cell for cell in _column(body, chosen[2]))
     pairs = []
     for row in body:
         try:
@@ -106,7 +106,11 @@ def _divide(rows: list[Row]) -> tuple[Row | None, list[Row]]:
     # A title may look like a pair, and a pair may be damaged, but most such rows are whole pairs.
     shapes = [(row.separator, len(row.cells)) for row in reversed(rated)]
     model = rated[-1 - shapes.index(max(shapes, key=shapes.count))]
-    first = top.index(next(row for row in rated if row.separator == model.separator))
+    alike = [row for row in rated if row.separator == model.separator]
+    if model.separator == " " and NUMBER.fullmatch(model.cells[-1]) and len(model.cells) == 3:
+        # A longer line with a number inside it is a title: "The 353 pairs of WordSim".
+        alike = [row for row in alike if len(row.cells) == 3 or NUMBER.fullmatch(row.cells[-1])]
+    first = top.index(alike[0])
     # Names that number the words mark a header even below a title such as "Ratings of 2020".
     headers = [
         place
@@ -165,9 +169,14 @@ def _counts_rows(cells: list[str]) -> bool:
 
 def _choose(names: list[str], body: list[Row], width: int) -> list[int]:
     """Return the columns of the two words and the score: by their names, else by their cells."""
-    words = word_columns(names, 2) or []
+    try:
+        words = word_columns(names, 2, body) or []
+    except ValueError as error:
+        raise ValueError(f"{error}; {ADVICE}") from None
     plain = [plain_name(name) for name in names]
     scores = [column for column, name in enumerate(plain) if name and SCORE_NAME.fullmatch(name)]
+    if len(scores) > 1:  # a column of words may be named `gold`
+        scores = [column for column in scores if _is_numeric(_column(body, column))] or scores
     if len(scores) > 1:
         raise ValueError(f"several columns may hold the score; {ADVICE}")
     if words and scores:
@@ -199,6 +208,10 @@ def _choose(names: list[str], body: list[Row], width: int) -> list[int]:
     if len(words) != 2:
         raise ValueError(f"{len(words)} columns may hold the two words; {ADVICE}")
     return words + scores
+
+
+def _column(body: list[Row], column: int) -> list[str]:
+    return [row.cells[column] for row in body if len(row.cells) > column]
 
 
 def _is_numeric(cells: list[str]) -> bool:

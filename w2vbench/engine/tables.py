@@ -10,6 +10,8 @@ from w2vbench.engine.files import BOM, FilePath, open_text
 
 SAMPLED_LINES = 200  # that choose a file's separator
 NUMBERED_NAME = re.compile(r"(.+)([1-4])|(|w|word|term|item|concept|sentence)([a-d])")
+WORD_STEMS = ("word", "w", "term", "item", "sentence")
+TAG_REPEATS = 3  # times as often as words, at least
 NAMED_PLACES = {
     **dict.fromkeys(("first", "firstword", "left", "source", "cue"), 0),
     **dict.fromkeys(("second", "secondword", "right"), 1),
@@ -100,8 +102,11 @@ def plain_name(cell: str) -> str:
     return re.sub(r"[\W_]", "", cell.lower())
 
 
-def word_columns(names: Sequence[str], count: int) -> list[int] | None:
-    """Return the columns of `count` words, if their names number them: `Wort 1`, `b`, `target`."""
+def word_columns(names: Sequence[str], count: int, body: Sequence[Row] = ()) -> list[int] | None:
+    """Return the columns of `count` words, if their names number them: `Wort 1`, `b`, `target`.
+
+    Names such as `pos1` and `rater1` are numbered too, and are told by their cells in `body`.
+    """
     series: dict[str, dict[int, int]] = {}
     spelled: dict[int, int] = {}
     for column, name in enumerate(map(plain_name, names)):
@@ -110,12 +115,28 @@ def word_columns(names: Sequence[str], count: int) -> list[int] | None:
         elif match := NUMBERED_NAME.fullmatch(name):
             place = int(match[2]) - 1 if match[2] else "abcd".index(match[4])
             series.setdefault(match[1] or match[3], {}).setdefault(place, column)
-    # `word1` comes before `pos1` or `rater1`, wherever they stand.
-    stems = sorted(series, key=lambda stem: stem not in ("word", "w", "term", "sentence"))
-    for found in (*(spelled | series[stem] for stem in stems), spelled):
+    stems = sorted(series, key=lambda stem: stem not in WORD_STEMS)
+    is_doubtful = False
+    for stem, found in (*((stem, spelled | series[stem]) for stem in stems), ("word", spelled)):
         if all(place in found for place in range(count)):
-            return [found[place] for place in range(count)]
+            columns = [found[place] for place in range(count)]
+            if stem in WORD_STEMS or not _are_tags_or_numbers(columns, len(names), body):
+                return columns
+            is_doubtful = True
+    if is_doubtful:
+        raise ValueError("the columns with numbered names hold tags or numbers, and others words")
     return None
+
+
+def _are_tags_or_numbers(columns: list[int], width: int, body: Sequence[Row]) -> bool:
+    """Tell whether as many other columns each hold far more different words."""
+    words: list[set[str]] = [set() for _ in range(width)]
+    for row in body:
+        for found, cell in zip(words, row.cells, strict=False):
+            found.add(cell)
+    variety = [sum(any(map(str.isalpha, cell)) for cell in found) for found in words]
+    least = max(1, TAG_REPEATS * max(variety[column] for column in columns))
+    return sum(size >= least for size in variety) >= len(columns)
 
 
 def names_words(row: Row, count: int, below: Iterable[Row]) -> bool:

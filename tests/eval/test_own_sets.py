@@ -1,0 +1,69 @@
+import pytest
+from builders import keyed
+
+from w2vbench.engine.analogy_files import read_analogies
+from w2vbench.engine.pair_files import read_pairs
+from w2vbench.eval.cli import main
+
+PAIRS = [("cat", "dog", 7.5), ("sun", "moon", 6), ("car", "bus", 8.25), ("tea", "café", 5)]
+QUESTIONS = [("he", "she", "king", "queen"), ("#a", "#b", "a", "b"), (":-)", ":-(", "up", "down")]
+QUESTIONS += [("man", "woman", "boy", "girl")]
+
+
+def table(header, row, items=PAIRS):
+    return "\n".join([header, *(row.format(*item) for item in items)])
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("pos1;pos2;mot1;mot2;score", "n;n;{};{};{}"),
+        ("id1;Wort1;id2;Wort2;score", "4;{};7;{};{}"),
+        ("mot1;mot2;score;note;author", "{0};{1};{2};on {0};by {1}"),
+        ("gold\tsystem\tscore", "{}\t{}\t{}"),
+        ("Word 1 Word 2 Human (mean)", "{} {} {}"),
+        ("WordSim 353 test set", "{} {} {}"),
+    ],
+)
+def test_the_words_of_pairs_are_found(write, header, row):
+    assert read_pairs(write(table(header, row))) == PAIRS
+
+
+def test_numbered_raters_are_not_taken_for_words(write):
+    path = write(table("Wort;Partner;Note 1;Note 2;Score", "{};{};3;4;{}"))
+    with pytest.raises(ValueError, match=r"line 1: .*tags or numbers.*`columns`"):
+        read_pairs(path)
+    assert read_pairs(path, columns=["Wort", "Partner", "Score"]) == PAIRS
+
+
+def test_numbered_tags_are_not_taken_for_questions(write):
+    text = table("pos1,pos2,pos3,pos4,mot1,mot2,mot3,mot4", "n,n,n,n,{},{},{},{}", QUESTIONS)
+    assert read_analogies(write(text)) == [("all", QUESTIONS)]
+
+
+def test_a_question_with_a_fifth_column_may_start_with_a_mark(write):
+    text = table("w1,w2,w3,w4,type\n# a comment", "{},{},{},{},mixed", QUESTIONS)
+    assert read_analogies(write(text)) == [("mixed", QUESTIONS)]
+
+
+def test_sections_of_a_sheet_that_starts_in_its_second_column(write):
+    text = table(",: mixed,,,", ",{},{},{},{}", QUESTIONS)
+    assert read_analogies(write(text)) == [("mixed", QUESTIONS)]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_sets_may_have_another_encoding_than_the_vectors(random, write, tmp_path, capsys, encoding):
+    vectors = keyed({word: random.normal(size=4) for pair in PAIRS for word in pair[:2]})
+    vectors.save_word2vec_format(tmp_path / "v.vec")
+    pairs = write(table("", "{};{};{}").encode(encoding))
+    command = [str(tmp_path / "v.vec"), "--sets", "none", "--pairs", str(pairs)]
+    assert main(command) == 1
+    assert "--sets-encoding" in capsys.readouterr().err
+    assert main([*command, "--sets-encoding", encoding]) == 0
+    assert " 4/4 " in capsys.readouterr().out
+
+
+def test_an_endless_tolerance_is_refused(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        main(["v.vec", "--offline", "--save-baseline", str(tmp_path / "b"), "--tolerance", "inf"])
+    assert "finite" in capsys.readouterr().err
