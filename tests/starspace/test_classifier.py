@@ -62,3 +62,9 @@ def test_it_is_checked_when_fitted_and_not_before():
         model.predict(["a"])
     with pytest.raises(ValueError, match="dim"):
         model.fit(["a"], ["x"])
+
+
+@pytest.mark.parametrize(("classes", "given"), [([0, 1], "none"), (["x", "y"], -1)])
+def test_an_unknown_label_of_another_type_leaves_the_classes_as_they_are(classes, given):
+    model = StarSpaceClassifier(unknown_label=given, epochs=20).fit(["a", "b"] * 20, classes * 20)
+    assert model.predict(["a", "unseen"]).tolist() == [classes[0], given]

@@ -258,3 +258,52 @@ def test_real_data(shared):
     data = shared / "data/starspace"
     model = StarSpace().train(data / "cooking.train.xz")
     assert model.evaluate(data / "cooking.test").any_label.hits(1) > 0.586  # fastText's
+
+
+@pytest.mark.parametrize(
+    "skipped", ["the label and the text", "__label__lone", "__weight__:0 __label__lone text"]
+)
+def test_a_skipped_line_changes_nothing(model, topics, labelled, write, skipped):
+    other = StarSpace(min_count=0).train(write(f"{skipped}\n{labelled}"))
+    assert (other.labels, other.predict(["text"])) == (model.labels, [[]])
+    if "__weight__" not in skipped:
+        assert other.predict(topics[0], 3) == model.predict(topics[0], 3)
+
+
+def test_what_was_never_trained_is_never_predicted(labelled, write):
+    assert StarSpace(epochs=1).train(write(labelled), kind="words").labels == []
+    model = StarSpace(epochs=1).train(kind="recommendation", labels=[["a", "b"], ["alone"]])
+    assert model.recommend([["alone"]]) == [[]]
+
+
+def test_a_lone_label_is_set_against_the_others(model, topics):
+    validation = Task(texts=["owl"], labels=["tool"])
+    model.train(texts=["trout", "carp"] * 20, labels=["fish"] * 40, validation=validation)
+    assert model.history[0].loss > 0 < model.history[0].validation_loss
+    model.train(texts=["trout", "carp"] * 20, labels=["fish"] * 40)
+    assert best(model.predict(["trout", "carp"])) == ["fish", "fish"]
+
+
+def test_a_text_does_not_depend_on_the_others_in_its_call():
+    model = StarSpace(epochs=5).train(texts=["a b", "b a"] * 9, labels=["x", "y"] * 9)
+    texts = ["a b", {"a": 1, "b": 1}, {"a", "b"}, ["b", "a"]]
+    alone = np.concatenate([model.embed([text]) for text in texts])
+    np.testing.assert_array_equal(model.embed(texts), alone)
+    np.testing.assert_allclose(alone[1], alone[2], atol=1e-6)
+    assert not np.allclose(alone[0], alone[1])
+
+
+def test_a_number_cannot_be_both_a_relation_and_an_entity():
+    with pytest.raises(ValueError, match="both a relation and an entity"):
+        Task.from_triples(np.array([[1, 2, 3], [2, 1, 4]]))
+
+
+def test_triples_from_a_data_frame():
+    frame = pytest.importorskip("pandas").DataFrame({"src": ["a"], "rel": ["r"], "dst": ["b"]})
+    assert Task.from_triples(frame).labels == ["b", "a"]
+
+
+@pytest.mark.parametrize(("text", "cause"), [(["__label__z"], "a label"), ([1, "1"], "number")])
+def test_a_tsv_refuses_tokens_that_it_would_confuse(tmp_path, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        StarSpace(epochs=1).train(texts=[text], labels=["x"]).save_tsv(tmp_path / "model.tsv")

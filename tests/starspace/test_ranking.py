@@ -101,3 +101,17 @@ def test_documents_need_candidates(ladder):
         model_of({}, up=[1]).predict(["up"])
     with pytest.raises(ValueError, match="no targets"):
         ladder.evaluate(kind="words", texts=["up down"])
+
+
+def test_documents_that_differ_in_weights_are_rivals(write):
+    model = model_of({}, one=[1])
+    found = model.evaluate(texts=["one"], documents=[[{"one": 2}]], candidates=[{"one": 3}])
+    assert found.raw.mean_rank == 2
+    test, base = write("one\t__weight__:2 one", "test"), write("__weight__:2 one\n__weight__:3 one")
+    assert model.evaluate(test, file_format="labelDoc", candidates=base).raw.mean_rank == 2
+
+
+def test_a_known_query_with_other_weights_filters_nothing(ladder):
+    known = Task(texts=[{"up": 1, "down": 2}], labels=["a"])
+    found = ladder.evaluate(texts=[{"up": 2, "down": 1}], labels=["b"], known=known)
+    assert found.filtered.mean_rank == 2

@@ -1,7 +1,7 @@
 """Bags of weighted ids, and examples made of them, as flat arrays."""
 
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -54,11 +54,20 @@ class Bags:
         weights = None if self.weights is None else self.weights[(new_ids >= 0)[self.ids]]
         return Bags(*translate(self.ids, self.starts, new_ids), weights)
 
+    def with_only(self, is_kept: Mask) -> "Bags":
+        """Drop the ids that a mask over all ids does not mark."""
+        return self.translated(np.where(is_kept, np.arange(len(is_kept), dtype=np.int32), -1))
+
     def taken(self, chosen: Mask) -> "Bags":
+        if chosen.all():
+            return self
         sizes = self.sizes
         kept = np.repeat(chosen, sizes)
         weights = None if self.weights is None else self.weights[kept]
         return Bags(self.ids[kept], starts_for(sizes[chosen]), weights)
+
+    def scaled(self, factors: Singles) -> "Bags":
+        return replace(self, weights=self.all_weights * np.repeat(factors, self.sizes))
 
     def followed_by(self, other: "Bags") -> "Bags":
         starts = np.concatenate([self.starts[:-1], other.starts + len(self.ids)])
@@ -96,6 +105,10 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.label_starts) - 1
+
+    def by_bag(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Give each bag the value of its example."""
+        return np.concatenate([values, np.repeat(values, np.diff(self.label_starts))])
 
     def keeping_labels(self, is_kept: Mask) -> "Examples":
         """Keep the labels that a mask over all bags marks."""

@@ -1,7 +1,7 @@
 """What queries are matched against: the model's labels, or a list of documents."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -17,8 +17,8 @@ from w2vbench.starspace.space import Side, Space, side_totals
 from w2vbench.starspace.tasks import Name
 from w2vbench.starspace.tokens import Role
 
-# An entity's key is the sum of its tokens' hashes. It identifies the entity in any input, whether
-# the dictionary knows its tokens or not, for as long as the process lives.
+# An entity's key is the sum of the hashes of its labels and of its weighted words. It identifies
+# the entity in any input, whether the dictionary knows its tokens or not, while the process lives.
 Keys: TypeAlias = NDArray[np.uint64]
 
 QUERIES_PER_SEARCH = 2048
@@ -40,7 +40,12 @@ def running_keys(reading: Reading, with_words: bool = True) -> Keys:
     for role in (Role.WORD, Role.LABEL):
         chosen = is_used & (tokens.roles == role)
         keys[chosen] = token_keys(tokens.named(chosen), role)
-    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(keys[ids])])
+    keys = keys[ids]
+    if bags.weights is not None:
+        bits = bags.weights[first:].view(np.uint32) ^ np.float32(1).view(np.uint32)
+        bits = (bits ^ bits >> 16) * (tokens.roles[ids] == Role.WORD)
+        keys *= 2 * bits.astype(np.uint64) + 1
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(keys)])
     return running[np.maximum(bags.starts - first, 0)]
 
 
@@ -74,6 +79,10 @@ class Candidates:
     @classmethod
     def of_documents(cls, space: Space, settings: Settings, reading: Reading) -> "Candidates":
         """Leave out the documents that have no known feature."""
+        raw = reading.examples
+        if raw.weights is not None:  # as in labelDoc, they are those of the features
+            bags = raw.bags.scaled(raw.by_bag(raw.weights))
+            reading = replace(reading, examples=replace(raw, bags=bags))
         examples = space.dictionary.encode(reading)
         sides = examples.wholes()
         places = np.flatnonzero(side_totals(examples.bags.starts, sides))

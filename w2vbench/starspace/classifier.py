@@ -79,7 +79,9 @@ class StarSpaceClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Sett
 
     def _no_class(self) -> NDArray[Any]:
         if self.unknown_label is not None:
-            return np.array(self.unknown_label)
+            # NumPy would turn a mix of numbers and strings into strings.
+            is_alike = isinstance(self.unknown_label, str) == isinstance(self.classes_[0], str)
+            return np.array(self.unknown_label, None if is_alike else object)
         if isinstance(self.classes_[0], str):
             return np.array(next(name for name in ("", "<unknown>") if name not in self.classes_))
         return np.array(min(int(self.classes_[0]), 0) - 1)

@@ -1,6 +1,6 @@
 """Gives words, labels and n-grams their rows, in that order."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, repeat
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from w2vbench._encode import count_ids
 from w2vbench.arrays import Ids
-from w2vbench.starspace.bags import Bags, Examples, Places, spread, starts_for
+from w2vbench.starspace.bags import Bags, Examples, Mask, Places, spread, starts_for
 from w2vbench.starspace.reading import Reading
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.tasks import Name
@@ -40,19 +40,19 @@ class Dictionary:
         return slice(len(self.words), len(self.words) + len(self.labels))
 
     def extended(
-        self, readings: Iterable[Reading], with_ngrams: Collection[Reading], settings: Settings
+        self, taught: Mapping[Reading, Mask], with_ngrams: Collection[Reading], settings: Settings
     ) -> "Dictionary":
-        """Add what is frequent enough in the readings, the most frequent first."""
+        """Add what is frequent enough in each reading's marked bags, the most frequent first."""
         counts = {Role.WORD: dict[Name, int](), Role.LABEL: dict[Name, int]()}
         by_bucket = np.zeros(settings.buckets if with_ngrams else 0, np.int64)
-        for reading in readings:
+        for reading, is_taught in taught.items():
             by_token = np.zeros(len(reading.tokens.names), np.int64)
-            count_ids(reading.examples.bags.ids, by_token)
+            count_ids(reading.examples.bags.taken(is_taught).ids, by_token)
             for role, counter in counts.items():
                 has_role = reading.tokens.roles == role
                 _add_counts(counter, reading.tokens.named(has_role), by_token[has_role].tolist())
             if reading in with_ngrams:
-                count_ids(reading.ngrams.ids, by_bucket)
+                count_ids(reading.ngrams.taken(is_taught).ids, by_bucket)
         is_new = by_bucket >= settings.min_ngram_count
         is_new[self.buckets[self.buckets < len(is_new)]] = False
         grown = Dictionary(
@@ -121,6 +121,6 @@ def _add_counts(counts: dict[Name, int], names: list[Name], amounts: list[int]) 
 
 def _with_frequent(old: list[Name], counts: dict[Name, int], least: int) -> list[Name]:
     amounts = np.fromiter(counts.values(), np.int64, len(counts))
-    order = np.argsort(-amounts, kind="stable")[: np.count_nonzero(amounts >= least)]
+    order = np.argsort(-amounts, kind="stable")[: np.count_nonzero(amounts >= max(least, 1))]
     frequent = list(map(list(counts).__getitem__, order.tolist()))
     return list(dict.fromkeys(old + frequent)) if old else frequent

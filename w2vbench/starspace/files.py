@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
@@ -93,6 +94,12 @@ def write_tsv(path: FilePath, space: Space, label_side: Side, prefix: str) -> No
     if " ".join(keys).split() != keys:
         bad = next(key for key in keys if key.split() != [key])
         raise ValueError(f"a .tsv model cannot hold the token {bad!r}; use `save`")
+    for word in words:
+        if word.startswith(prefix):
+            raise ValueError(f"a .tsv model would take the word {word!r} for a label; use `save`")
+    if len(set(keys)) < len(keys):
+        ((bad, _),) = Counter(keys).most_common(1)
+        raise ValueError(f"a .tsv model cannot tell {bad!r} from the number; use `save`")
     with write_file(path) as file:
         for part, rows, side in (
             (words, dictionary.word_rows, Side.QUERY),

@@ -1,6 +1,7 @@
 """Turns a task into what a trainer is given: encoded examples, and a source of negatives."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from w2vbench._bags import pair_counts
 from w2vbench._native import alias_table
 from w2vbench.arrays import Ids
-from w2vbench.starspace.bags import Examples, Places, Singles, spread
+from w2vbench.starspace.bags import Examples, Mask, Places, Singles, spread
 from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.reading import Reading
 from w2vbench.starspace.settings import Settings
@@ -42,6 +43,23 @@ class Lesson:
     weight: float = 1.0
 
 
+def taught_bags(kinds: Iterable[Kind], readings: Iterable[Reading]) -> dict[Reading, Mask]:
+    """Mark the bags that are in some pair. A row for anything else would stay random."""
+    taught: dict[Reading, Mask] = {}
+    for kind, reading in zip(kinds, readings, strict=True):
+        examples = reading.examples
+        if kind == Kind.WORDS:
+            is_taught = examples.bags.sizes > 1
+        else:
+            has_pair = np.zeros(len(examples), bool)
+            has_pair[with_pairs(kind, examples)] = True
+            is_taught = examples.by_bag(has_pair)
+        if examples.weights is not None:
+            is_taught &= examples.by_bag(examples.weights > 0)
+        taught[reading] = is_taught | taught.get(reading, False)
+    return taught
+
+
 def make_lesson(
     kind: Kind, reading: Reading, dictionary: Dictionary, settings: Settings, weight: float = 1.0
 ) -> Lesson:
@@ -56,7 +74,7 @@ def make_lesson(
     if not len(usable):
         raise ValueError(why_no_pairs(kind, reading))
     logger.info("%s: %i of %i examples have a pair", reading.source, len(usable), len(examples))
-    noise = _noise(kind, examples, usable, settings, reading.has_documents)
+    noise = _noise(kind, examples, usable, dictionary, settings, reading.has_documents)
     return Lesson(kind, examples, usable, noise, weight)
 
 
@@ -87,6 +105,8 @@ def why_no_pairs(kind: Kind, reading: Reading) -> str:
     else:
         has_pairs = with_pairs(kind, raw).size > 0
         needs = f"words and a {label}" if kind == Kind.CLASSIFICATION else f"two {label}s"
+    if has_pairs and raw.weights is not None and not raw.weights.any():
+        return f"{source}: every example's weight is 0"
     if has_pairs:
         return (
             f"{source}: no example has {needs} in the model's dictionary, which leaves out "
@@ -105,13 +125,17 @@ def _runs_of_words(reading: Reading, dictionary: Dictionary) -> Examples:
     starts = np.append(np.repeat(bags.starts[:-1], pieces) + offsets, len(bags.ids))
     weights = raw.weights
     if weights is not None:
-        by_bag = np.concatenate([weights, np.repeat(weights, np.diff(raw.label_starts))])
-        weights = np.repeat(by_bag, pieces)
+        weights = np.repeat(raw.by_bag(weights), pieces)
     return Examples(replace(bags, starts=starts), np.full(len(starts), len(starts) - 1), weights)
 
 
 def _noise(
-    kind: Kind, examples: Examples, usable: Places, settings: Settings, has_documents: bool
+    kind: Kind,
+    examples: Examples,
+    usable: Places,
+    dictionary: Dictionary,
+    settings: Settings,
+    has_documents: bool,
 ) -> Noise | None:
     """A negative is a random label, or word, of a random example."""
     if kind == Kind.ARTICLE or (has_documents and kind != Kind.WORDS):
@@ -124,6 +148,9 @@ def _noise(
     chances = np.bincount(examples.bags.ids[starts[0] : starts[-1]], np.repeat(shares, sizes))
     rows: Ids = np.flatnonzero(chances).astype(np.uint32)
     chances = chances[rows]
+    if len(rows) == 1 and kind != Kind.WORDS:  # a lone label would have no rival, and no loss
+        rows = np.arange(dictionary.label_rows.start, dictionary.label_rows.stop, dtype=np.uint32)
+        chances = np.full(len(rows), 1 / len(rows))
 
     is_corrected = settings.correct_sampling and settings.loss == "softmax" and kind != Kind.WORDS
     takes_all = is_corrected and len(rows) <= settings.negatives

@@ -17,7 +17,7 @@ from w2vbench.starspace import files
 from w2vbench.starspace.bags import Singles
 from w2vbench.starspace.candidates import Candidates, running_keys
 from w2vbench.starspace.dictionary import Dictionary
-from w2vbench.starspace.lessons import make_lesson
+from w2vbench.starspace.lessons import make_lesson, taught_bags
 from w2vbench.starspace.metrics import Evaluation
 from w2vbench.starspace.ranking import Exam
 from w2vbench.starspace.reading import read_task, read_tasks
@@ -68,13 +68,14 @@ class StarSpace:
         old = self._space or Space.of(Dictionary(), settings.dim, [np.empty((0, 0))])
         learns_ngrams = (settings.learns_ngrams(KINDS[task.kind]) for task in tasks)
         with_ngrams = list(compress(readings, learns_ngrams))
-        dictionary = old.dictionary.extended(dict.fromkeys(readings), with_ngrams, settings)
+        taught = taught_bags((KINDS[task.kind] for task in tasks), readings)
+        dictionary = old.dictionary.extended(taught, with_ngrams, settings)
         lessons = [
             make_lesson(KINDS[task.kind], reading, dictionary, settings, task.weight)
             for task, reading in zip(tasks, readings, strict=True)
         ]
         file_format = "labelDoc" if readings[0].has_documents else "fastText"
-        del readings, with_ngrams
+        del readings, with_ngrams, taught
         held_out = None
         if validation is not None:
             task = _like(tasks[0], validation)

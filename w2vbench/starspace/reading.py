@@ -13,6 +13,7 @@ from w2vbench._bags import ngram_buckets, token_hashes
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, TextEncoder
 from w2vbench.arrays import Ids
 from w2vbench.backends.machine import thread_count
+from w2vbench.engine.files import BOM
 from w2vbench.engine.sources import SentenceSource, TextSource
 from w2vbench.starspace.bags import Bags, Examples, Places, Singles, starts_for
 from w2vbench.starspace.settings import Settings
@@ -34,9 +35,10 @@ class Reading:
     @cached_property
     def ngrams(self) -> Bags:
         """Return the buckets of each bag's n-grams."""
-        if not self.tokens.are_in_order:
+        is_part = self.tokens.are_in_order & (self.tokens.roles == Role.WORD)
+        if not is_part.any():
             return Bags.empty(len(self.examples.bags))
-        settings, words = self.tokens.settings, self.tokens.only(self.examples.bags, Role.WORD)
+        settings, words = self.tokens.settings, self.examples.bags.with_only(is_part)
         hashes = token_hashes(self.tokens.names)[words.ids]
         return Bags(*ngram_buckets(hashes, words.starts, settings.longest_ngram, settings.buckets))
 
@@ -69,7 +71,7 @@ def _read_files(task: Task, tokens: Tokens) -> Examples:
     has_documents = task.file_format == "labelDoc"
 
     def mark(text: str) -> str:
-        text = text.replace("\n", f" {LINE_MARK} ")
+        text = text.replace(BOM, "").replace("\n", f" {LINE_MARK} ")  # joined files have many
         return text.replace("\t", f" {BAG_MARK} ") if has_documents else text
 
     lexicon, threads = Lexicon(), thread_count(tokens.settings.workers)
@@ -128,9 +130,7 @@ def _labelled_lines(lines: Bags, tokens: Tokens) -> Examples:
 
 def _documents(bags: Bags, tokens: Tokens) -> Bags:
     documents, factors = tokens.only(bags, Role.WORD, Role.LABEL), _bag_weights(bags, tokens)
-    if factors is None:
-        return documents
-    return replace(documents, weights=documents.all_weights * np.repeat(factors, documents.sizes))
+    return documents if factors is None else documents.scaled(factors)
 
 
 def _bag_weights(bags: Bags, tokens: Tokens) -> Singles | None:
@@ -146,6 +146,7 @@ def _read_lists(task: Task, tokens: Tokens) -> Examples:
         examples = _labelled_lines(_read_texts(task.texts, "texts", tokens, {Role.LABEL}), tokens)
     else:
         if task.labels is not None:
+            _refuse_indicators(task.labels)
             groups = [_as_labels(labels) for labels in _listed(task.labels, "labels")]
             labels = tokens.add_labels(*_encode_sequences(groups))
             labels, firsts = labels.singly(), labels.starts
@@ -169,9 +170,15 @@ def _read_lists(task: Task, tokens: Tokens) -> Examples:
 
 
 def _listed(items: Any, what: str) -> list[Any]:
-    if isinstance(items, str | bytes) or getattr(items, "columns", None) is not None:
+    if isinstance(items, str | bytes | Mapping) or getattr(items, "columns", None) is not None:
         raise TypeError(f"{what} must be a list, not a {type(items).__name__}")
     return items.tolist() if isinstance(items, np.ndarray) else list(items)
+
+
+def _refuse_indicators(labels: Any) -> None:
+    is_wide = isinstance(labels, np.ndarray) and labels.ndim == 2 and labels.shape[1] > 1
+    if is_wide and labels.dtype.kind in "biuf" and np.isin(labels, (0, 1)).all():
+        raise ValueError("labels must list each example's labels, not mark them with 0 and 1")
 
 
 def _as_labels(labels: Any) -> list[Any]:
@@ -194,24 +201,32 @@ def _read_texts(given: Any, what: str, tokens: Tokens, markup: Set[Role] = froze
         bags = _marked_lines(_encode_strings(texts, lexicon))
         found = lexicon.tokens
     else:
-        texts = [text.split() if isinstance(text, str) else text for text in texts]
+        texts = [text.replace(BOM, "").split() if isinstance(text, str) else text for text in texts]
         found, bags = _encode_sequences(texts)
     if any(issubclass(kind, Mapping) for kind in kinds):
         values = (text.values() if isinstance(text, Mapping) else [1] * len(text) for text in texts)
         weights = _weights(chain.from_iterable(values), -LARGEST_WEIGHT, "a feature's weight")
-        bags, tokens.are_in_order = replace(bags, weights=weights), False
+        bags = replace(bags, weights=weights)
+    in_order = len(found)  # the tokens from here on are those of dicts and sets
+    if all(issubclass(kind, Mapping | Set) for kind in kinds):
+        in_order = 0
+    elif any(issubclass(kind, Mapping | Set) for kind in kinds):
+        shifts = np.array([in_order * isinstance(text, Mapping | Set) for text in texts], np.uint32)
+        found, bags = found * 2, replace(bags, ids=bags.ids + np.repeat(shifts, bags.sizes))
 
     def place(position: int) -> str:
         return f"text {np.searchsorted(bags.starts, position, 'right')} of the {what}"
 
-    return tokens.add_text(found, bags, markup, place)
+    first, bags = len(tokens.names), tokens.add_text(found, bags, markup, place)
+    tokens.are_in_order[first + in_order :] = False
+    return bags
 
 
 def _encode_strings(texts: list[str], lexicon: Lexicon) -> Iterator[Ids]:
     encoder = TextEncoder(lexicon)
     for start in range(0, len(texts), TEXTS_PER_BLOCK):
         joined = f" {LINE_MARK} ".join(["", *texts[start : start + TEXTS_PER_BLOCK]])
-        ids = encoder.split(joined, False)
+        ids = encoder.split(joined.replace(BOM, ""), False)
         encoder.finish(ids)
         yield ids
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum
+from numbers import Integral
 from typing import Any, TypeAlias
 
 from w2vbench.engine.files import FilePath
@@ -71,9 +72,19 @@ class Task:
         """Return the task of finding each (head, relation, tail)'s tail, and also its head."""
         texts: list[Text] = []
         labels: list[Name] = []
+        relations: set[Name] = set()
+        if hasattr(triples, "itertuples"):  # a data frame would give the names of its columns
+            triples = triples.itertuples(index=False)
         for head, relation, tail in triples:
+            relations.add(relation)
             texts += [head, relation], [tail, f"REVERSE_{relation}"]
             labels += tail, head
+        for both in relations.intersection(labels):
+            if isinstance(both, Integral):
+                raise ValueError(
+                    f"{both} numbers both a relation and an entity, which would share a row; "
+                    f"give the relations names, such as 'r{both}'"
+                )
         return cls(texts=texts, labels=labels, weight=weight)
 
     @property

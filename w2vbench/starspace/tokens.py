@@ -41,7 +41,7 @@ class Tokens:
         self.settings = settings
         self.names: list[Name] = []
         self.roles: NDArray[np.uint8] = np.empty(0, np.uint8)
-        self.are_in_order = True  # else they make no n-grams
+        self.are_in_order: Mask = np.empty(0, bool)  # those that are not make no n-grams
 
     def add_labels(self, tokens: list[Any], bags: Bags) -> Bags:
         return self._add(plain_names(tokens, "label"), [Role.LABEL] * len(tokens), bags)
@@ -84,12 +84,12 @@ class Tokens:
         return list(compress(self.names, chosen.tolist()))
 
     def only(self, bags: Bags, *roles: Role) -> Bags:
-        numbers = np.arange(len(self.roles), dtype=np.int32)
-        return bags.translated(np.where(np.isin(self.roles, roles), numbers, -1))
+        return bags.with_only(np.isin(self.roles, roles))
 
     def _add(self, names: list[Any], roles: Sequence[int] | NDArray[np.uint8], bags: Bags) -> Bags:
         first = len(self.names)
         self.names += names
+        self.are_in_order = np.append(self.are_in_order, np.ones(len(names), bool))
         self.roles = np.concatenate([self.roles, np.asarray(roles, np.uint8)])
         return Bags(bags.ids + np.uint32(first), bags.starts, bags.weights) if first else bags
 
