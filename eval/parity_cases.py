@@ -35,6 +35,7 @@ def cases(data: Path) -> dict[str, Case]:
     large_graph = partial(_walks, nodes=10_000, communities=50, inside=4, outside=5, walks=5)
     graph = {"vector_size": 128, "window": 10, "min_count": 1}
     harder = {"negative": 15, "alpha": 0.05}
+    tree = {"hs": 1, "negative": 0}
     return {
         "wiki17m": Case(wiki),
         "wiki17m, negative 15, alpha 0.05": Case(wiki, harder, seeds=1),
@@ -46,6 +47,9 @@ def cases(data: Path) -> dict[str, Case]:
         "10,000 nodes": Case(large_graph, {**graph, "epochs": 2}),
         "Last.fm": Case(partial(_baskets, data), {"epochs": 20}),
         "Last.fm, window 50": Case(partial(_baskets, data), {"epochs": 10, "window": 50}),
+        "bundled, hs": Case(bundled, tree),
+        "30 nodes, hs": Case(small_graph, {**graph, **tree}, seeds=200),
+        "Last.fm, hs": Case(partial(_baskets, data), {"epochs": 20, **tree}),
     }
 
 

@@ -67,3 +67,22 @@ def test_an_endless_tolerance_is_refused(tmp_path, capsys):
     with pytest.raises(SystemExit):
         main(["v.vec", "--offline", "--save-baseline", str(tmp_path / "b"), "--tolerance", "inf"])
     assert "finite" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "V1,V2,V3", "one,other,0-10", "Wort A,Wort B,Note"])
+def test_headers_of_pairs_that_programs_and_people_write(write, header):
+    body = "cat,dog,7\nsun,moon,4.5\ncup,mug,9\n"
+    assert read_pairs(write(f"{header}\n{body}", "header.csv")) == read_pairs(write(body))
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["0,1,2,3", "a,a*,b,b*", "Wort A,Wort B,Wort C,Wort D", "palabra1,palabra2,palabra3,respuesta"],
+)
+def test_headers_of_analogies_that_programs_and_people_write(write, header):
+    body = "cat,kitten,dog,puppy\nman,king,woman,queen\n"
+    assert read_analogies(write(f"{header}\n{body}", "header.csv")) == read_analogies(write(body))
+
+
+def test_items_that_are_numbers_keep_their_first_row(write):
+    assert read_pairs(write("0,1,2\n0,2,5\n1,2,3\n"))[0] == ("0", "1", 2)

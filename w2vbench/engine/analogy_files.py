@@ -15,6 +15,7 @@ from w2vbench.engine.tables import (
     plain_name,
     read_lines,
     split_rows,
+    without_column_numbers,
     word_columns,
 )
 
@@ -45,7 +46,7 @@ class RatedRelation(NamedTuple):
 
 def read_analogies(path: FilePath, encoding: str = "utf-8") -> list[Section]:
     """Read four words from each row. A line `: name` or a column like `type` gives sections."""
-    rows = split_rows(list(read_lines(path, encoding)), 4)
+    rows = without_column_numbers(split_rows(list(read_lines(path, encoding)), 4))
     uncommented = [row for row in rows if "#" not in row.line or _mark(row) != "#"]
     header = _header(uncommented)
     names, columns, width = list[str](), [0, 1, 2, 3], 4

@@ -19,6 +19,7 @@ from w2vbench.engine.tables import (
     plain_name,
     read_lines,
     split_rows,
+    without_column_numbers,
     word_columns,
 )
 
@@ -26,6 +27,7 @@ NUMBER = re.compile(
     r"[-+\u2212]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.I | re.A
 )
 SPOILT_NUMBER = re.compile(r"#?n/?a|null|none|#.*[!?]|\W*|.?[\d.,]+.?|\W?\d.*|.* \d[\d.,]*", re.I)
+SCALE_NAME = re.compile(r"\(?[01] ?(-|\u2013|to|\.\.) ?\d+\)?|V\d")  # 0-10, or R's V3
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 SCORE_NAME = re.compile(
     r"(human|gold|mean|average|avg)*(score|similarity|sim|relatedness|rating|simlex\d*)*(mean)?"
@@ -50,7 +52,7 @@ def read_pairs(
 ) -> list[Pair]:
     """Read two words and a score from each row. Other columns, a title and a header are skipped."""
     lines = [line for line in read_lines(path, encoding) if not line[1].startswith(("#", '"#'))]
-    rows = split_rows(lines, 3, delimiter)
+    rows = without_column_numbers(split_rows(lines, 3, delimiter))
     if not rows:
         raise ValueError(f"{path}: there are no word pairs in the file")
     header, body = _divide(rows)
@@ -138,7 +140,7 @@ def _names_numbers(row: Row, model: Row) -> bool:
     if row.separator != model.separator or len(filled(row)) < 3:
         return False
     return any(
-        NUMBER.fullmatch(cell) and not SPOILT_NUMBER.fullmatch(name)
+        NUMBER.fullmatch(cell) and (SCALE_NAME.fullmatch(name) or not SPOILT_NUMBER.fullmatch(name))
         for name, cell in zip(reversed(row.cells), reversed(model.cells), strict=False)
     )
 

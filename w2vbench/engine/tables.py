@@ -10,6 +10,8 @@ from w2vbench.engine.files import BOM, FilePath, open_text
 
 SAMPLED_LINES = 200  # that choose a file's separator
 NUMBERED_NAME = re.compile(r"(.+)([1-4])|(|w|word|term|item|concept|sentence)([a-d])")
+LETTERED_NAME = re.compile(r"(.+)[\s_]([a-d])")
+STARRED_NAMES = ["a", "a*", "b", "b*"]  # as analogies are written in papers
 WORD_STEMS = ("word", "w", "term", "item", "sentence")
 TAG_REPEATS = 3  # times as often as words, at least
 NAMED_PLACES = {
@@ -94,6 +96,13 @@ def _without_padding(rows: list[Row], columns: int, separator: str) -> list[Row]
     ]
 
 
+def without_column_numbers(rows: list[Row]) -> list[Row]:
+    """Drop the header `0,1,2` that pandas writes, unless the items are numbers too."""
+    if len(rows) < 2 or filled(rows[0]) != list(map(str, range(max(len(filled(rows[0])), 2)))):
+        return rows
+    return rows[1:] if any(map(str.isalpha, rows[1].line)) else rows
+
+
 def filled(row: Row) -> list[str]:
     return list(filter(None, row.cells))
 
@@ -107,14 +116,20 @@ def word_columns(names: Sequence[str], count: int, body: Sequence[Row] = ()) -> 
 
     Names such as `pos1` and `rater1` are numbered too, and are told by their cells in `body`.
     """
+    if count == 4 and [name.lower() for name in names] == STARRED_NAMES:
+        return [0, 1, 2, 3]
     series: dict[str, dict[int, int]] = {}
     spelled: dict[int, int] = {}
     for column, name in enumerate(map(plain_name, names)):
         if name in NAMED_PLACES:
             spelled.setdefault(NAMED_PLACES[name] % count, column)
+        elif match := LETTERED_NAME.fullmatch(names[column].lower()):
+            series.setdefault(plain_name(match[1]), {}).setdefault("abcd".index(match[2]), column)
         elif match := NUMBERED_NAME.fullmatch(name):
             place = int(match[2]) - 1 if match[2] else "abcd".index(match[4])
             series.setdefault(match[1] or match[3], {}).setdefault(place, column)
+    if count == len(names) == 4 and list(series.values()) == [{0: 0, 1: 1, 2: 2}]:
+        spelled.setdefault(3, 3)  # the answer, by whatever name
     stems = sorted(series, key=lambda stem: stem not in WORD_STEMS)
     is_doubtful = False
     for stem, found in (*((stem, spelled | series[stem]) for stem in stems), ("word", spelled)):

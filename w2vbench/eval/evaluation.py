@@ -110,6 +110,8 @@ def evaluate(
     A model is a path, a `VectorFile`, `KeyedVectors` or `Word2Vec`, or a list of these that differ
     in their seeds. Each is compared with the first, unless `references` pairs them otherwise.
     """
+    if not isinstance(models, Mapping):
+        raise TypeError("models must be a dict of names and models")
     if not models:
         raise ValueError("there is no model to score")
     if restrict_vocab is not None and restrict_vocab < 1:
@@ -144,6 +146,8 @@ def _describe(name: str, runs: list[Model]) -> ModelInfo:
 
 
 def check_sets(sets: Sets) -> None:
+    if any(isinstance(found, str) for found in sets.loaded):
+        raise TypeError("sets must be data sets, not names; pass load_sets(names)")
     names = [found.name for found in sets.loaded]
     if not names:
         reasons = "".join(f"; {name}: {why}" for name, why in sets.left_out.items())
