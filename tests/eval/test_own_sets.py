@@ -86,3 +86,10 @@ def test_headers_of_analogies_that_programs_and_people_write(write, header):
 
 def test_items_that_are_numbers_keep_their_first_row(write):
     assert read_pairs(write("0,1,2\n0,2,5\n1,2,3\n"))[0] == ("0", "1", 2)
+
+
+def test_a_plain_file_reads_as_it_does_with_a_comment(write):
+    text = ":  young ones \ncat kitten  dog puppy\n\n: rank\n man king woman queen\n: rank\na b c d"
+    plain = read_analogies(write(text))
+    assert [section.name for section in plain] == ["young ones", "rank", "rank"]
+    assert plain == read_analogies(write(f"# note\n{text}", "commented.txt"))

@@ -16,6 +16,8 @@ from w2vbench.engine.sources import SentenceSource, Source, TextSource
 
 logger = logging.getLogger(__name__)
 
+Sentences = Iterable[Any]
+
 
 class CorpusNotFoundError(FileNotFoundError, TypeError):
     """No file at `corpus_file`. It is a `TypeError` too, because that is what gensim raises."""

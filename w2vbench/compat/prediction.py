@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
-import gensim.models
+import gensim.matutils
 import numpy as np
 from scipy.special import softmax
 
@@ -13,7 +13,8 @@ from w2vbench.arrays import Floats, Token
 from w2vbench.backends.machine import thread_count
 from w2vbench.compat.corpora import source_of, with_unknown_words
 from w2vbench.compat.keyedvectors import KeyedVectors
-from w2vbench.compat.task import TaskReader, output_vectors
+from w2vbench.compat.state import State
+from w2vbench.compat.task import output_vectors
 from w2vbench.engine.corpus import Corpus, Pass
 from w2vbench.engine.files import FilePath
 from w2vbench.engine.inference import context_rows, infer_vector
@@ -23,11 +24,7 @@ from w2vbench.engine.sources import Source
 logger = logging.getLogger(__name__)
 
 
-class Prediction(gensim.models.Word2Vec):
-    @property
-    def _tasks(self) -> TaskReader:
-        raise NotImplementedError
-
+class Prediction(State):
     @property
     def output_wv(self) -> KeyedVectors:
         """Each word's vector as a target, u, in a new object that shares the model's rows."""
@@ -73,7 +70,7 @@ class Prediction(gensim.models.Word2Vec):
 
         P is the exact softmax of u . v, or the tree's probability if the model has only `hs`.
         """
-        task = self._tasks.read_for_scoring(self, by_tree=not self.negative)
+        task = self._unsaved.tasks.read_for_scoring(self, by_tree=not self.negative)
         data = self._read(source_of(corpus_iterable, corpus_file, encoding or self.encoding))
         return mean_log_likelihood(task, data, thread_count(self.workers))
 
@@ -88,7 +85,7 @@ class Prediction(gensim.models.Word2Vec):
         """Return the log probability of each sentence, or of the first `total_sentences`."""
         if not self.hs:
             raise RuntimeError("score needs a model that was trained with hs=1")
-        task = self._tasks.read_for_scoring(self, by_tree=True)
+        task = self._unsaved.tasks.read_for_scoring(self, by_tree=True)
         if total_sentences is not None:
             sentences = islice(sentences, int(total_sentences))
         data = self._read(source_of(sentences, None, self.encoding, warn_of_strings=True))

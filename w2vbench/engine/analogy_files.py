@@ -11,9 +11,11 @@ from w2vbench.engine.pair_files import Pair, to_number
 from w2vbench.engine.tables import (
     Row,
     filled,
+    lines_of,
     names_words,
     plain_name,
     read_lines,
+    read_text,
     split_rows,
     without_column_numbers,
     word_columns,
@@ -46,7 +48,10 @@ class RatedRelation(NamedTuple):
 
 def read_analogies(path: FilePath, encoding: str = "utf-8") -> list[Section]:
     """Read four words from each row. A line `: name` or a column like `type` gives sections."""
-    rows = without_column_numbers(split_rows(list(read_lines(path, encoding)), 4))
+    text = read_text(path, encoding)
+    if plain := _plain_sections(text):
+        return plain
+    rows = without_column_numbers(split_rows(list(lines_of(text)), 4))
     uncommented = [row for row in rows if "#" not in row.line or _mark(row) != "#"]
     header = _header(uncommented)
     names, columns, width = list[str](), [0, 1, 2, 3], 4
@@ -84,6 +89,20 @@ def read_analogies(path: FilePath, encoding: str = "utf-8") -> list[Section]:
     if not any(section.questions for section in sections):
         raise ValueError(f"{path}: there are no analogy questions in the file")
     return list({id(section): section for section in sections}.values())
+
+
+def _plain_sections(text: str) -> list[Section] | None:
+    """Read a file of nothing but sections and questions, as most are, several times as fast."""
+    if not text.startswith(": ") or any(mark in text for mark in '\t;,"#'):
+        return None
+    sections = []
+    for part in text[2:].split("\n: "):
+        name, _, body = part.partition("\n")
+        questions = list(filter(None, map(tuple, map(str.split, body.split("\n")))))
+        if ":" in part or set(map(len, questions)) != {4}:
+            return None
+        sections.append(Section(name.strip(" "), questions))
+    return sections
 
 
 def _mark(row: Row, width: int = 4) -> str:

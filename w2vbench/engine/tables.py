@@ -31,12 +31,20 @@ class Row(NamedTuple):
     line: str
 
 
-def read_lines(path: FilePath, encoding: str) -> Iterator[tuple[int, str]]:
-    """Yield the lines that are not empty, with their numbers."""
+def read_text(path: FilePath, encoding: str) -> str:
     with open_text(path, encoding) as file:
-        for number, line in enumerate(file.read().removeprefix(BOM).split("\n"), 1):
-            if line := line.strip(" "):
-                yield number, line
+        return file.read().removeprefix(BOM)
+
+
+def lines_of(text: str) -> Iterator[tuple[int, str]]:
+    """Yield the lines that are not empty, with their numbers."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if line := line.strip(" "):
+            yield number, line
+
+
+def read_lines(path: FilePath, encoding: str) -> Iterator[tuple[int, str]]:
+    return lines_of(read_text(path, encoding))
 
 
 def split_rows(

@@ -1,0 +1,209 @@
+"""The methods of `Word2Vec` that make its vocabulary and its weights."""
+
+import logging
+from collections import defaultdict
+from typing import Any
+
+import gensim.models
+import numpy as np
+from gensim.utils import keep_vocab_item
+
+from w2vbench.arrays import Integers
+from w2vbench.backends.machine import thread_count
+from w2vbench.compat import fine_tuning, vocabulary
+from w2vbench.compat.corpora import Sentences, source_of
+from w2vbench.compat.keyedvectors import KeyedVectors
+from w2vbench.compat.state import State
+from w2vbench.compat.task import fit_output_weights
+from w2vbench.compat.training import (
+    is_overridden,
+    why_no_words,
+)
+from w2vbench.compat.vocabulary import TrimRule
+from w2vbench.engine.corpus import Corpus
+from w2vbench.engine.counting import Counts, count_tokens, count_with_pruning
+from w2vbench.engine.files import FilePath
+from w2vbench.engine.frequencies import cumulative_noise
+
+logger = logging.getLogger(__name__)
+
+
+class Building(State):
+    def build_vocab(
+        self,
+        corpus_iterable: Sentences | None = None,
+        corpus_file: FilePath | None = None,
+        update: bool = False,
+        progress_per: int = 10000,
+        keep_raw_vocab: bool = False,
+        trim_rule: TrimRule | None = None,
+        *,
+        encoding: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """Count a corpus, choose the vocabulary and make the weights."""
+        # Only passed on if given, because a subclass's scan_vocab may not know it.
+        options: dict[str, Any] = {} if encoding is None else {"encoding": encoding}
+        self.corpus_total_words, self.corpus_count = self.scan_vocab(
+            corpus_iterable=corpus_iterable,
+            corpus_file=corpus_file,
+            progress_per=progress_per,
+            trim_rule=trim_rule,
+            **options,
+        )
+        self.prepare_vocab(
+            update=update, keep_raw_vocab=keep_raw_vocab, trim_rule=trim_rule, **kwargs
+        )
+        self.prepare_weights(update=update)
+        self.add_lifecycle_event("build_vocab", update=update, trim_rule=str(trim_rule))
+        if not len(self.wv) and not self._unsaved.is_one_call and not kwargs.get("dry_run"):
+            logger.warning("the vocabulary is empty: %s", why_no_words(self))
+
+    def scan_vocab(
+        self,
+        corpus_iterable: Sentences | None = None,
+        corpus_file: FilePath | None = None,
+        progress_per: int = 10000,
+        workers: int | None = None,
+        trim_rule: TrimRule | None = None,
+        *,
+        encoding: str | None = None,
+    ) -> tuple[int, int]:
+        """Count a corpus into `raw_vocab`. Return its numbers of words and of sentences."""
+        self._unsaved.counted = None
+        encoding = encoding or self.encoding
+        corpus = Corpus(
+            source_of(corpus_iterable, corpus_file, encoding, not self._unsaved.is_one_call)
+        )
+        if is_overridden(self, "_scan_vocab"):
+            return super().scan_vocab(
+                corpus_iterable, corpus_file, progress_per, workers, trim_rule
+            )
+        # Between two calls the user may change a list; of a file, we would know.
+        will_train = corpus.is_text or self._unsaved.is_one_call
+        threads = thread_count(workers or self.workers)
+        logged = 0
+
+        def report(counts: Counts) -> None:
+            nonlocal logged
+            if counts.sentences - logged >= progress_per:
+                logged = counts.sentences
+                logger.info("counted %i words in %i sentences", counts.words, counts.sentences)
+
+        if self.max_vocab_size:
+
+            def survives(token: Any, count: int, least: int) -> bool:
+                return keep_vocab_item(token, count, least, trim_rule)
+
+            counts = count_with_pruning(
+                corpus, threads, will_train, report, self.max_vocab_size, survives
+            )
+        else:
+            counts = count_tokens(corpus, threads, will_train, report)
+        self.raw_vocab = counts.by_token
+        self._unsaved.counted = corpus if will_train else None
+        if trim_rule is not None or not type(self).__module__.startswith("w2vbench."):
+            corpus.user_code_ran()
+        return counts.words, counts.sentences
+
+    def prepare_vocab(
+        self,
+        update: bool = False,
+        keep_raw_vocab: bool = False,
+        trim_rule: TrimRule | None = None,
+        min_count: int | None = None,
+        sample: float | None = None,
+        dry_run: bool = False,
+    ) -> dict[str, int]:
+        """Choose the vocabulary from `raw_vocab`, and derive the tables that training needs."""
+        update = update or fine_tuning.awaits_warm_up(self)
+        min_count = self.min_count if min_count is None else min_count
+        sample = self.sample if sample is None else sample
+        if sample and not sample > 0:
+            raise ValueError(f"sample must not be negative, not {sample}")
+        counts = vocabulary.counts_of(self.raw_vocab)
+        self.effective_min_count = vocabulary.least_count(counts, min_count, self.max_final_vocab)
+        words, kept_counts = vocabulary.select_words(
+            self.raw_vocab, counts, self.effective_min_count, trim_rule
+        )
+        report = vocabulary.describe_selection(kept_counts, len(counts), sample)
+        summary = f"effective_min_count={self.effective_min_count} gives {report}"
+        self.add_lifecycle_event("prepare_vocab", msg=summary)
+        if dry_run:
+            return report
+
+        if update:
+            fine_tuning.drop_placeholder_counts(self)
+            vocabulary.extend_words(self.wv, words, self.raw_vocab)
+        else:
+            self.min_count, self.sample = min_count, sample
+            vocabulary.replace_words(self.wv, words, kept_counts)
+        if self.unk_token is not None and len(self.wv):
+            self.wv.unk_token = self.unk_token
+            vocabulary.count_unknown_words(self.wv, self.raw_vocab)
+        vocabulary.assign_keep_thresholds(self.wv, sample)
+        if self.null_word and "\0" not in self.wv.key_to_index:
+            self.add_null_word()
+        if self.sorted_vocab and not update:
+            self.wv.sort_by_descending_frequency()
+        if self.hs and update and np.any(getattr(self, "syn1", 0)):
+            vocabulary.assign_tree_paths(self.wv, keep_old=True)
+        elif self.hs:
+            self.create_binary_tree()
+        if self.negative:
+            self.make_cum_table()
+        if not keep_raw_vocab:
+            self.raw_vocab = defaultdict(int)
+        return report
+
+    def create_binary_tree(self) -> None:
+        """Give each word its Huffman `code` and `point`."""
+        vocabulary.assign_tree_paths(self.wv)
+
+    def make_cum_table(self, domain: int = 2**31 - 1) -> None:
+        """Set `cum_table`, from which negatives are drawn, by the counts and `ns_exponent`."""
+        counts = self.wv.expandos.get("count", np.zeros(0, np.int64))
+        self.cum_table = cumulative_noise(counts, self.ns_exponent, domain)
+
+    def prepare_weights(self, update: bool = False) -> None:
+        """Make the weights, or with `update` add rows for the keys that are new."""
+        super().prepare_weights(update or fine_tuning.awaits_warm_up(self))
+
+    def init_weights(self) -> None:
+        """Start the weights afresh."""
+        self.wv.resize_vectors(seed=self.seed)
+        self._make_output_weights()
+        self.losses, self.unfinished_training = [], None
+
+    def _make_output_weights(self) -> None:
+        for name, is_used in (("syn1", self.hs), ("syn1neg", self.negative)):
+            if is_used:
+                setattr(self, name, np.zeros((len(self.wv), self.layer1_size), np.float32))
+        fit_output_weights(self)
+
+    def update_weights(self) -> None:
+        """Add rows for the keys that are new."""
+        super().update_weights()
+        fit_output_weights(self)
+
+    def reset_from(self, other_model: gensim.models.Word2Vec) -> None:
+        """Share the other model's vocabulary, with new weights."""
+        if self.unk_token is not None and self.unk_token not in other_model.wv.key_to_index:
+            raise ValueError(f"the other model's vocabulary lacks unk_token={self.unk_token!r}")
+        super().reset_from(other_model)
+        self.wv = KeyedVectors.adopt(self.wv)
+        self.wv.vectors_lockf = np.ones(1, np.float32)
+        if self.unk_token is None:
+            self.unk_token = getattr(other_model.wv, "unk_token", None)
+        self.wv.unk_token = self.unk_token
+        self.corpus_total_words = other_model.corpus_total_words
+
+    def _follow_order(self, order: Integers) -> None:
+        """Move what is stored by row along with the keys of `wv`."""
+        fit_output_weights(self)
+        if getattr(self, "syn1neg", None) is not None and not self.tie_vectors:
+            self.syn1neg = self.syn1neg[order]
+        if self.cum_table is not None:
+            shares = np.diff(self.cum_table, prepend=0)
+            shares = np.pad(shares, (0, len(order) - len(shares)))
+            self.cum_table = np.cumsum(shares[order]).astype(np.uint32)

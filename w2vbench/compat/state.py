@@ -1,0 +1,69 @@
+"""The attributes of a `Word2Vec`, which the groups of its methods share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+import gensim.models
+
+from w2vbench.arrays import Floats, Token
+from w2vbench.compat.keyedvectors import KeyedVectors
+from w2vbench.compat.persistence import SavedAsGensim
+from w2vbench.compat.task import TaskReader
+from w2vbench.engine.corpus import Corpus
+
+
+@dataclass
+class _Unsaved:
+    """The state of a model that is neither saved nor copied."""
+
+    counted: Corpus | None = None  # what `scan_vocab` read, if `train` can use its ids
+    is_one_call: bool = False  # one method is both counting and training
+    tasks: TaskReader = field(default_factory=TaskReader)
+
+
+class State(SavedAsGensim, gensim.models.Word2Vec):
+    min_count: int
+    sample: float
+    alpha: float
+    min_alpha: float
+    syn1neg: Floats
+    losses: list[float]
+
+    __slots__ = ("_unsaved_slot",)
+    _unsaved_slot: _Unsaved
+
+    _gensim_class = gensim.models.Word2Vec
+    # For saved models that lack these attributes.
+    encoding = "utf-8"
+    compute_loss = softmax = tie_vectors = deterministic = False
+    unk_token: Token | None = None
+    stop_training = False  # a callback sets it to end `train` before the next epoch
+    unfinished_training: dict[str, Any] | None = None  # what `resume` needs
+
+    @contextmanager
+    def _in_one_call(self) -> Iterator[None]:
+        self._unsaved.is_one_call = True
+        try:
+            yield
+        finally:
+            self._unsaved.is_one_call = False
+
+    @property
+    def _unsaved(self) -> _Unsaved:
+        if not hasattr(self, "_unsaved_slot"):  # loading does not run __init__
+            self._unsaved_slot = _Unsaved()
+        return self._unsaved_slot
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "wv" and isinstance(value, KeyedVectors):
+            value._models().add(self)
+        super().__setattr__(name, value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.losses = copy(state.get("losses", []))
+        if "wv" in state:
+            self.wv = state["wv"]
