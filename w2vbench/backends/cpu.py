@@ -4,7 +4,6 @@ Both ways yield each job's result. Once the generator ends or is closed, the wei
 """
 
 from collections.abc import Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
@@ -12,7 +11,7 @@ from w2vbench.backends.layout import kernel_layout
 from w2vbench.backends.machine import kernels, thread_count
 from w2vbench.backends.shortcuts import Shortcuts
 from w2vbench.backends.task import Job, JobResult, TrainingTask
-from w2vbench.backends.threads import ordered_map, share_out
+from w2vbench.backends.threads import crew, share_out
 
 
 def train_jobs(
@@ -21,22 +20,13 @@ def train_jobs(
     """Let each thread update the weights as it goes, without locks."""
     with kernel_layout(task) as ready:
         workers = [kernels("train").Worker(ready, shortcuts) for _ in range(threads)]
-        idle = list(workers)
+        ahead = threads * (1 + max(queue_factor, 1))
+        with crew(workers, _train, lambda worker: worker.stop(), ahead) as run:
+            yield from run(jobs)
 
-        def train(job: Job) -> JobResult:
-            worker = idle.pop()
-            try:
-                return JobResult(*worker.train(job))
-            finally:
-                idle.append(worker)
 
-        pool = ThreadPoolExecutor(threads, "w2vbench-train")
-        try:
-            yield from ordered_map(pool, train, jobs, ahead=threads * (1 + max(queue_factor, 1)))
-        finally:
-            for worker in workers:
-                worker.stop()
-            pool.shutdown(cancel_futures=True)
+def _train(worker: Any, job: Job) -> JobResult:
+    return JobResult(*worker.train(job))
 
 
 def train_in_lockstep(
@@ -51,7 +41,7 @@ def train_in_lockstep(
 
     def train(_: int, work: tuple[Any, Job]) -> None:
         worker, job = work
-        results[worker] = JobResult(*worker.train(job))
+        results[worker] = _train(worker, job)
 
     with kernel_layout(task) as ready:
         workers = [kernels("train").Worker(ready, shortcuts) for _ in range(lanes)]

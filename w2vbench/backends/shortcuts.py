@@ -45,9 +45,8 @@ class Shortcuts:
     private_inputs: PrivateRows = PrivateRows()
     private_outputs: PrivateRows = PrivateRows()
     private_nodes: PrivateRows = PrivateRows()
-    summed_uses: float = (
-        0  # in lockstep, a row's changes shrink once its uses times its jobs pass it
-    )
+    # In lockstep, a row's changes shrink once its uses times its jobs pass this.
+    summed_uses: float = 0
 
 
 def choose_shortcuts(

@@ -7,9 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from typing import TypeVar
-
-from threadpoolctl import ThreadpoolController
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,6 +29,35 @@ def ordered_map(
         pending.append(pool.submit(function, item))
     while pending:
         yield _result(pending.popleft())
+
+
+@contextmanager
+def crew(
+    workers: Sequence[Worker],
+    function: Callable[[Worker, Item], Result],
+    stop: Callable[[Worker], object],
+    ahead: int,
+) -> Iterator[Callable[[Iterable[Item]], Iterator[Result]]]:
+    """Yield an `ordered_map` that does each item with whichever worker is free, a thread for each.
+
+    At the end of the block every worker is told to `stop`, and is waited for.
+    """
+    idle = list(workers)
+
+    def work(item: Item) -> Result:
+        worker = idle.pop()
+        try:
+            return function(worker, item)
+        finally:
+            idle.append(worker)
+
+    pool = ThreadPoolExecutor(len(workers), "w2vbench-train")
+    try:
+        yield lambda items: ordered_map(pool, work, items, ahead)
+    finally:
+        for worker in workers:
+            stop(worker)
+        pool.shutdown(cancel_futures=True)
 
 
 def share_out(
@@ -90,8 +117,9 @@ def one_blas_thread() -> Iterator[None]:
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas() -> Any:
     import scipy.linalg  # noqa: F401  # only libraries that are loaded are found
+    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 

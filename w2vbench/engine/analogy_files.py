@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from w2vbench.engine.files import FilePath
+from w2vbench.engine.files import FilePath, read_text
 from w2vbench.engine.pair_files import Pair, to_number
 from w2vbench.engine.tables import (
     Row,
@@ -15,7 +15,6 @@ from w2vbench.engine.tables import (
     names_words,
     plain_name,
     read_lines,
-    read_text,
     split_rows,
     without_column_numbers,
     word_columns,

@@ -53,6 +53,12 @@ def open_text(path: FilePath, encoding: str, errors: str = "strict") -> Iterator
         raise decode_error(error, f"{path}, line {_undecodable_line(path, encoding)}") from None
 
 
+def read_text(path: FilePath, encoding: str) -> str:
+    """Return a whole text file, less its BOM."""
+    with open_text(path, encoding) as file:
+        return file.read().removeprefix(BOM)
+
+
 def _undecodable_line(path: FilePath, encoding: str) -> int:
     # Two error handlers give different text exactly where the bytes are bad.
     with (

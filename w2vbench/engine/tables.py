@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from w2vbench.engine.files import BOM, FilePath, open_text
+from w2vbench.engine.files import FilePath, read_text
 
 SAMPLED_LINES = 200  # that choose a file's separator
 NUMBERED_NAME = re.compile(r"(.+)([1-4])|(|w|word|term|item|concept|sentence)([a-d])")
@@ -29,11 +29,6 @@ class Row(NamedTuple):
     width: int  # with them
     separator: str
     line: str
-
-
-def read_text(path: FilePath, encoding: str) -> str:
-    with open_text(path, encoding) as file:
-        return file.read().removeprefix(BOM)
 
 
 def lines_of(text: str) -> Iterator[tuple[int, str]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from w2vbench.engine.atomic import write_file
-from w2vbench.engine.files import BOM, FilePath, open_text
+from w2vbench.engine.files import FilePath, read_text
 from w2vbench.eval.machine import describe_machine
 
 VERSION = 1
@@ -33,8 +33,7 @@ class Baseline:
 
     @classmethod
     def load(cls, path: FilePath) -> "Baseline":
-        with open_text(path, "utf-8") as file:
-            text = file.read().removeprefix(BOM)
+        text = read_text(path, "utf-8")
         try:
             stored = json.loads(text)
             if stored["version"] > VERSION:

@@ -17,6 +17,7 @@ from w2vbench import KeyedVectors
 from w2vbench.backends.machine import usable_cores
 from w2vbench.engine.files import FilePath
 from w2vbench.eval.corpora import write_corpus
+from w2vbench.eval.grouping import group_by
 from w2vbench.eval.machine import describe_machine
 from w2vbench.eval.peers import MODEL_PLACEHOLDERS, placeholders
 from w2vbench.eval.plan import DEFAULT_MODELS, DEFAULTS, RECIPES, Plan, Recipe
@@ -60,10 +61,14 @@ class Training:
 
     def by_trainer(self) -> list[list[Result]]:
         """Return the runs that differ only in their seeds."""
-        groups: dict[tuple[str, str], list[Result]] = {}
-        for result in self.results:
-            groups.setdefault((result.name, result.source), []).append(result)
-        return list(groups.values())
+        return list(group_by(self.results, lambda run: (run.name, run.source)).values())
+
+    def best_runs(self) -> list[list[Result]]:
+        """Return each library's runs from its faster source, unless those skipped text."""
+        return [
+            min(sources, key=lambda runs: (runs[0].skipped_text, median_seconds(runs)))
+            for sources in group_by(self.by_trainer(), lambda runs: runs[0].name).values()
+        ]
 
 
 def train(
@@ -92,7 +97,8 @@ def train(
                 training.results.append(result)
                 vectors[id(result)] = trained
     training.results.sort(key=lambda run: run.library in plan.peers)
-    for best in _set_speed_ups(training):
+    _set_speed_ups(training)
+    for best in training.best_runs():
         training.vectors[best[0].name] = [vectors[id(result)] for result in best]
     first = next(iter(training.vectors))
     rivals = {run.label: run.name for run in training.results if run.library == "gensim"}
@@ -171,17 +177,14 @@ def median_seconds(runs: list[Result]) -> float:
     return median(run.measurement.seconds for run in runs)
 
 
-def _set_speed_ups(training: Training) -> list[list[Result]]:
-    """Return each library's runs from its faster source, unless those skipped text."""
-    rivals: dict[str, list[list[Result]]] = {}
-    for runs in training.by_trainer():
-        rivals.setdefault(runs[0].name, []).append(runs)
-    best = [
-        min(sources, key=lambda runs: (runs[0].skipped_text, median_seconds(runs)))
-        for sources in rivals.values()
-    ]
+def median_speed_up(runs: list[Result]) -> float | None:
+    first = runs[0]
+    return first.speed_up and first.speed_up * first.measurement.seconds / median_seconds(runs)
+
+
+def _set_speed_ups(training: Training) -> None:
+    best = training.best_runs()
     gensims = {runs[0].label: median_seconds(runs) for runs in best if runs[0].library == "gensim"}
     for run in training.results:
         if run.label in gensims:
             run.speed_up = gensims[run.label] / run.measurement.seconds
-    return best

@@ -17,7 +17,7 @@ from w2vbench import Word2Vec
 from w2vbench.backends.task import KEEP_ALWAYS
 from w2vbench.engine.rows import group_means
 from w2vbench.eval.baseline import Baseline, Check, Figure, check, figure, platform_name
-from w2vbench.eval.comparison import median_seconds
+from w2vbench.eval.comparison import median_speed_up
 from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.plan import RECIPES
 from w2vbench.eval.quality import score_vectors
@@ -83,8 +83,7 @@ def _quality(report: Report) -> Iterator[tuple[str, float, float]]:
 def _speed_ups(report: Report) -> Iterator[tuple[str, float]]:
     for runs in report.training.by_trainer() if report.training else []:
         first = runs[0]
-        if first.speed_up and first.library != "gensim":
-            ratio = first.speed_up * first.measurement.seconds / median_seconds(runs)
+        if (ratio := median_speed_up(runs)) and first.library != "gensim":
             yield f"{first.name}, {first.source}", ratio
 
 

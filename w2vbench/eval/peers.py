@@ -14,12 +14,8 @@ import w2vbench
 
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 MODEL_PLACEHOLDERS = {"sg", "cbow", "hs"}
-OUTPUT_SUFFIXES = (
-    ".vec",
-    ".txt",
-    "",
-    ".bin",
-)  # .vec first, since fastText's .bin is its own format
+# .vec first, since fastText's .bin is its own format.
+OUTPUT_SUFFIXES = (".vec", ".txt", "", ".bin")
 QUOTED_OUTPUT = 400  # characters, when a peer fails
 
 

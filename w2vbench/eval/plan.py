@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from w2vbench.command_line import TRAINING_OPTIONS
-from w2vbench.engine.files import BOM, FilePath, open_text
+from w2vbench.engine.files import FilePath, read_text
 from w2vbench.eval.peers import check_peer
 
 if sys.version_info >= (3, 11):
@@ -113,8 +113,7 @@ def read_suite(path: FilePath, data_dir: FilePath | None = None) -> tuple[Plan, 
 
     A corpus's path counts from the suite's folder or, if it is not there, from `data_dir`.
     """
-    with open_text(path, "utf-8") as file:
-        text = file.read().removeprefix(BOM)
+    text = read_text(path, "utf-8")
     try:
         suite = tomllib.loads(text)
         for key, value in suite.items():

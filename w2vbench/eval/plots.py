@@ -7,8 +7,9 @@ from statistics import fmean
 
 from w2vbench.eval.comparison import Training, median_seconds
 from w2vbench.eval.evaluation import Evaluation, SetScore
+from w2vbench.eval.grouping import group_by
 from w2vbench.eval.offsets import Picture
-from w2vbench.eval.tables import ACCURACIES, COMPARED_METHODS, TITLES, group_by
+from w2vbench.eval.tables import ACCURACIES, COMPARED_METHODS, TITLES
 
 try:
     import matplotlib
@@ -103,11 +104,7 @@ class _Painter:
                 panels[task] = group_by(scores, lambda score: score.model)
         if not panels:
             return
-        seconds: dict[str, float] = {}
-        for runs in sorted(
-            training.by_trainer(), key=lambda r: (r[0].skipped_text, median_seconds(r))
-        ):
-            seconds.setdefault(runs[0].name, median_seconds(runs))
+        seconds = {runs[0].name: median_seconds(runs) for runs in training.best_runs()}
         figure, all_axes = _panels(len(panels), 2, 3.4, len(self.names))
         for axes, (task, by_model) in zip(all_axes, panels.items(), strict=True):
             for model, scores in by_model.items():

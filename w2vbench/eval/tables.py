@@ -1,16 +1,13 @@
 """Turns results into tables of text, which every kind of report lays out in its own way."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
-from typing import TypeVar
 
-from w2vbench.eval.comparison import Result, Training, median_seconds
+from w2vbench.eval.comparison import Result, Training, median_seconds, median_speed_up
 from w2vbench.eval.evaluation import Comparison, Evaluation, SetScore
+from w2vbench.eval.grouping import group_by
 from w2vbench.eval.quality import Score
-
-Item = TypeVar("Item")
-Key = TypeVar("Key")
 
 TITLES = {
     "similarity": "Word similarity",
@@ -35,13 +32,6 @@ class Table:
     rows: list[list[str]]  # the first holds the headings
     text_columns: int  # the others are figures
     note: str = ""
-
-
-def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
 
 
 def training_table(training: Training) -> Table:
@@ -69,13 +59,12 @@ def _training_cells(runs: list[Result]) -> list[str]:
         return f"{shown} ({scores[0].known / scores[0].total:.0%})"
 
     first, seconds = runs[0], median_seconds(runs)
-    speed_up = first.speed_up and first.speed_up * first.measurement.seconds / seconds
     return [
         first.label,
         f"{first.library}, {first.source}" + "*" * any(run.skipped_text for run in runs),
         f"{seconds:.2f}",
         middle([run.words_per_second for run in runs], "{:,.0f}"),
-        middle([speed_up], "{:.1f}x"),
+        middle([median_speed_up(runs)], "{:.1f}x"),
         middle([run.measurement.peak_bytes / 1e6 for run in runs], "{:,.0f}"),
         headline("wordsim353", ".3f"),
         headline("simlex999", ".3f"),

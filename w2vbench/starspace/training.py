@@ -4,8 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from w2vbench.backends.machine import kernels, thread_count
-from w2vbench.backends.threads import ordered_map
+from w2vbench.backends.threads import crew
 from w2vbench.engine.progress import training_progress
 from w2vbench.starspace.bags import Places
 from w2vbench.starspace.lessons import Lesson
@@ -159,32 +158,23 @@ def _check_finite(value: float) -> None:
         raise FloatingPointError("training has diverged; lower the rate or the weights")
 
 
-@contextmanager
 def _crew(
     space: Space, lessons: Sequence[Lesson], settings: Settings
-) -> Iterator[Callable[[Iterable[Job]], Iterator[tuple[Job, float, float]]]]:
-    """Yield a function that runs jobs, and yields each with its loss and its pairs' weight."""
+) -> AbstractContextManager[Callable[[Iterable[Job]], Iterator[tuple[Job, float, float]]]]:
+    """Lend a function that runs jobs, and yields each with its loss and its pairs' weight."""
     threads, tables = thread_count(settings.workers), list(map(space.table, Side))
     trainer_class = kernels("starspace").Trainer
     workers: list[list[Any]] = [
         [trainer_class(lesson, tables, settings) for lesson in lessons] for _ in range(threads)
     ]
-    idle = list(workers)
 
-    def train(job: Job) -> tuple[Job, float, float]:
-        trainers = idle.pop()
-        try:
-            loss, weight = trainers[job.lesson].train(job)
-        finally:
-            idle.append(trainers)
+    def train(trainers: list[Any], job: Job) -> tuple[Job, float, float]:
+        loss, weight = trainers[job.lesson].train(job)
         _check_finite(loss)
         return job, loss, weight
 
-    pool = ThreadPoolExecutor(threads, "w2vbench-starspace")
-    try:
-        yield lambda jobs: ordered_map(pool, train, jobs, 2 * threads)
-    finally:
-        for trainers in workers:
-            for trainer in trainers:
-                trainer.stop()
-        pool.shutdown(cancel_futures=True)
+    def stop(trainers: list[Any]) -> None:
+        for trainer in trainers:
+            trainer.stop()
+
+    return crew(workers, train, stop, 2 * threads)
