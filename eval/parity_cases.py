@@ -1,5 +1,7 @@
 """The corpora and scores on which our quality is held against gensim's."""
 
+from __future__ import annotations
+
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -12,6 +14,7 @@ from gensim.test.utils import datapath
 from numpy.typing import NDArray
 
 from w2vbench import KeyedVectors
+from w2vbench.backports import zip
 from w2vbench.engine.files import open_text
 from w2vbench.engine.words import Words
 from w2vbench.eval.corpora import write_corpus

@@ -1,5 +1,7 @@
 """Times StarSpace beside the original and beside fastText, with the quality of each model."""
 
+from __future__ import annotations
+
 import argparse
 import io
 import os
@@ -15,6 +17,7 @@ from statistics import mean, median
 from typing import NamedTuple
 
 from w2vbench import StarSpace
+from w2vbench.backports import zip
 from w2vbench.engine.files import open_file
 from w2vbench.eval.report import align
 from w2vbench.starspace import ORIGINAL, Task, cli

@@ -1,5 +1,7 @@
 """Times the two softmax objectives beside their peers, and deterministic threads."""
 
+from __future__ import annotations
+
 import argparse
 import math
 import shutil
@@ -18,6 +20,7 @@ from trainer_fine_tuning import GENERAL_SETS, general_scores
 
 import w2vbench
 from w2vbench import KeyedVectors, Word2Vec
+from w2vbench.backports import zip
 from w2vbench.engine.files import open_text
 
 CORPUS = "corpus/wiki17m.txt.xz"

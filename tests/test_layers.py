@@ -8,6 +8,7 @@ import w2vbench
 # A module may import from its own layer and from earlier ones.
 LAYERS = [
     "arrays",
+    "backports",
     "backends",
     "engine",
     "compat",

@@ -1,5 +1,7 @@
 """Callbacks for `Word2Vec`: early stopping and checkpoints."""
 
+from __future__ import annotations
+
 import math
 import sys
 from collections.abc import Callable
@@ -66,7 +68,7 @@ class EarlyStopping(CallbackAny2Vec):
             model.stop_training = True
 
     def on_train_end(self, model: Word2Vec) -> None:
-        for weights, best in zip(_weights(model), self._run_state.pop("weights", ()), strict=False):
+        for weights, best in zip(_weights(model), self._run_state.pop("weights", ())):
             weights[: len(best)] = best
 
 

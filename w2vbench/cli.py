@@ -1,5 +1,7 @@
 """The `w2vbench` command: train, convert, query and starspace."""
 
+from __future__ import annotations
+
 import argparse
 import sys
 from collections.abc import Sequence
@@ -7,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import w2vbench
+from w2vbench.backports import zip
 from w2vbench.command_line import (
     Parser,
     add_training_options,
@@ -153,7 +156,7 @@ def _output_format(arguments: argparse.Namespace) -> str:
     return format_of(arguments.output, arguments.target, "--to")
 
 
-def _load(arguments: argparse.Namespace) -> "w2vbench.KeyedVectors":
+def _load(arguments: argparse.Namespace) -> w2vbench.KeyedVectors:
     limit = arguments.limit
     if limit is not None and limit < 1:
         raise ValueError(f"--limit must be positive, not {limit}")

@@ -1,5 +1,7 @@
 """The count-based twin of skip-gram: shifted PPMI and a truncated SVD (Levy and Goldberg, 2014)."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable
 from typing import Any

@@ -1,5 +1,7 @@
 """Files of vectors as the commands name them: the suffix gives the format."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,7 +37,7 @@ class VectorFile:
     unicode_errors: str = "strict"
     allow_numbers_in_keys: bool = False
 
-    def load(self, most: int | None = None) -> "w2vbench.KeyedVectors":
+    def load(self, most: int | None = None) -> w2vbench.KeyedVectors:
         """Read the file; if it is a word2vec file, only its first `most` rows."""
         path = os.fspath(self.path)
         source = format_of(path, self.format, "--from")

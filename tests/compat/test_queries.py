@@ -3,6 +3,7 @@ import pytest
 from builders import keyed, twins
 
 from w2vbench import KeyedVectors, UsearchIndexer
+from w2vbench.backports import zip
 from w2vbench.compat.keyedvectors import queries
 from w2vbench.engine import search
 
@@ -26,11 +27,11 @@ def _in_pieces(monkeypatch, many_cores):
 
 
 def assert_same(ours, theirs, tolerance=2e-6):
-    if isinstance(theirs, list | tuple):
+    if isinstance(theirs, (list, tuple)):
         assert type(ours) is type(theirs)
         for own, other in zip(ours, theirs, strict=True):
             assert_same(own, other, tolerance)
-    elif isinstance(theirs, str | int):
+    elif isinstance(theirs, (str, int)):
         assert ours == theirs
     else:
         assert type(ours) is type(theirs)

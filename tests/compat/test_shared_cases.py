@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from w2vbench import KeyedVectors, Word2Vec
+from w2vbench.backports import zip
 
 
 @pytest.fixture

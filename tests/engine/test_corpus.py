@@ -11,6 +11,7 @@ import pytest
 from builders import as_text
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon
+from w2vbench.backports import zip
 from w2vbench.engine import encoded, sources
 from w2vbench.engine.corpus import Corpus
 from w2vbench.engine.counting import count_tokens

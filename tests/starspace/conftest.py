@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from w2vbench.backports import zip
+
 TOPICS = {
     "fruit": "apple pear plum cherry melon grape",
     "tool": "saw drill hammer wrench chisel file",

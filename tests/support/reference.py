@@ -5,6 +5,8 @@ from itertools import cycle
 import numpy as np
 from scipy.special import log_softmax
 
+from w2vbench.backports import zip
+
 SATURATED = 6
 TILE_OUTPUTS = 6
 

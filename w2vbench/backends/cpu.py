@@ -12,6 +12,7 @@ from w2vbench.backends.machine import kernels, thread_count
 from w2vbench.backends.shortcuts import Shortcuts
 from w2vbench.backends.task import Job, JobResult, TrainingTask
 from w2vbench.backends.threads import crew, share_out
+from w2vbench.backports import zip
 
 
 def train_jobs(

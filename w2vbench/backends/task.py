@@ -1,5 +1,7 @@
 """What a backend is asked to train. Kernels trust these values, so they are checked here."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

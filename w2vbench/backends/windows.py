@@ -1,5 +1,7 @@
 """A job's windows as arrays, for work that is not done one window at a time."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +17,7 @@ class Windows(NamedTuple):
     spans: NDArray[np.int32]  # (centres, 2): where each window starts and stops
     lone_words: int = 0  # centres that are left out, because they have no neighbour
 
-    def select(self, which: slice | NDArray[Any]) -> "Windows":
+    def select(self, which: slice | NDArray[Any]) -> Windows:
         return Windows(self.words, self.centres[which], self.spans[which])
 
 

@@ -1,5 +1,7 @@
 """The methods of `Word2Vec` that make its vocabulary and its weights."""
 
+from __future__ import annotations
+
 import logging
 from collections import defaultdict
 from typing import Any

@@ -1,5 +1,7 @@
 """Turns the corpus arguments of gensim's methods into the engine's sources."""
 
+from __future__ import annotations
+
 import errno
 import logging
 import os
@@ -55,7 +57,7 @@ def _warn_of_strings() -> None:
 
 
 def _is_path(value: object) -> bool:
-    return isinstance(value, str | bytes | os.PathLike)
+    return isinstance(value, (str, bytes, os.PathLike))
 
 
 def _native_reader(reader: Any, encoding: str) -> TextSource | None:

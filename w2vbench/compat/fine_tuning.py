@@ -4,6 +4,8 @@ Output weights that know nothing would waste the steps at the highest rate. So t
 marked, and the first `train` holds them still while it fits the output weights to them.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any
 
@@ -35,7 +37,7 @@ def take_vectors(
         model.unk_token = getattr(pretrained, "unk_token", None)
     wv.unk_token = model.unk_token
     wv.expandos[MARK], wv.expandos[UNCOUNTED] = np.ones((2, len(keys)), bool)
-    if isinstance(freeze, bool | np.bool_):
+    if isinstance(freeze, (bool, np.bool_)):
         freeze = keys if freeze else ()
     if frozen := _rows_to_freeze(wv, freeze):
         wv.vectors_lockf = np.ones(len(keys), np.float32)

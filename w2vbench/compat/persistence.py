@@ -1,5 +1,7 @@
 """Saves our objects as gensim's, atomically, and opens gensim's as ours."""
 
+from __future__ import annotations
+
 import os
 import pickle
 import secrets

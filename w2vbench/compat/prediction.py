@@ -1,5 +1,7 @@
 """What a trained model says about words and texts, beyond the vectors in `wv`."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Iterable, Sequence
 from itertools import islice

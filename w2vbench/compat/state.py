@@ -1,5 +1,7 @@
 """The attributes of a `Word2Vec`, which the groups of its methods share."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy

@@ -1,5 +1,7 @@
 """gensim's `train`: its checks, callbacks and bookkeeping around the engine's epochs."""
 
+from __future__ import annotations
+
 import math
 import time
 from collections.abc import Callable, Sequence

@@ -6,6 +6,7 @@ import numpy as np
 
 from w2vbench.arrays import Floats
 from w2vbench.backends.machine import thread_count
+from w2vbench.backports import zip
 
 
 class UsearchIndexer:

@@ -1,5 +1,7 @@
 """gensim's vocabulary steps, on whole arrays. Each works on a model's public attributes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from itertools import compress, repeat
 from typing import Any
@@ -9,6 +11,7 @@ from gensim.utils import keep_vocab_item
 
 from w2vbench.arrays import Integers, Token
 from w2vbench.backends.task import KEEP_ALWAYS
+from w2vbench.backports import zip
 from w2vbench.engine.frequencies import graft_paths, huffman_paths, keep_probabilities
 
 TrimRule = Callable[[Any, int, int], Any]

@@ -1,5 +1,7 @@
 """gensim's `Word2Vec`, trained by the engine."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 

@@ -1,7 +1,8 @@
 """Answers analogies. An answer is the first row of its spelling, or -1 if no row qualifies."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from w2vbench.arrays import Floats
 from w2vbench.engine.search import Queries, best_rows
 from w2vbench.engine.words import Words, all_known
 
-RowArray: TypeAlias = NDArray[np.int64]
+RowArray = NDArray[np.int64]
 
 QUESTIONS_PER_PASS = 1 << 15  # bounds the memory of a search
 OWN_TERMS_PER_PASS = 1 << 9  # queries that share no terms; so that their cosines stay in the cache

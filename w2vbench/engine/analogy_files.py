@@ -1,5 +1,7 @@
 """Reads analogy questions, and the relations of BATS and SemEval-2012."""
 
+from __future__ import annotations
+
 import logging
 import re
 from collections import Counter

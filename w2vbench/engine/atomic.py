@@ -1,5 +1,7 @@
 """Writes files so that a kill or a full disk leaves the old ones whole."""
 
+from __future__ import annotations
+
 import io
 import os
 import shutil
@@ -12,12 +14,13 @@ from typing import IO, Any
 
 import smart_open
 
+from w2vbench.backports import zip
 from w2vbench.engine.files import FilePath
 
 
 def local_path(target: Any) -> Path | None:
     """Return the path of a regular file, old or new; None for an open file, a URL or a device."""
-    if not isinstance(target, str | os.PathLike) or "://" in os.fspath(target):
+    if not isinstance(target, (str, os.PathLike)) or "://" in os.fspath(target):
         return None
     path = Path(target).expanduser()
     return None if path.exists() and not path.is_file() else path

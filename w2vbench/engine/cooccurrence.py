@@ -1,7 +1,6 @@
 """Counts which words occur together, and factorises their PMI."""
 
-from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +10,11 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from w2vbench.arrays import Floats
 from w2vbench.backends.threads import one_blas_thread, share_out
 from w2vbench.backends.windows import windows_of
+from w2vbench.backports import pairwise
 from w2vbench.engine.corpus import Pass
 from w2vbench.engine.stretches import cut_jobs
 
-Matrix: TypeAlias = Any  # a scipy.sparse.csr_array
+Matrix = Any  # a scipy.sparse.csr_array
 
 PAIRS_PER_JOB = 1 << 23
 TOLERANCE = 1e-4  # of the squared singular values

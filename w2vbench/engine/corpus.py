@@ -1,5 +1,7 @@
 """Reads a source as seldom as it can without ever training on stale ids."""
 
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -22,7 +24,7 @@ class Pass:
     word_numbers: NDArray[np.int32] | None = None
     text_size: tuple[int, int] | None = None  # sentences and words, if the source is text
 
-    def with_stand_in(self, row: int) -> "Pass":
+    def with_stand_in(self, row: int) -> Pass:
         """Return the pass with this row for every token that is not in the vocabulary."""
         if self.word_numbers is not None:
             numbers = np.where(self.word_numbers < 0, row, self.word_numbers)

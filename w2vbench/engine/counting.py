@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, count_ids, measure_ids
 from w2vbench.arrays import Ids, Token
+from w2vbench.backports import pairwise
 from w2vbench.engine.corpus import Corpus
 
 
@@ -38,7 +38,7 @@ def count_tokens(
             by_id = np.pad(by_id, (0, 2 * needed - len(by_id)))
         count_ids(ids, by_id)
         report(counts)
-    counts.by_token.update(zip(lexicon.tokens, by_id[FIRST_WORD_ID:].tolist(), strict=False))
+    counts.by_token.update(zip(lexicon.tokens, by_id[FIRST_WORD_ID:].tolist()))
     return counts
 
 

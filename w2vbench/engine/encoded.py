@@ -1,5 +1,7 @@
 """One reading of a corpus, kept as ids."""
 
+from __future__ import annotations
+
 import weakref
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import repeat

@@ -5,11 +5,11 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, Union
 
 import smart_open
 
-FilePath: TypeAlias = str | os.PathLike[str]
+FilePath = Union[str, os.PathLike[str]]
 
 BOM = "\ufeff"
 

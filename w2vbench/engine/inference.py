@@ -4,6 +4,8 @@ The plain mean of those is mostly what all words have in common. So frequent wor
 the common part is taken off, and directions in which all words vary a lot are shrunk.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -23,7 +25,7 @@ def context_rows(
     """Return the rows of the known words, or of those within `reach` of `word`."""
     rows = []
     for number, sentence in enumerate(sentences, 1):
-        if isinstance(sentence, str | bytes):
+        if isinstance(sentence, (str, bytes)):
             raise TypeError(f"context {number} is {sentence!r:.40}, but must be a list of tokens")
         tokens = list(sentence)
         if word is not None:

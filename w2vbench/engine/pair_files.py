@@ -4,12 +4,15 @@ A file is a heading and a body. The heading is everything down to the header or,
 the lines above the first pair that could not be damaged pairs. Every row of the body must be whole.
 """
 
+from __future__ import annotations
+
 import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from w2vbench.backports import zip
 from w2vbench.engine.files import FilePath
 from w2vbench.engine.tables import (
     TAG_REPEATS,
@@ -141,7 +144,7 @@ def _names_numbers(row: Row, model: Row) -> bool:
         return False
     return any(
         NUMBER.fullmatch(cell) and (SCALE_NAME.fullmatch(name) or not SPOILT_NUMBER.fullmatch(name))
-        for name, cell in zip(reversed(row.cells), reversed(model.cells), strict=False)
+        for name, cell in zip(reversed(row.cells), reversed(model.cells))
     )
 
 

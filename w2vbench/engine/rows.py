@@ -1,5 +1,7 @@
 """Lengths, unit vectors and means, for rows of any float type."""
 
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor

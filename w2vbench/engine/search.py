@@ -1,7 +1,9 @@
 """Exact cosine search: the one core behind queries and analogies."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Union
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +12,7 @@ from w2vbench.arrays import Floats
 from w2vbench.backends.machine import kernels, thread_count
 from w2vbench.backends.threads import share_out
 
-Rows: TypeAlias = range | NDArray[np.int64]  # the rows to search; a range has a step of 1
+Rows = Union[range, NDArray[np.int64]]  # the rows to search; a range has a step of 1
 
 # Work is counted in values read, of which a thread does about 10 million in a millisecond.
 WORK_PER_THREAD = 800_000

@@ -1,5 +1,7 @@
 """What vectors make of pairs of words, pairs of sentences, rated relations and odd ones out."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,5 +1,7 @@
 """Where sentences come from. Each source turns into blocks of ids, and knows when it may change."""
 
+from __future__ import annotations
+
 import os
 import stat
 import time

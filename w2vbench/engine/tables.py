@@ -1,5 +1,7 @@
 """Splits a text file into rows of cells, and tells names of columns from their contents."""
 
+from __future__ import annotations
+
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -150,7 +152,7 @@ def _are_tags_or_numbers(columns: list[int], width: int, body: Sequence[Row]) ->
     """Tell whether as many other columns each hold far more different words."""
     words: list[set[str]] = [set() for _ in range(width)]
     for row in body:
-        for found, cell in zip(words, row.cells, strict=False):
+        for found, cell in zip(words, row.cells):
             found.add(cell)
     variety = [sum(any(map(str.isalpha, cell)) for cell in found) for found in words]
     least = max(1, TAG_REPEATS * max(variety[column] for column in columns))

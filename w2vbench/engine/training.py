@@ -1,5 +1,7 @@
 """One epoch: from a pass over the corpus to jobs with their learning rates, and the totals."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace

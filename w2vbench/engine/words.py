@@ -1,5 +1,7 @@
 """Finds the words of a data set among a model's keys."""
 
+from __future__ import annotations
+
 import unicodedata
 from collections.abc import Container, Iterable, Sequence, Set
 from functools import cache, cached_property
@@ -10,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench.arrays import Floats
+from w2vbench.backports import zip
 from w2vbench.engine.rows import unit_rows
 from w2vbench.engine.search import Rows
 
@@ -43,7 +46,7 @@ class Words:
     def spellings(self) -> Set[str | None]:
         return self._first_rows.keys()
 
-    def within(self, spellings: Container[str | None]) -> "Words":
+    def within(self, spellings: Container[str | None]) -> Words:
         """Return the same rows, of which only those with these spellings have keys."""
         kept = (word if word in spellings else None for word in self._spellings)
         narrowed = Words(kept, self.vectors, None, case_insensitive=False)

@@ -1,5 +1,7 @@
 """Stored figures with their floors, and the check of new figures against them."""
 
+from __future__ import annotations
+
 import json
 import math
 import platform
@@ -32,7 +34,7 @@ class Baseline:
     speed: dict[str, dict[str, Figure]] = field(default_factory=dict)  # by `platform_name`
 
     @classmethod
-    def load(cls, path: FilePath) -> "Baseline":
+    def load(cls, path: FilePath) -> Baseline:
         text = read_text(path, "utf-8")
         try:
             stored = json.loads(text)

@@ -1,5 +1,7 @@
 """The command `python -m w2vbench.eval`: its options. `command.py` carries them out."""
 
+from __future__ import annotations
+
 import argparse
 import math
 from collections.abc import Sequence

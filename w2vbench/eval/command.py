@@ -1,5 +1,7 @@
 """Carries out the options of `python -m w2vbench.eval`."""
 
+from __future__ import annotations
+
 import importlib
 import sys
 from argparse import Namespace

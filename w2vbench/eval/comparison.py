@@ -1,5 +1,7 @@
 """Carries out a plan: trains each model with each trainer at the same settings."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import os

@@ -1,5 +1,7 @@
 """Puts a corpus into one plain UTF-8 file, so that both trainers read the same bytes."""
 
+from __future__ import annotations
+
 import shutil
 from pathlib import Path
 

@@ -1,11 +1,14 @@
 """Scores models on data sets, and compares them on equal terms."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from w2vbench.backports import zip
 from w2vbench.eval.defaults import MOST_WORDS
 from w2vbench.eval.fetching import Sets, load_sets
 from w2vbench.eval.models import Model, as_model
@@ -125,7 +128,7 @@ def evaluate(
 
     groups = {}
     for name, given in models.items():
-        sources = given if isinstance(given, list | tuple) else [given]
+        sources = given if isinstance(given, (list, tuple)) else [given]
         runs = [as_model(name, source, restrict_vocab, case_insensitive) for source in sources]
         groups[name] = _within(runs, _shared_spellings(runs))
     shared = _shared_spellings([runs[0] for runs in groups.values()])

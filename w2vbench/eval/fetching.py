@@ -1,5 +1,7 @@
 """Finds the published sets: in gensim's wheel, in a data folder, or in pooch's cache."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor

@@ -1,5 +1,7 @@
 """Regression gates: of a user's report, and of w2vbench itself."""
 
+from __future__ import annotations
+
 import json
 import math
 import os

@@ -1,5 +1,7 @@
 """Vectors as the evaluation sees them."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
@@ -20,10 +22,10 @@ class Model:
     shares: Floats  # of the corpus, for each row
     has_counts: bool  # if not, the shares follow Zipf's law by row
 
-    def within(self, spellings: Container[str | None]) -> "Model":
+    def within(self, spellings: Container[str | None]) -> Model:
         return Model(self.words.within(spellings), self.shares, self.has_counts)
 
-    def with_shares_of(self, other: "Model") -> "Model":
+    def with_shares_of(self, other: Model) -> Model:
         """Take the word frequencies of a model that has the same spellings."""
         shares, spellings = self.shares.copy(), list(filter(None, self.words.spellings))
         shares[self.words.rows(spellings)] = other.shares[other.words.rows(spellings)]
@@ -32,7 +34,7 @@ class Model:
 
 def as_model(name: str, source: Any, most: int | None, case_insensitive: bool) -> Model:
     """Take a path, a `VectorFile`, or either library's `KeyedVectors` or `Word2Vec`."""
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, (str, os.PathLike)):
         source = VectorFile(source)
     if is_own := isinstance(source, VectorFile):
         source = source.load(most)

@@ -1,5 +1,7 @@
 """Lays out the pairs of one relation in a plane."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,5 +1,7 @@
 """What to train: corpora, models, settings and trainers, from options or from a TOML suite."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from w2vbench.backports import zip
 from w2vbench.command_line import TRAINING_OPTIONS
 from w2vbench.engine.files import FilePath, read_text
 from w2vbench.eval.peers import check_peer
@@ -88,14 +91,14 @@ class Plan:
 
 
 def _listed(given: Any) -> list[Any]:
-    return list(dict.fromkeys(given)) if isinstance(given, list | tuple) else [given]
+    return list(dict.fromkeys(given)) if isinstance(given, (list, tuple)) else [given]
 
 
 def _check_setting(name: str, given: Any) -> None:
     if name not in SETTING_TYPES:
         raise ValueError(f"there is no setting {name!r}; choose from {', '.join(SETTING_TYPES)}")
     kind = SETTING_TYPES[name]
-    values = given if isinstance(given, list | tuple) else [given]
+    values = given if isinstance(given, (list, tuple)) else [given]
     if not values or any(type(v) is not kind and (kind, type(v)) != (float, int) for v in values):
         raise ValueError(f"{name} must be of type {kind.__name__} or a list of such, not {given!r}")
 

@@ -1,10 +1,13 @@
 """The report's figures, as SVG."""
 
+from __future__ import annotations
+
 import io
 import warnings
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+from w2vbench.backports import zip
 from w2vbench.eval.comparison import Training, median_seconds
 from w2vbench.eval.evaluation import Evaluation, SetScore
 from w2vbench.eval.grouping import group_by

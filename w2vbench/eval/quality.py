@@ -1,5 +1,7 @@
 """Scores vectors on the similarity and analogy sets in gensim's wheel."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

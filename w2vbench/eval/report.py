@@ -1,5 +1,7 @@
 """Presents results as text, JSON, CSV, Markdown and HTML."""
 
+from __future__ import annotations
+
 import csv
 import io
 import json
@@ -8,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from w2vbench.backports import zip
 from w2vbench.eval.comparison import Training
 from w2vbench.eval.evaluation import Evaluation
 from w2vbench.eval.machine import describe_machine
@@ -101,10 +104,10 @@ class Report:
         }
         for score in self.evaluation.scores:
             key = score.model, score.set, score.task, score.method, score.scope
-            labels = dict(zip(CSV_COLUMNS, key, strict=False))
-            record = vars(score) | dict(zip(("low", "high"), score.interval or (), strict=False))
+            labels = dict(zip(CSV_COLUMNS, key))
+            record = vars(score) | dict(zip(("low", "high"), score.interval or ()))
             if test := tests.get(key):
-                ends = zip(("difference_low", "difference_high"), test.interval or (), strict=False)
+                ends = zip(("difference_low", "difference_high"), test.interval or ())
                 record |= vars(test) | dict(ends)
             yield record
             for name, part in score.sections.items():

@@ -1,5 +1,7 @@
 """The kinds of data set, and what each finds out about a model."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from w2vbench.backports import zip
 from w2vbench.engine import analogies, similarities
 from w2vbench.engine.analogy_files import (
     UNNAMED_SECTION,
@@ -134,7 +137,7 @@ class Analogies:
     questions: list[RowArray]  # for each relation: rows of an example pair and an asked pair
 
     @classmethod
-    def of_questions(cls, name: str, sections: Sequence[Section]) -> "Analogies":
+    def of_questions(cls, name: str, sections: Sequence[Section]) -> Analogies:
         merged: dict[str, list[tuple[str, ...]]] = {}
         for section in filter(lambda section: section.questions, sections):
             merged.setdefault(section.name, []).extend(section.questions)
@@ -147,7 +150,7 @@ class Analogies:
         return cls(name, relations, questions)
 
     @classmethod
-    def of_relations(cls, name: str, relations: list[Relation]) -> "Analogies":
+    def of_relations(cls, name: str, relations: list[Relation]) -> Analogies:
         """Ask each pair with each other pair of its relation as the example."""
         orders = (list(permutations(range(len(relation.pairs)), 2)) for relation in relations)
         return cls(name, relations, [np.array(o, np.int64).reshape(-1, 2) for o in orders])
@@ -163,7 +166,7 @@ class Analogies:
             yield from _ask_pairs(model.words, key, sections)
 
     def _ask_questions(
-        self, words: Words, key: "_AnswerKey", relations: list[tuple[str, slice]]
+        self, words: Words, key: _AnswerKey, relations: list[tuple[str, slice]]
     ) -> Iterator[Finding]:
         parts = list(zip(relations, self.questions, strict=True))
         questions = np.concatenate([own + span.start for (_, span), own in parts])
@@ -185,7 +188,7 @@ class Analogies:
 
 
 def _ask_pairs(
-    words: Words, key: "_AnswerKey", sections: list[tuple[str, slice]]
+    words: Words, key: _AnswerKey, sections: list[tuple[str, slice]]
 ) -> Iterator[Finding]:
     """Ask each pair once, with the rest of its relation as the examples."""
     is_known, relations = key.can_ask.copy(), []

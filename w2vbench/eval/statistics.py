@@ -4,6 +4,8 @@ A sample's items fall into units, and a resample gives each unit a weight. The w
 on the number of units, so two models' resamples of the same items are paired.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ from numpy.typing import NDArray
 from scipy import sparse, stats
 
 from w2vbench.arrays import Floats, Integers
+from w2vbench.backports import zip
 
 RESAMPLES = 1000
 CONFIDENCE = 0.95

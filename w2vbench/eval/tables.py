@@ -1,5 +1,7 @@
 """Turns results into tables of text, which every kind of report lays out in its own way."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median

@@ -1,5 +1,7 @@
 """Times one trainer from text file to vectors, in a process of its own."""
 
+from __future__ import annotations
+
 import importlib
 import inspect
 import json

@@ -1,7 +1,9 @@
 """Bags of weighted ids, and examples made of them, as flat arrays."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from w2vbench._bags import SIDE_PARTS, translate
 from w2vbench.arrays import Ids
 
-Places: TypeAlias = NDArray[np.int64]
-Singles: TypeAlias = NDArray[np.float32]
-Mask: TypeAlias = NDArray[np.bool_]
+Places = NDArray[np.int64]
+Singles = NDArray[np.float32]
+Mask = NDArray[np.bool_]
 
 
 def starts_for(sizes: ArrayLike) -> Places:
@@ -32,7 +34,7 @@ class Bags:
     weights: Singles | None = None  # None if all are 1
 
     @classmethod
-    def empty(cls, count: int) -> "Bags":
+    def empty(cls, count: int) -> Bags:
         return cls(np.empty(0, np.uint32), np.zeros(count + 1, np.int64))
 
     def __len__(self) -> int:
@@ -46,19 +48,19 @@ class Bags:
     def all_weights(self) -> Singles:
         return np.ones(len(self.ids), np.float32) if self.weights is None else self.weights
 
-    def singly(self) -> "Bags":
+    def singly(self) -> Bags:
         return replace(self, starts=np.arange(len(self.ids) + 1))
 
-    def translated(self, new_ids: NDArray[np.int32]) -> "Bags":
+    def translated(self, new_ids: NDArray[np.int32]) -> Bags:
         """Replace each id by `new_ids[id]`, and drop those that become negative."""
         weights = None if self.weights is None else self.weights[(new_ids >= 0)[self.ids]]
         return Bags(*translate(self.ids, self.starts, new_ids), weights)
 
-    def with_only(self, is_kept: Mask) -> "Bags":
+    def with_only(self, is_kept: Mask) -> Bags:
         """Drop the ids that a mask over all ids does not mark."""
         return self.translated(np.where(is_kept, np.arange(len(is_kept), dtype=np.int32), -1))
 
-    def taken(self, chosen: Mask) -> "Bags":
+    def taken(self, chosen: Mask) -> Bags:
         if chosen.all():
             return self
         sizes = self.sizes
@@ -66,17 +68,17 @@ class Bags:
         weights = None if self.weights is None else self.weights[kept]
         return Bags(self.ids[kept], starts_for(sizes[chosen]), weights)
 
-    def scaled(self, factors: Singles) -> "Bags":
+    def scaled(self, factors: Singles) -> Bags:
         return replace(self, weights=self.all_weights * np.repeat(factors, self.sizes))
 
-    def followed_by(self, other: "Bags") -> "Bags":
+    def followed_by(self, other: Bags) -> Bags:
         starts = np.concatenate([self.starts[:-1], other.starts + len(self.ids)])
         weights = None
         if self.weights is not None or other.weights is not None:
             weights = np.concatenate([self.all_weights, other.all_weights])
         return Bags(np.concatenate([self.ids, other.ids]), starts, weights)
 
-    def with_more(self, more: "Bags") -> "Bags":
+    def with_more(self, more: Bags) -> Bags:
         """Add to each bag the ids of another, with weight 1."""
         sizes = np.stack([self.sizes, more.sizes], axis=1).ravel()
         is_own = np.repeat(np.tile([True, False], len(self)), sizes)
@@ -100,7 +102,7 @@ class Examples:
     @classmethod
     def of(
         cls, words: Bags, labels: Bags, label_starts: Places, weights: Singles | None = None
-    ) -> "Examples":
+    ) -> Examples:
         return cls(words.followed_by(labels), label_starts + len(words), weights)
 
     def __len__(self) -> int:
@@ -110,7 +112,7 @@ class Examples:
         """Give each bag the value of its example."""
         return np.concatenate([values, np.repeat(values, np.diff(self.label_starts))])
 
-    def keeping_labels(self, is_kept: Mask) -> "Examples":
+    def keeping_labels(self, is_kept: Mask) -> Examples:
         """Keep the labels that a mask over all bags marks."""
         if is_kept[len(self) :].all():
             return self

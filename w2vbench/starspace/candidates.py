@@ -1,9 +1,10 @@
 """What queries are matched against: the model's labels, or a list of documents."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ from w2vbench.starspace.tokens import Role
 
 # An entity's key is the sum of the hashes of its labels and of its weighted words. It identifies
 # the entity in any input, whether the dictionary knows its tokens or not, while the process lives.
-Keys: TypeAlias = NDArray[np.uint64]
+Keys = NDArray[np.uint64]
 
 QUERIES_PER_SEARCH = 2048
 PLACES_PER_SEARCH = 1 << 22  # for their hits and their hidden rows
@@ -56,28 +57,28 @@ class Candidates:
     document_keys: Keys | None = None
 
     @classmethod
-    def of_labels(cls, space: Space, settings: Settings) -> "Candidates":
+    def of_labels(cls, space: Space, settings: Settings) -> Candidates:
         if not space.dictionary.labels:
             raise ValueError("the model has no labels, so it needs candidates (a basedoc) to rank")
         rows = space.vectors(Side.TARGET)[space.dictionary.label_rows]
         return cls._of_rows(rows, space.dictionary.labels, settings)
 
     @classmethod
-    def of_tokens(cls, space: Space, settings: Settings) -> "Candidates":
+    def of_tokens(cls, space: Space, settings: Settings) -> Candidates:
         """Take the words, and the labels with their prefix."""
         dictionary = space.dictionary
         names = dictionary.words + [f"{settings.label_prefix}{name}" for name in dictionary.labels]
         return cls._of_rows(space.vectors(Side.QUERY)[: len(names)], names, settings)
 
     @classmethod
-    def _of_rows(cls, rows: Singles, names: list[Name], settings: Settings) -> "Candidates":
+    def _of_rows(cls, rows: Singles, names: list[Name], settings: Settings) -> Candidates:
         vectors = np.array(rows)
         if settings.similarity == "cosine":
             unit_rows(vectors, in_place=True)
         return cls(vectors, names)
 
     @classmethod
-    def of_documents(cls, space: Space, settings: Settings, reading: Reading) -> "Candidates":
+    def of_documents(cls, space: Space, settings: Settings, reading: Reading) -> Candidates:
         """Leave out the documents that have no known feature."""
         raw = reading.examples
         if raw.weights is not None:  # as in labelDoc, they are those of the features
@@ -91,7 +92,7 @@ class Candidates:
         vectors = space.embed(examples.bags, sides[places], Side.TARGET, settings)
         return cls(vectors, places.tolist(), side_totals(running_keys(reading), sides[places]))
 
-    def distinct(self) -> "Candidates":
+    def distinct(self) -> Candidates:
         if self.document_keys is None:
             return self
         firsts = np.sort(np.unique(self.document_keys, return_index=True)[1])

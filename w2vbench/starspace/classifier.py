@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from w2vbench.backports import zip
 from w2vbench.starspace.model import StarSpace
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.tasks import Text

@@ -1,5 +1,7 @@
 """`w2vbench starspace`: the original's two commands and its utilities."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -7,6 +9,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
+from w2vbench.backports import zip
 from w2vbench.command_line import Parser, check_output, run_command
 from w2vbench.engine.files import BOM, open_text
 from w2vbench.starspace.flags import Flags, flags_help, parse_flags

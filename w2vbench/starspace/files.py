@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from w2vbench.arrays import Floats
+from w2vbench.backports import zip
 from w2vbench.engine.atomic import write_blocks, write_file
 from w2vbench.engine.files import FilePath
 from w2vbench.engine.formats.safetensors_file import (
@@ -52,7 +53,7 @@ def write_model(path: FilePath, model: Saved) -> None:
         "labels": to_json(dictionary.labels),
         "buckets": dictionary.buckets,
     }
-    for name, table in zip(TABLE_NAMES, space.tables, strict=False):
+    for name, table in zip(TABLE_NAMES, space.tables):
         tensors[name] = table[:, : space.dim + len(Side)]
     write_tensors(path, tensors, FORMAT, VERSION)
 

@@ -1,5 +1,7 @@
 """Turns a task into what a trainer is given: encoded examples, and a source of negatives."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from w2vbench._bags import pair_counts
 from w2vbench._native import alias_table
 from w2vbench.arrays import Ids
+from w2vbench.backports import zip
 from w2vbench.starspace.bags import Examples, Mask, Places, Singles, spread
 from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.reading import Reading

@@ -1,5 +1,7 @@
 """Hits, mean rank and mean reciprocal rank."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

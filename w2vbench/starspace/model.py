@@ -1,16 +1,19 @@
 """The class that users meet."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Union
 
 import numpy as np
 
 import w2vbench
+from w2vbench.backports import zip
 from w2vbench.engine.files import FilePath
 from w2vbench.engine.formats.word2vec_reader import ReadOptions, read_word2vec
 from w2vbench.starspace import files
@@ -31,9 +34,9 @@ if TYPE_CHECKING:
 
 MOST_PAIRS = 1000  # of one example, whose pairs can be as many as its labels squared
 
-Data: TypeAlias = Task | FilePath
-Pool: TypeAlias = Iterable[Text] | FilePath | Candidates
-Hits: TypeAlias = list[list[tuple[Name, float]]]
+Data = Union[Task, FilePath]
+Pool = Union[Iterable[Text], FilePath, Candidates]
+Hits = list[list[tuple[Name, float]]]
 
 
 class StarSpace:
@@ -57,7 +60,7 @@ class StarSpace:
         validation: Data | None = None,
         on_epoch: Callable[[Epoch], object] | None = None,
         **fields: Any,
-    ) -> "StarSpace":
+    ) -> StarSpace:
         """Train on a mix of tasks. A model that has rows goes on from them, and adds new tokens.
 
         With `validation`, stop once its loss no longer falls, and keep the best epoch.
@@ -145,7 +148,7 @@ class StarSpace:
             return self._cached(Candidates.of_labels)
         if isinstance(given, Candidates):
             return given
-        if isinstance(given, str | os.PathLike):
+        if isinstance(given, (str, os.PathLike)):
             task = Task(file=given, encoding=encoding)
         else:
             task = Task(texts=given)
@@ -168,7 +171,7 @@ class StarSpace:
         give to the same query. With `exclude_query`, even raw ranks leave out the query's labels.
         """
         _check_count("pairs_per_example", pairs_per_example)
-        if isinstance(known, Task | str | os.PathLike):
+        if isinstance(known, (Task, str, os.PathLike)):
             known = [known]
         exam = self.exam(self.task_like_first(data, **fields), candidates, known)
         return exam.evaluate(pairs_per_example, exclude_query)
@@ -202,13 +205,13 @@ class StarSpace:
         return list(self.space.dictionary.labels)
 
     @property
-    def word_vectors(self) -> "KeyedVectors":
+    def word_vectors(self) -> KeyedVectors:
         """A copy of the words' rows, as queries use them."""
         dictionary = self.space.dictionary
         return self._keyed(dictionary.words, dictionary.word_rows, Side.QUERY)
 
     @property
-    def label_vectors(self) -> "KeyedVectors":
+    def label_vectors(self) -> KeyedVectors:
         """A copy of the labels' rows, as targets use them."""
         dictionary = self.space.dictionary
         return self._keyed(dictionary.labels, dictionary.label_rows, Side.TARGET)
@@ -219,7 +222,7 @@ class StarSpace:
         files.write_model(path, saved)
 
     @classmethod
-    def load(cls, path: FilePath) -> "StarSpace":
+    def load(cls, path: FilePath) -> StarSpace:
         model = cls()
         model._space, model.settings, model.kinds, model.file_format = files.read_model(path)
         return model
@@ -230,13 +233,13 @@ class StarSpace:
         files.write_tsv(path, self.space, side, self.settings.label_prefix)
 
     @classmethod
-    def load_tsv(cls, path: FilePath, encoding: str = "utf-8", **settings: Any) -> "StarSpace":
+    def load_tsv(cls, path: FilePath, encoding: str = "utf-8", **settings: Any) -> StarSpace:
         """Read the original's .tsv. Pass the settings that it was trained with."""
         keys, _, vectors = read_word2vec(path, ReadOptions(encoding=encoding, no_header=True))
         return cls._of_vectors(keys, vectors, settings)
 
     @classmethod
-    def from_vectors(cls, vectors: Any, **settings: Any) -> "StarSpace":
+    def from_vectors(cls, vectors: Any, **settings: Any) -> StarSpace:
         """Start from `KeyedVectors`. Keys that have the label prefix become labels.
 
         Unless you pass a `max_norm`, training does not cut these rows short.
@@ -244,7 +247,7 @@ class StarSpace:
         return cls._of_vectors(vectors.index_to_key, vectors.vectors, {"max_norm": 0} | settings)
 
     @classmethod
-    def _of_vectors(cls, keys: list[Any], vectors: Any, settings: dict[str, Any]) -> "StarSpace":
+    def _of_vectors(cls, keys: list[Any], vectors: Any, settings: dict[str, Any]) -> StarSpace:
         model = cls(**{"dim": vectors.shape[1]} | settings)
         if model.settings.dim != vectors.shape[1]:
             raise ValueError(f"dim is {settings['dim']}, but the vectors have {vectors.shape[1]}")
@@ -269,7 +272,7 @@ class StarSpace:
         kinds = {KINDS[kind] for kind in self.kinds}
         return not kinds or not kinds <= {Kind.CLASSIFICATION, Kind.WORDS}
 
-    def _keyed(self, keys: list[Name], rows: slice, side: Side) -> "KeyedVectors":
+    def _keyed(self, keys: list[Name], rows: slice, side: Side) -> KeyedVectors:
         if side not in self._cache:
             self._cache[side] = keyed = w2vbench.KeyedVectors(self.space.dim)
             keyed.add_vectors(keys, self.space.vectors(side)[rows])
@@ -307,7 +310,7 @@ def _check_count(name: str, value: int) -> None:
 def _as_task(data: Data | None, fields: dict[str, Any]) -> Task:
     if isinstance(data, Task):
         return replace(data, **fields)
-    if not isinstance(data, str | os.PathLike | None):
+    if not isinstance(data, (str, os.PathLike, type(None))):
         raise TypeError(f"a Task or a path is expected, not a {type(data).__name__}; use texts=")
     return Task(**fields) if data is None else Task(file=data, **fields)
 

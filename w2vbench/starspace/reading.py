@@ -1,5 +1,7 @@
 """Reads a task's files or lists into examples."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -170,7 +172,7 @@ def _read_lists(task: Task, tokens: Tokens) -> Examples:
 
 
 def _listed(items: Any, what: str) -> list[Any]:
-    if isinstance(items, str | bytes | Mapping) or getattr(items, "columns", None) is not None:
+    if isinstance(items, (str, bytes, Mapping)) or getattr(items, "columns", None) is not None:
         raise TypeError(f"{what} must be a list, not a {type(items).__name__}")
     return items.tolist() if isinstance(items, np.ndarray) else list(items)
 
@@ -182,7 +184,7 @@ def _refuse_indicators(labels: Any) -> None:
 
 
 def _as_labels(labels: Any) -> list[Any]:
-    is_one = isinstance(labels, str | bytes) or not hasattr(labels, "__iter__")
+    is_one = isinstance(labels, (str, bytes)) or not hasattr(labels, "__iter__")
     return [labels] if is_one else list(labels)
 
 
@@ -208,10 +210,12 @@ def _read_texts(given: Any, what: str, tokens: Tokens, markup: Set[Role] = froze
         weights = _weights(chain.from_iterable(values), -LARGEST_WEIGHT, "a feature's weight")
         bags = replace(bags, weights=weights)
     in_order = len(found)  # the tokens from here on are those of dicts and sets
-    if all(issubclass(kind, Mapping | Set) for kind in kinds):
+    if all(issubclass(kind, (Mapping, Set)) for kind in kinds):
         in_order = 0
-    elif any(issubclass(kind, Mapping | Set) for kind in kinds):
-        shifts = np.array([in_order * isinstance(text, Mapping | Set) for text in texts], np.uint32)
+    elif any(issubclass(kind, (Mapping, Set)) for kind in kinds):
+        shifts = np.array(
+            [in_order * isinstance(text, (Mapping, Set)) for text in texts], np.uint32
+        )
         found, bags = found * 2, replace(bags, ids=bags.ids + np.repeat(shifts, bags.sizes))
 
     def place(position: int) -> str:

@@ -1,5 +1,7 @@
 """What can be set, within which limits, and the defaults: ours and the original's."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -92,7 +94,7 @@ class Settings:
             else self.ngrams > 1 and kind != Kind.WORDS
         )
 
-    def checked(self) -> "Settings":
+    def checked(self) -> Settings:
         """Return a copy in plain Python types, or raise an error that names the setting."""
         result = Settings(
             **{
@@ -110,7 +112,7 @@ def check_setting(name: str, value: Any, shown_as: str | None = None) -> Any:
     """Return the value in the type of the setting."""
     kind = type(getattr(Settings, name))
     if kind is bool:
-        is_right = isinstance(value, Integral | np.bool_) and value in (0, 1)
+        is_right = isinstance(value, (Integral, np.bool_)) and value in (0, 1)
         wanted = "true or false"
     elif name in CHOICES:
         is_right, wanted = value in CHOICES[name], " or ".join(map(repr, CHOICES[name]))

@@ -1,17 +1,19 @@
 """What to learn, and from which examples."""
 
+from __future__ import annotations
+
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, Union
 
 from w2vbench.engine.files import FilePath
 
-Name: TypeAlias = str | int
-Text: TypeAlias = str | Sequence[Name] | Mapping[Any, float]
+Name = Union[str, int]
+Text = Union[str, Sequence[Name], Mapping[Any, float]]
 
 FILE_FORMATS = ("fastText", "labelDoc")
 
@@ -68,7 +70,7 @@ class Task:
             raise ValueError("in a file, `__weight__:2` gives an example's weight")
 
     @classmethod
-    def from_triples(cls, triples: Iterable[Sequence[Name]], weight: float = 1.0) -> "Task":
+    def from_triples(cls, triples: Iterable[Sequence[Name]], weight: float = 1.0) -> Task:
         """Return the task of finding each (head, relation, tail)'s tail, and also its head."""
         texts: list[Text] = []
         labels: list[Name] = []

@@ -1,5 +1,7 @@
 """Sorts the distinct tokens of some input into words, labels and marks, and takes their weights."""
 
+from __future__ import annotations
+
 import os
 import re
 import string
@@ -111,7 +113,7 @@ def plain_names(tokens: Sequence[Any], what: str) -> list[Any]:
     if set(map(type, tokens)) <= {str, int}:
         return list(tokens)
     for token in tokens:
-        if not isinstance(token, str | int | np.integer):
+        if not isinstance(token, (str, int, np.integer)):
             raise TypeError(f"a {what} must be text or an integer, not {token!r:.60}")
     return [str(token) if isinstance(token, str) else int(token) for token in tokens]
 

@@ -1,5 +1,7 @@
 """gensim's two evaluation methods, on the engine's readers and scoring."""
 
+from __future__ import annotations
+
 import logging
 from functools import cache
 from itertools import chain, compress
@@ -8,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from w2vbench.backports import zip
 from w2vbench.compat.keyedvectors.storage import Storage
 from w2vbench.engine.analogies import score_questions
 from w2vbench.engine.analogy_files import read_analogies

@@ -1,5 +1,7 @@
 """Means of keys and raw vectors."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from typing import Any
 

@@ -1,14 +1,17 @@
 """Nearest keys, ranks and distances."""
 
+from __future__ import annotations
+
 import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench.arrays import Floats
+from w2vbench.backports import zip
 from w2vbench.compat.keyedvectors.means import Means
 from w2vbench.compat.keyedvectors.storage import KEY_TYPES, unknown_row
 from w2vbench.engine.rows import float_type, unit_rows, unit_vector
@@ -16,7 +19,7 @@ from w2vbench.engine.search import Queries, Rows, all_scores, best_rows, plain_q
 
 logger = logging.getLogger(__name__)
 
-Hits: TypeAlias = list[tuple[Any, float]]
+Hits = list[tuple[Any, float]]
 
 QUERIES_PER_PASS = 1024  # bounds the memory of a batch
 HITS_PER_PASS = 1 << 20
@@ -165,7 +168,7 @@ class Similarity(Means):
         found, scores = best_rows(self.vectors, queries, rows, int(min(topn, len(rows))))
         key_of = self.index_to_key.__getitem__
         return [
-            list(zip(map(key_of, hits[: hits.index(-1)] if -1 in hits[-1:] else hits), values))  # noqa: B905
+            list(zip(map(key_of, hits[: hits.index(-1)] if -1 in hits[-1:] else hits), values))
             for hits, values in zip(found.tolist(), scores.tolist(), strict=True)
         ]
 

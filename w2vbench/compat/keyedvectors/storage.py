@@ -1,5 +1,7 @@
 """Keys and their rows: looking up, adding, reordering."""
 
+from __future__ import annotations
+
 import warnings
 import weakref
 from collections import Counter
@@ -14,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from w2vbench._native import all_rows_below
 from w2vbench.arrays import Floats
 from w2vbench.backends.task import KEEP_ALWAYS
+from w2vbench.backports import zip
 from w2vbench.compat.persistence import SavedAsGensim
 from w2vbench.engine.rows import lengths, unit_rows, unit_vector
 
@@ -33,7 +36,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
     # Slots are never saved or copied, so these may be unset.
     __slots__ = ("_checked_keys", "_model_set")
     _checked_keys: tuple[object, int]  # a `key_to_index`, and how many keys it had with no integer
-    _model_set: "weakref.WeakSet[Any]"
+    _model_set: weakref.WeakSet[Any]
 
     _gensim_class = gensim.models.KeyedVectors
 
@@ -221,7 +224,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         self._set_keys(list(map(self.index_to_key.__getitem__, order.tolist())))
         self.expandos = {name: values[order] for name, values in self.expandos.items()}
 
-    def _models(self) -> "weakref.WeakSet[Any]":
+    def _models(self) -> weakref.WeakSet[Any]:
         """Return the Word2Vec models whose output weights follow the order of these keys."""
         if not hasattr(self, "_model_set"):
             self._model_set = weakref.WeakSet()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import IO, TypeAlias
+from typing import IO
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -13,9 +13,9 @@ from w2vbench.arrays import Floats
 FIRST_BLOCK = 1 << 16
 LARGEST_BLOCK = 1 << 21
 
-Bytes: TypeAlias = NDArray[np.uint8]
+Bytes = NDArray[np.uint8]
 # (data, size, most) -> table of records, bytes used, places used
-Finder: TypeAlias = Callable[[Bytes, int, int], tuple[NDArray[np.int64], int, int]]
+Finder = Callable[[Bytes, int, int], tuple[NDArray[np.int64], int, int]]
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """Keyed vectors in a safetensors file, which holds no code. docs/files.md gives the layout."""
 
+from __future__ import annotations
+
 import json
 import os
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, Optional
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +21,7 @@ VERSION = 1
 FLOAT_TYPES = {"F16": "<f2", "F32": "<f4", "F64": "<f8"}
 DAMAGE = (SafetensorError, ValueError, TypeError, KeyError, RecursionError)
 
-MapMode: TypeAlias = Literal["r", "c"] | None
+MapMode = Optional[Literal["r", "c"]]
 
 
 class Contents(NamedTuple):
@@ -72,7 +74,7 @@ def _attribute_tensors(name: str, values: NDArray[Any]) -> dict[str, NDArray[Any
 
 def to_json(values: list[Any]) -> NDArray[np.uint8]:
     def plain(value: object) -> Any:
-        if isinstance(value, np.generic | np.ndarray) and value.dtype.kind in "biufU":
+        if isinstance(value, (np.generic, np.ndarray)) and value.dtype.kind in "biufU":
             return value.tolist()
         raise TypeError(f"it holds a {type(value).__name__}")
 

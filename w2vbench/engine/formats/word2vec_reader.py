@@ -1,5 +1,7 @@
 """Reads word2vec text and binary files, GloVe files and fastText's .vec files."""
 
+from __future__ import annotations
+
 import codecs
 import io
 import logging
@@ -19,6 +21,7 @@ from w2vbench import _vector_records as records
 from w2vbench.arrays import Floats
 from w2vbench.backends.machine import thread_count
 from w2vbench.backends.threads import ordered_map
+from w2vbench.backports import zip
 from w2vbench.engine.files import BOM, FileDecodeError, FilePath, decode_error, open_file, open_text
 from w2vbench.engine.formats.blocks import FIRST_BLOCK, Block, BlockReader, Bytes, RowStore
 

@@ -1,5 +1,7 @@
 """Writes word2vec text and binary files."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +13,7 @@ from w2vbench._vector_records import write_records
 from w2vbench.arrays import Floats
 from w2vbench.backends.machine import thread_count
 from w2vbench.backends.threads import ordered_map
+from w2vbench.backports import zip
 
 VALUES_PER_BLOCK = 1 << 18
 
