@@ -11,6 +11,7 @@ from typing import Any
 import gensim.models
 
 from w2vbench.arrays import Floats, Token
+from w2vbench.backends.devices import check_device
 from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.persistence import SavedAsGensim
 from w2vbench.compat.task import TaskReader
@@ -24,6 +25,8 @@ class _Unsaved:
     counted: Corpus | None = None  # what `scan_vocab` read, if `train` can use its ids
     is_one_call: bool = False  # one method is both counting and training
     tasks: TaskReader = field(default_factory=TaskReader)
+    device: str = "cpu"
+    client: Any = None
 
 
 class State(SavedAsGensim, gensim.models.Word2Vec):
@@ -58,6 +61,15 @@ class State(SavedAsGensim, gensim.models.Word2Vec):
         if not hasattr(self, "_unsaved_slot"):  # loading does not run __init__
             self._unsaved_slot = _Unsaved()
         return self._unsaved_slot
+
+    @property
+    def device(self) -> str:
+        """Where training runs: "cpu" or "cuda". It is not saved with the model."""
+        return self._unsaved.device
+
+    @device.setter
+    def device(self, name: str) -> None:
+        self._unsaved.device = check_device(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "wv" and isinstance(value, KeyedVectors):

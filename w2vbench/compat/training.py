@@ -179,6 +179,7 @@ class Run:
             workers=model.workers,
             queue_factor=self.queue_factor,
             deterministic=bool(model.deterministic),
+            device=model.device,
         )
         threads = thread_count(model.workers)
         data = self.corpus.next_pass(self._current_vocabulary(), threads, is_last)

@@ -26,7 +26,7 @@ from w2vbench.engine.files import FilePath
 
 Self = TypeVar("Self", bound="Word2Vec")
 
-OWN_ARGUMENTS = ("encoding", "softmax", "tie_vectors", "unk_token", "deterministic")
+OWN_ARGUMENTS = ("encoding", "softmax", "tie_vectors", "unk_token", "deterministic", "device")
 
 
 class Word2Vec(Building, Prediction):
@@ -75,6 +75,7 @@ class Word2Vec(Building, Prediction):
         tie_vectors: bool = False,
         unk_token: Token | None = None,
         deterministic: bool = False,
+        device: str = "cpu",
     ) -> None:
         arguments = dict(locals())
         for name in ("self", "__class__", *OWN_ARGUMENTS):
@@ -83,7 +84,7 @@ class Word2Vec(Building, Prediction):
         check_objective(softmax, hs, negative, tie_vectors)
         if softmax and not negative:  # unused, but gensim needs it to go on with the model
             arguments["negative"] = 5
-        self.unk_token = unk_token
+        self.unk_token, self.device = unk_token, device
         self.encoding, self.deterministic = encoding, bool(deterministic)
         self.softmax, self.tie_vectors = bool(softmax), bool(tie_vectors)
         self.losses = []

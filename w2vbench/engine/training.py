@@ -34,6 +34,7 @@ class Epoch:
     workers: int  # -1 for one on each core
     queue_factor: int = 2
     deterministic: bool = False
+    device: str = "cpu"
 
 
 @dataclass
