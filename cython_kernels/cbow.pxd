@@ -3,17 +3,16 @@
 # Centres go in batches of group * spacing. All their hidden vectors are formed first. Those that
 # are `spacing` apart then share their negatives. Last, each input row takes the changes of all
 # the windows that it is in, so it is written once and not once for each window.
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
-from hierarchical_softmax cimport train_along_path
-from learner cimport SPARE_ROWS, Learner, claim_words, clear_rows, lock_at
+from hierarchical_softmax cimport fetch_nodes, train_along_path
+from learner cimport SPARE_ROWS, Learner, clear_rows, lock_at, prepare, word_near
 from negative_sampling cimport sample_for_each
-from tiles cimport TILE_INPUTS, TILE_OUTPUTS, Step, add_rows, sum_rows
-from words cimport Span, Words, neighbours, swap_centre, window_around
-
-cdef extern from * nogil:
-    int __builtin_ctzll(unsigned long long value)
+from tiles cimport (
+    TILE_INPUTS, TILE_OUTPUTS, Step, add_between, add_rows, extend_sum, pass_sum_on, sum_between,
+)
+from words cimport Span, Words, neighbours, window_around
 
 cdef enum:
     LARGEST_BATCH = SPARE_ROWS // 2
@@ -22,6 +21,7 @@ cdef enum:
 cdef struct Batch:
     Py_ssize_t first  # the place of its first centre
     Py_ssize_t size
+    Span covered      # by its windows
     Span[LARGEST_BATCH] windows
     float** hidden
     float** changes
@@ -38,10 +38,9 @@ cdef inline bint train_cbow(Learner* learner, Py_ssize_t first, Py_ssize_t stop)
     batch.first = first
     while batch.first < stop and not learner.stopped:
         batch.size = min(size, stop - batch.first)
-        claim_words(learner, batch.first + batch.size)
         form_hidden(learner, &batch)
         for offset in range(min(learner.spacing, batch.size)):
-            claim_words(learner, batch.first + batch.size + (offset + 1) * learner.group)
+            fetch_ahead(learner, &batch, offset)
             if not predict_centres(learner, &batch, offset):
                 return False
         move_inputs(learner, &batch)
@@ -49,26 +48,55 @@ cdef inline bint train_cbow(Learner* learner, Py_ssize_t first, Py_ssize_t stop)
     return True
 
 
+cdef inline void fetch_ahead(Learner* learner, const Batch* batch, Py_ssize_t offset) noexcept nogil:
+    """Ask for the targets of the next group, and for a share of the next batch's inputs."""
+    cdef Py_ssize_t i, following = batch.first + batch.size
+    cdef Py_ssize_t target = batch.first + offset + 1 if offset + 1 < learner.spacing else following
+    cdef Py_ssize_t first_input = following + learner.words.reach + offset * learner.group
+    for i in range(learner.group):
+        prepare(learner, first_input + i, target + i * learner.spacing)
+
+
+cdef inline float* sum_at(const Learner* learner, Py_ssize_t place) noexcept nogil:
+    return learner.sums + (place & (learner.sum_count - 1)) * learner.inputs.stride
+
+
+cdef inline void clear_sum(const Learner* learner, Py_ssize_t place) noexcept nogil:
+    memset(sum_at(learner, place), 0, learner.inputs.stride * sizeof(float))
+
+
 cdef inline void form_hidden(Learner* learner, Batch* batch) noexcept nogil:
-    cdef Py_ssize_t b
+    """The sum at each place is that of the rows before it."""
+    cdef Words* words = &learner.words
+    cdef Py_ssize_t b, centre, place, dim = learner.step.dim, last = batch.first + batch.size - 1
     cdef Span window
     for b in range(batch.size):
-        batch.windows[b] = window_around(&learner.words, batch.first + b)
+        batch.windows[b] = window_around(words, batch.first + b)
+    batch.covered = Span(
+        max(words.sentences[batch.first].start, batch.first - words.reach),
+        min(words.sentences[last].stop, last + words.reach + 1),
+    )
+    place = batch.covered.start
+    clear_sum(learner, place)
     for b in range(batch.size):
-        window = batch.windows[b]
+        centre, window = batch.first + b, batch.windows[b]
+        while place < min(centre + words.reach + 1, batch.covered.stop):
+            extend_sum(sum_at(learner, place), words.rows[place], dim, sum_at(learner, place + 1))
+            place += 1
         if neighbours(window):
-            swap_centre(&learner.words, window, batch.first + b)
-            sum_rows(
-                learner.words.rows + window.start + 1, neighbours(window), learner.step.dim,
-                <float>1 / neighbours(window) if learner.cbow_mean else 1, batch.hidden[b],
+            sum_between(
+                sum_at(learner, window.start), sum_at(learner, window.stop), words.rows[centre],
+                dim, <float>1 / neighbours(window) if learner.cbow_mean else 1, batch.hidden[b],
             )
-            swap_centre(&learner.words, window, batch.first + b)
+        else:
+            clear_rows(batch.changes + b, 1, dim)
 
 
 cdef inline bint predict_centres(Learner* learner, Batch* batch, Py_ssize_t offset) noexcept nogil:
     """Find the changes for the centres `offset`, `offset + spacing` and so on."""
     cdef float* hidden[TILE_INPUTS]
     cdef float* changes[TILE_INPUTS]
+    cdef float* targets[TILE_INPUTS]
     cdef uint32_t[TILE_INPUTS] words
     cdef float[TILE_INPUTS] sizes
     cdef Step* step = &learner.step
@@ -76,6 +104,7 @@ cdef inline bint predict_centres(Learner* learner, Batch* batch, Py_ssize_t offs
     while b < batch.size:
         hidden[count], changes[count] = batch.hidden[b], batch.changes[b]
         words[count] = learner.words.numbers[batch.first + b]
+        targets[count] = learner.words.targets[batch.first + b]
         sizes[count] = neighbours(batch.windows[b])
         count += neighbours(batch.windows[b]) > 0
         b += learner.spacing
@@ -86,11 +115,15 @@ cdef inline bint predict_centres(Learner* learner, Batch* batch, Py_ssize_t offs
         clear_rows(changes, count, step.dim)
         step.count, step.carry = 1, -1
         for i in range(count):
+            fetch_nodes(
+                learner.hs,
+                words[i + 1] if i + 1 < count else word_near(learner, batch.first + offset + 1),
+            )
             step.inputs, step.moved = &hidden[i], &changes[i]
             if not train_along_path(learner.hs, step, words[i]):
                 return False
     step.inputs, step.moved, step.count = hidden, changes, count
-    if learner.ns != NULL and count > 0 and not sample_for_each(learner.ns, step, words):
+    if learner.ns != NULL and count > 0 and not sample_for_each(learner.ns, step, targets):
         return False
     # As in gensim, exactly one of the two directions divides by the number of neighbours.
     for i in range(0 if learner.cbow_mean else count):
@@ -99,28 +132,30 @@ cdef inline bint predict_centres(Learner* learner, Batch* batch, Py_ssize_t offs
 
 
 cdef inline void move_inputs(Learner* learner, const Batch* batch) noexcept nogil:
-    cdef float* changes[LARGEST_BATCH]
-    cdef Words* words = &learner.words
-    cdef Py_ssize_t b, count, place, last = batch.first + batch.size - 1
-    cdef Py_ssize_t start = max(words.sentences[batch.first].start, batch.first - words.window)
-    cdef Py_ssize_t stop = min(words.sentences[last].stop, last + words.window + 1)
-    cdef uint64_t bit, left, windows = 0
-    cdef float lock
-    # Bit b is flipped where the neighbours of centre b begin, and again where they end.
-    cdef uint64_t* flips = <uint64_t*>memset(words.marks, 0, (stop - start + 1) * sizeof(uint64_t))
+    """The sum at each place is that of the changes of the windows that it is in."""
+    cdef Py_ssize_t b, place = batch.covered.start, reach = learner.words.reach
+    cdef Span window
+    for b in range(min(learner.sum_count, batch.covered.stop + 1 - place)):
+        clear_sum(learner, place + b)
     for b in range(batch.size):
-        bit = <uint64_t>1 << b
-        flips[batch.windows[b].start - start] ^= bit
-        flips[batch.first + b - start] ^= bit
-        flips[batch.first + b + 1 - start] ^= bit
-        flips[batch.windows[b].stop - start] ^= bit
-    for place in range(start, stop):
-        windows ^= flips[place - start]
-        left, count = windows, 0
-        while left:
-            changes[count] = batch.changes[__builtin_ctzll(left)]
-            left &= left - 1
-            count += 1
-        lock = lock_at(learner, place)
-        if count and lock:
-            add_rows(changes, count, learner.step.dim, lock, words.rows[place])
+        window = batch.windows[b]
+        add_between(
+            sum_at(learner, window.start), sum_at(learner, window.stop), batch.changes[b],
+            learner.step.dim,
+        )
+        # No later window reaches back to these.
+        while place < (batch.first + b + 1 - reach if b + 1 < batch.size else batch.covered.stop):
+            move_input(learner, batch, place)
+            place += 1
+
+
+cdef inline void move_input(Learner* learner, const Batch* batch, Py_ssize_t place) noexcept nogil:
+    cdef Span sentence = learner.words.sentences[place]
+    cdef const float* own = learner.sums + learner.sum_count * learner.inputs.stride
+    if 0 <= place - batch.first < batch.size:
+        own = batch.changes[place - batch.first]
+    pass_sum_on(
+        sum_at(learner, place), sum_at(learner, place + 1), own, learner.step.dim,
+        # What rounding leaves in the sum must not move a word that stands alone.
+        lock_at(learner, place) if neighbours(sentence) else 0, learner.words.rows[place],
+    )

@@ -9,6 +9,7 @@ from tiles cimport merge_rows, prefetch_row
 
 cdef enum:
     MOST_LANES = 256  # jobs that run side by side
+    COPIES_AHEAD = 16  # words between asking for a row and copying it
     MERGES_AHEAD = 6  # between asking for a row and writing it
 
 
@@ -41,6 +42,18 @@ cdef inline float* use_draft(Drafts* drafts, uint32_t row) noexcept nogil:
         prefetch_row(drafts.values + (drafts.count + 2) * drafts.stride, drafts.dim, True)
     drafts.drafts[drafts.numbers[row]].uses += 1
     return draft_address(drafts, row)
+
+
+cdef inline void draft_rows(
+    Drafts* drafts, const uint32_t* rows, Py_ssize_t count, float** addresses
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef uint32_t later
+    for i in range(count):
+        later = rows[min(i + COPIES_AHEAD, count - 1)]
+        if not drafts.numbers[later]:
+            prefetch_row(drafts.shared + later * drafts.dim, drafts.dim, False)
+        addresses[i] = use_draft(drafts, rows[i])
 
 
 cdef inline void forget_drafts(Drafts* drafts) noexcept nogil:

@@ -5,7 +5,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from logistic cimport logistic_step
-from table cimport Table, fetch_row, read_row, use_row
+from table cimport Table, fetch_row, row_address, use_row
 from tiles cimport TILE_OUTPUTS, Step, logistic_tile, prefetch
 
 cdef enum:
@@ -22,14 +22,16 @@ cdef struct HierarchicalSoftmax:
     Py_ssize_t rest_left
 
 
-cdef inline void fetch_paths(
-    const HierarchicalSoftmax* hs, uint32_t word, uint32_t later_word
-) noexcept nogil:
-    """Ask for a word's path, and for where that of a later word starts."""
-    prefetch(hs.path_starts + later_word)
+cdef inline void fetch_path(const HierarchicalSoftmax* hs, uint32_t word) noexcept nogil:
     prefetch(hs.nodes + hs.path_starts[word])
     prefetch(hs.nodes + hs.path_starts[word + 1])
     prefetch(hs.turns + hs.path_starts[word])
+
+
+cdef inline void fetch_nodes(const HierarchicalSoftmax* hs, uint32_t word) noexcept nogil:
+    cdef int64_t k
+    for k in range(hs.path_starts[word] + TOP_DEPTH, hs.path_starts[word + 1]):
+        fetch_row(hs.table, hs.nodes[k])
 
 
 cdef inline bint train_along_path(
@@ -38,8 +40,6 @@ cdef inline bint train_along_path(
     cdef float* outputs[PATH_PIECE]
     cdef int64_t k, count, start = hs.path_starts[word], stop = hs.path_starts[word + 1]
     cdef uint64_t labels
-    for k in range(start + TOP_DEPTH, stop):  # they arrive while the top is at work
-        fetch_row(hs.table, hs.nodes[k])
     if hs.rest_left and start < stop:
         hs.rest_left -= 1
         count = min(stop - start, TOP_DEPTH)
@@ -66,7 +66,7 @@ cdef inline bint learn_from_top(
     cdef uint64_t labels = 0
     cdef int64_t k
     for k in range(count):
-        outputs[k] = read_row(hs.table, hs.nodes[start + k])
+        outputs[k] = row_address(hs.table, hs.nodes[start + k])
         labels |= label_bit(hs, start, k)
     step.holds_outputs = True
     cdef bint is_sound = logistic_tile(step, outputs, count, labels, NULL)

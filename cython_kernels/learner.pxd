@@ -1,23 +1,21 @@
 # What one thread works with, and the steps that both contexts take.
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memset
 
-from hierarchical_softmax cimport HierarchicalSoftmax, fetch_paths
+from hierarchical_softmax cimport HierarchicalSoftmax, fetch_path
 from negative_sampling cimport NegativeSampling
-from table cimport Table, claim_row, fetch_row
-from tiles cimport Step, squared_length
+from table cimport Table, find_rows, note_use
+from tiles cimport Step, fetch_later, prefetch, squared_length
 from words cimport Words
 
 cdef enum:
     SPARE_ROWS = 128
     ROWS_MEASURED = 32
-    COPY_LEAD = 8
-    LOOK_UP_LEAD = 3  # words between one look-up and the next that depends on it
 
 
 cdef struct Learner:
     Words words
-    Py_ssize_t inputs_claimed, targets_claimed
+    Py_ssize_t last          # the place after the job's last centre
     int64_t examples
     Table* inputs
     HierarchicalSoftmax* hs  # either objective may be NULL
@@ -31,36 +29,39 @@ cdef struct Learner:
     const float* locks       # the scale of each word's updates; NULL if all are 1
     Py_ssize_t lock_count
     float* spare[SPARE_ROWS]
+    float* sums              # for CBOW, a ring of running sums, and after them a row of zeros
+    Py_ssize_t sum_count     # a power of two
     volatile bint stopped
 
 
-cdef inline void claim_words(Learner* learner, Py_ssize_t stop) noexcept nogil:
-    """Claim the rows that the centres before `stop` will use."""
+cdef inline void find_job_rows(Learner* learner, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    """Find the rows that the centres first..last-1 and their windows will use."""
     cdef Words* words = &learner.words
-    stop = min(stop, words.count)
-    cdef Py_ssize_t i, reach = min(words.sentences[stop - 1].stop, stop + words.window)
-    if learner.inputs.drafts:
-        fetch_for_drafts(learner, learner.inputs_claimed + COPY_LEAD, reach + COPY_LEAD)
-    for i in range(learner.inputs_claimed, reach):
-        words.rows[i] = claim_row(learner.inputs, words.numbers[i])
-    learner.inputs_claimed = max(learner.inputs_claimed, reach)
-    for i in range(learner.targets_claimed, stop):
-        if learner.ns:
-            claim_row(learner.ns.table, words.numbers[i])
-        if learner.hs and i + LOOK_UP_LEAD < words.count:
-            fetch_paths(learner.hs, words.numbers[i], words.numbers[i + LOOK_UP_LEAD])
-    learner.targets_claimed = max(learner.targets_claimed, stop)
+    cdef Py_ssize_t start = max(0, first - words.reach), stop = min(last + words.reach, words.count)
+    learner.last = last
+    find_rows(learner.inputs, words.numbers + start, stop - start, words.rows + start)
+    if learner.ns:
+        find_rows(learner.ns.table, words.numbers + first, last - first, words.targets + first)
 
 
-cdef inline void fetch_for_drafts(
-    Learner* learner, Py_ssize_t start, Py_ssize_t stop
+cdef inline uint32_t word_near(const Learner* learner, Py_ssize_t place) noexcept nogil:
+    return learner.words.numbers[min(place, learner.last - 1)]
+
+
+cdef inline void prepare(
+    Learner* learner, Py_ssize_t input_place, Py_ssize_t target_place
 ) noexcept nogil:
-    """A claim copies its row at once, so the row must be asked for earlier still."""
-    cdef Py_ssize_t i
-    for i in range(start, min(stop, learner.words.count)):
-        fetch_row(learner.inputs, learner.words.numbers[i])
-        if learner.ns:
-            fetch_row(learner.ns.table, learner.words.numbers[i])
+    """Start fetching what two words will need. Each word comes once in each role."""
+    cdef Words* words = &learner.words
+    input_place, target_place = min(input_place, learner.last - 1), min(target_place, learner.last - 1)
+    fetch_later(&learner.step.fetches, words.rows[input_place])
+    note_use(learner.inputs, words.numbers[input_place])
+    if learner.ns:
+        fetch_later(&learner.step.fetches, words.targets[target_place])
+        note_use(learner.ns.table, words.numbers[target_place])
+    if learner.hs:
+        prefetch(learner.hs.path_starts + words.numbers[input_place])
+        fetch_path(learner.hs, words.numbers[target_place])
 
 
 cdef inline void choose_group(Learner* learner, Py_ssize_t centre) noexcept nogil:
@@ -69,9 +70,8 @@ cdef inline void choose_group(Learner* learner, Py_ssize_t centre) noexcept nogi
     One long input changes the scores of the others in its group, which were found before. Their
     steps then overshoot and lengthen the inputs further, until the weights blow up.
     """
-    cdef Py_ssize_t place, stop = min(centre + ROWS_MEASURED, learner.words.count)
+    cdef Py_ssize_t place, stop = min(centre + ROWS_MEASURED, learner.last)
     cdef double longest = 0
-    claim_words(learner, stop)
     for place in range(centre, stop):
         longest = max(longest, squared_length(learner.words.rows[place], learner.step.dim))
     learner.group = learner.largest_group

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "fetches.h"
 #include "simd.h"
 
 #define TILE_INPUTS 10 /* so that a tile's scores have a bit each in one word */
@@ -36,6 +37,7 @@ typedef struct {
     int holds_outputs;      /* whether only the inputs move */
     int tied;               /* whether an input may also be an output */
     Likelihood likelihood;
+    Fetches fetches;
 } Step;
 
 /* The kinds of step that have code of their own. IN_PLACE needs distinct outputs. */
@@ -153,12 +155,14 @@ INLINE void update_column(ptrdiff_t n, int m, int kind, const Step *step, float 
             y = muladd(size, keep(target, mask), y);
             store(targets[i] + d, muladd(size, x, target));
         }
+        vec z = {0}; /* two short chains of sums overlap better than one long one */
         UNROLL for (int k = own; k < m; k++) {
             vec size = splat(steps[k]);
-            y = muladd(size, w[k], y);
+            if ((k - own) % 2 == 0) y = muladd(size, w[k], y);
+            else z = k - own == 1 ? in_register(size * w[k]) : muladd(size, w[k], z);
             w[k] = muladd(size, x, w[k]);
         }
-        store(moved[i] + d, y);
+        store(moved[i] + d, m - own > 1 ? y + z : y);
         steps += stride, stride = PAIR_SLOTS(m) - stride;
     } while (++i);
     /* Adding only the change lets an output that is listed twice get both. */
@@ -216,13 +220,18 @@ INLINE int tile_of(ptrdiff_t n, int m, int kind, Step *step, float *const *outpu
     if (i < n)
         multiply_rows(1, m, own, step->inputs + i, step->targets + own * i, outputs, dim, quads + SLOT(m, i, 0) / 4);
     UNROLL for (int q = 0; q < LANES / 4 - 1; q++) quads[(slots + 3) / 4 + q] = splat(0);
+    if (kind != HELD_OUTPUTS) fetch_ends(&step->fetches, dim); /* while the sigmoid keeps few units busy */
     if (!find_steps(step, slots, quads, for_every_input(m, labels), used, steps)) return 0;
-    if (!step->learns) return 1;
+    if (!step->learns) return fetch_now(&step->fetches, dim), 1;
     if (kind == HELD_OUTPUTS) return pull_inputs(n, m, step, outputs, steps), 1;
 
     /* The tail goes first: its stores are long done when the column that it overlaps is read. */
     if (dim % LANES) update_column(n, m, kind, step, outputs, steps, dim - LANES, 1);
-    ROLLED for (ptrdiff_t d = 0; d + LANES <= dim; d += LANES) update_column(n, m, kind, step, outputs, steps, d, 0);
+    ROLLED for (ptrdiff_t d = 0; d + LANES <= dim; d += LANES) {
+        update_column(n, m, kind, step, outputs, steps, d, 0);
+        fetch_column(&step->fetches, d);
+    }
+    step->fetches.count = 0;
     return 1;
 }
 

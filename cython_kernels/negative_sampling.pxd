@@ -3,12 +3,12 @@
 # A random row misses the cache, so draws are used more than once. They sit in a ring that is read
 # round and round, and every `reuse`-th slot that passes gets a new draw. The ring's size is coprime
 # to `reuse`, so each draw is used exactly that often, a whole turn apart.
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint64_t
 
 from logistic cimport logistic_step
 from noise cimport Sampler, draw, peek
-from table cimport Table, claim_row, fetch_row, row_address
-from tiles cimport TILE_INPUTS, Step
+from table cimport Table, fetch_row, use_row
+from tiles cimport Step, fetch_later
 
 cdef enum:
     DRAW_LEAD = 8  # slots between a draw and its first use, which give its row time to arrive
@@ -32,7 +32,7 @@ cdef inline void fill_ring(NegativeSampling* ns, uint64_t seed) noexcept nogil:
     ns.sampler.seed = seed
     ns.sampler.drawn = 0
     for slot in range(ns.ring_size):
-        ns.ring[slot] = claim_row(ns.table, draw(&ns.sampler))
+        ns.ring[slot] = use_row(ns.table, draw(&ns.sampler))
     ns.cursor = ns.credit = 0
     ns.next_drawn = ns.reuse + DRAW_LEAD
 
@@ -46,9 +46,10 @@ cdef inline Py_ssize_t take_negatives(
     ns.credit += ns.negatives
     while ns.credit >= ns.reuse:
         ns.credit -= ns.reuse
-        if ns.table.drafts:  # a claim copies its row at once
+        if ns.table.drafts:  # a draw copies its row at once
             fetch_row(ns.table, peek(&ns.sampler, 2))
-        ns.ring[ns.next_drawn] = claim_row(ns.table, draw(&ns.sampler))
+        ns.ring[ns.next_drawn] = row = use_row(ns.table, draw(&ns.sampler))
+        fetch_later(ns.table.fetches, row)
         ns.next_drawn += ns.reuse
         if ns.next_drawn >= ns.ring_size:
             ns.next_drawn -= ns.ring_size
@@ -60,20 +61,14 @@ cdef inline Py_ssize_t take_negatives(
     return count
 
 
-cdef inline bint sample_for_one(NegativeSampling* ns, Step* step, uint32_t word) noexcept nogil:
+cdef inline bint sample_for_one(NegativeSampling* ns, Step* step, float* target) noexcept nogil:
     """Train inputs that all predict one word."""
-    ns.outputs[0] = row_address(ns.table, word)
+    ns.outputs[0] = target
     cdef Py_ssize_t negatives = take_negatives(ns, ns.outputs[0], ns.outputs + 1)
     return logistic_step(step, ns.outputs, 1 + negatives, 1, NULL)
 
 
-cdef inline bint sample_for_each(
-    NegativeSampling* ns, Step* step, const uint32_t* words
-) noexcept nogil:
+cdef inline bint sample_for_each(NegativeSampling* ns, Step* step, float** targets) noexcept nogil:
     """Train inputs that each predict their own word, against the same negatives."""
-    cdef float* targets[TILE_INPUTS]
-    cdef Py_ssize_t i
-    for i in range(step.count):
-        targets[i] = row_address(ns.table, words[i])
     step.targets = targets
     return logistic_step(step, ns.outputs, 1 + take_negatives(ns, NULL, ns.outputs + 1), 1, targets)

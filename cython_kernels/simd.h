@@ -25,6 +25,7 @@
 #else
 #define UNROLL _Pragma("GCC unroll 16")
 #endif
+#define TWO_AT_A_TIME _Pragma("GCC unroll 2")
 #define ROLLED _Pragma("GCC unroll 1")
 #define CACHE_LINE_FLOATS 16
 

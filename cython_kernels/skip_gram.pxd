@@ -1,15 +1,15 @@
 # The context in which each neighbour predicts the centre.
 from libc.stdint cimport uint32_t
 
-from hierarchical_softmax cimport train_along_path
-from learner cimport Learner, claim_words, clear_rows, lock_at
+from hierarchical_softmax cimport fetch_nodes, train_along_path
+from learner cimport Learner, clear_rows, lock_at, prepare, word_near
 from logistic cimport next_share
 from negative_sampling cimport sample_for_one
 from tiles cimport Step, add_rows
 from words cimport Span, neighbours, swap_centre, window_around
 
 cdef enum:
-    CENTRES_AHEAD = 3  # between asking for a row and using it
+    CENTRES_AHEAD = 2  # between asking for a row and using it
 
 
 cdef inline bint train_skip_gram(
@@ -19,7 +19,9 @@ cdef inline bint train_skip_gram(
     cdef Py_ssize_t centre, place
     cdef Span window
     for centre in range(first, stop):
-        claim_words(learner, centre + CENTRES_AHEAD)
+        prepare(learner, centre + learner.words.reach + CENTRES_AHEAD, centre + CENTRES_AHEAD)
+        if learner.hs:
+            fetch_nodes(learner.hs, word_near(learner, centre + 1))
         window = window_around(&learner.words, centre)
         learner.examples += neighbours(window)
         swap_centre(&learner.words, window, centre)
@@ -47,7 +49,7 @@ cdef inline bint train_group(
         clear_rows(step.moved, step.count, step.dim)
     if learner.hs and not train_along_path(learner.hs, step, word):
         return False
-    if learner.ns and not sample_for_one(learner.ns, step, word):
+    if learner.ns and not sample_for_one(learner.ns, step, learner.words.targets[centre]):
         return False
     for i in range(step.count if learner.locks else 0):
         lock = lock_at(learner, window.start if first + i == centre else first + i)

@@ -15,6 +15,22 @@ cdef extern from "row_tiles.h" nogil:
     void fold_row(float* shared, float* own, float* base, Py_ssize_t dim)
     void merge_rows(float** versions, Py_ssize_t count, Py_ssize_t dim, float scale, float* row)
 
+cdef extern from "fetches.h" nogil:
+    ctypedef struct Fetches:
+        Py_ssize_t count
+    void fetch_later(Fetches* fetches, const float* row)
+
+cdef extern from "window_tiles.h" nogil:
+    void extend_sum(const float* before, const float* row, Py_ssize_t dim, float* after)
+    void sum_between(
+        const float* start, const float* stop, const float* centre, Py_ssize_t dim, float scale,
+        float* sum,
+    )
+    void add_between(float* start, float* stop, const float* change, Py_ssize_t dim)
+    void pass_sum_on(
+        float* sum, float* next, const float* own, Py_ssize_t dim, float scale, float* row
+    )
+
 cdef extern from "logistic_tile.h" nogil:
     enum:
         TILE_INPUTS
@@ -30,6 +46,7 @@ cdef extern from "logistic_tile.h" nogil:
         int32_t carry
         bint learns, holds_outputs, tied
         Likelihood likelihood
+        Fetches fetches
     void reset_likelihood(Likelihood* likelihood, double loss)
     double total_loss(const Likelihood* likelihood)
     bint logistic_tile(Step* step, float** outputs, int m, uint64_t labels, float** avoided)

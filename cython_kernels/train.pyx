@@ -3,16 +3,17 @@ import numpy as np
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 from aligned cimport allocate
 from cbow cimport LARGEST_BATCH, train_cbow
-from drafts cimport MOST_LANES, Drafts, forget_drafts, merge_drafts
+from drafts cimport MOST_LANES, Drafts, merge_drafts
 from hierarchical_softmax cimport HierarchicalSoftmax
-from learner cimport Learner, choose_group
+from learner cimport Learner, choose_group, find_job_rows
 from negative_sampling cimport DRAW_LEAD, NegativeSampling, fill_ring, take_negatives
 from noise cimport Alias
 from skip_gram cimport train_skip_gram
-from table cimport Table, open_drafts, open_table, release_rows
+from table cimport Table, begin_job, end_job, open_drafts, open_table
 from tiles cimport LANES, TILE_INPUTS, reset_likelihood, total_loss
 from words cimport NEGATIVES, Span, Words, read_job, stream, window_around
 
@@ -95,6 +96,7 @@ cdef class Worker:
         count = min(private.count, len(weights))
         first = max(busiest + 1 - max(count, 1), 0)
         open_table(table, self.buffers, weights, first, count, private.fold_after)
+        table.fetches = &self.learner.step.fetches
         if self.summed_uses:
             open_drafts(table, self.buffers, len(weights))
         self.table_count += 1
@@ -130,6 +132,14 @@ cdef class Worker:
         ns.outputs = <float**>allocate(self.buffers, (1 + ns.negatives) * sizeof(float*))
         self.learner.ns = ns
 
+    cdef reserve_sums(self, Py_ssize_t count):
+        cdef Py_ssize_t size, row_size = self.learner.inputs.stride * sizeof(float)
+        if count > self.learner.sum_count:
+            count = 1 << int(count - 1).bit_length()
+            size = (count + 1) * row_size
+            self.learner.sums = <float*>memset(allocate(self.buffers, size), 0, size)
+            self.learner.sum_count = count
+
     def stop(self):
         """Make `train` return early, now and from now on. Any thread may call this."""
         self.learner.stopped = True
@@ -140,6 +150,7 @@ cdef class Worker:
         cdef Py_ssize_t step, k
         if not self.learner.ns or self.ns.table.private_count or self.summed_uses:
             raise ValueError("only a worker with noise and no copied rows can list its draws")
+        begin_job(self.ns.table)
         fill_ring(&self.ns, stream(job, NEGATIVES))
         for step in range(steps):
             for k in range(take_negatives(&self.ns, NULL, self.ns.outputs)):
@@ -152,18 +163,19 @@ cdef class Worker:
         cdef double[::1] losses = np.empty(len(places) - 1)
         cdef Learner* learner = &self.learner
         read_job(&learner.words, self.buffers, job, self.task.keep_thresholds, places)
+        if not self.skip_gram:
+            self.reserve_sums(2 * learner.words.reach + 2)
         cdef Py_ssize_t i, tokens = job.last - job.first
         cdef uint64_t noise_seed = stream(job, NEGATIVES)
         cdef double start_rate = job.start_rate, end_rate = job.end_rate
         cdef bint is_sound = True
 
         with nogil:
-            for i in range(self.table_count if self.summed_uses else 0):
-                forget_drafts(self.tables[i].drafts)
+            for i in range(self.table_count):
+                begin_job(&self.tables[i])
             if learner.ns:
                 fill_ring(&self.ns, noise_seed)
-            learner.inputs_claimed = max(0, places[0] - learner.words.window)
-            learner.targets_claimed = places[0]
+            find_job_rows(learner, places[0], places[losses.shape[0]])
             learner.examples = self.hs.rest_left = 0
             for i in range(losses.shape[0]):
                 reset_likelihood(&learner.step.likelihood, 0)
@@ -172,7 +184,7 @@ cdef class Worker:
                     break
                 losses[i] = total_loss(&learner.step.likelihood)
             for i in range(self.table_count):
-                release_rows(&self.tables[i])
+                end_job(&self.tables[i])
         if not is_sound:
             raise FloatingPointError("a score is not finite or has blown up")
         return places[len(losses)] - places[0], learner.examples, np.asarray(losses)

@@ -18,9 +18,10 @@ cdef struct Words:
     Py_ssize_t count, capacity
     uint32_t* numbers
     Span* sentences      # the sentence that each is in
-    float** rows         # each one's input row, once it is claimed
-    uint64_t* marks      # room for a mark at each
+    float** rows         # each one's input row, if the job's windows reach it
+    float** targets      # each centre's output row, for negative sampling
     Py_ssize_t window
+    Py_ssize_t reach     # the window, or less if the job's sentences are all shorter
     bint shrink_windows
     uint64_t radius_seed
 
@@ -72,7 +73,7 @@ cdef inline reserve_words(Words* words, list buffers, Py_ssize_t count):
         count *= 2
         words.numbers = <uint32_t*>allocate(buffers, count * sizeof(uint32_t))
         words.sentences = <Span*>allocate(buffers, count * sizeof(Span))
-        words.marks = <uint64_t*>allocate(buffers, (count + 1) * sizeof(uint64_t))
+        words.targets = <float**>allocate(buffers, count * sizeof(float*))
         words.rows = <float**>allocate(buffers, count * sizeof(float*))
         words.capacity = count
 
@@ -105,10 +106,12 @@ cdef inline void sift(Sieve* sieve, Py_ssize_t start, Py_ssize_t stop, Words* wo
 
 
 cdef inline void find_sentence_ends(Words* words) noexcept nogil:
-    cdef int32_t i, stop = words.count
+    cdef int32_t i, longest = 1, stop = words.count
     for i in range(words.count - 1, -1, -1):
         words.sentences[i].stop = stop
+        longest = max(longest, stop - i)
         stop = i if words.sentences[i].start == i else stop
+    words.reach = min(words.window, longest)
 
 
 cdef inline Span window_around(const Words* words, Py_ssize_t centre) noexcept nogil:
