@@ -6,11 +6,12 @@ from hierarchical_softmax cimport HierarchicalSoftmax, fetch_path
 from negative_sampling cimport NegativeSampling
 from table cimport Table, find_rows, note_use
 from tiles cimport Step, fetch_later, prefetch, squared_length
-from words cimport Words
+from words cimport Words, fetch_place
 
 cdef enum:
     SPARE_ROWS = 128
     ROWS_MEASURED = 32
+    PLACES_AHEAD = 16
 
 
 cdef struct Learner:
@@ -53,7 +54,9 @@ cdef inline void prepare(
 ) noexcept nogil:
     """Start fetching what two words will need. Each word comes once in each role."""
     cdef Words* words = &learner.words
-    input_place, target_place = min(input_place, learner.last - 1), min(target_place, learner.last - 1)
+    input_place = min(input_place, learner.last - 1)
+    target_place = min(target_place, learner.last - 1)
+    fetch_place(words, input_place + PLACES_AHEAD)
     fetch_later(&learner.step.fetches, words.rows[input_place])
     note_use(learner.inputs, words.numbers[input_place])
     if learner.ns:

@@ -8,7 +8,6 @@ cdef extern from "simd.h" nogil:
     void prefetch(const void* address)
 
 cdef extern from "row_tiles.h" nogil:
-    void sum_rows(float** rows, Py_ssize_t count, Py_ssize_t dim, float scale, float* sum)
     void add_rows(float** rows, Py_ssize_t count, Py_ssize_t dim, float scale, float* sum)
     float dot_product(const float* first, const float* second, Py_ssize_t dim)
     float squared_length(const float* row, Py_ssize_t dim)

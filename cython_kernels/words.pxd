@@ -3,6 +3,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 
 from aligned cimport allocate
 from rng cimport below, random_at
+from tiles cimport prefetch
 from token_ids cimport FIRST_WORD, ID_MASK, SENTENCE_START
 
 cdef enum:  # independent streams of random numbers
@@ -112,6 +113,14 @@ cdef inline void find_sentence_ends(Words* words) noexcept nogil:
         longest = max(longest, stop - i)
         stop = i if words.sentences[i].start == i else stop
     words.reach = min(words.window, longest)
+
+
+cdef inline void fetch_place(const Words* words, Py_ssize_t place) noexcept nogil:
+    """These are read too slowly for the processor to see a stream."""
+    prefetch(words.numbers + place)
+    prefetch(words.sentences + place)
+    prefetch(words.rows + place)
+    prefetch(words.targets + place)
 
 
 cdef inline Span window_around(const Words* words, Py_ssize_t centre) noexcept nogil:

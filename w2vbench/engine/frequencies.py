@@ -1,5 +1,6 @@
 """What follows from word counts: subsampling, the noise distribution and the softmax tree."""
 
+from heapq import heapify, heappop, heappush
 from typing import Any
 
 import numpy as np
@@ -82,22 +83,33 @@ def graft_paths(nodes: list[Any], turns: list[Any], counts: Integers) -> None:
         placed = np.concatenate([placed, guests])
 
 
+class _Subtree(float):
+    """Ordered by its weight alone."""
+
+    __slots__ = ("node",)
+    node: int
+
+
 def _huffman_parents(counts: Integers) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-    """Join the two lightest trees until one is left. Both queues stay sorted, so no heap."""
+    """Join the two lightest trees until one is left.
+
+    The heap breaks ties between equal counts, which gives gensim's tree. Other ways to break them
+    move similarity scores on a small text by up to 0.03.
+    """
     size = len(counts)
-    leaves = np.argsort(counts, kind="stable").tolist()
-    weights = counts.tolist()
-    parents, turns = [-1] * max(2 * size - 1, 0), [0] * max(2 * size - 1, 0)
-    next_leaf, next_inner = 0, size
+    heap = list(map(_Subtree, counts.tolist()))
+    for node, leaf in enumerate(heap):
+        leaf.node = node
+    heapify(heap)
+    children = []
     for node in range(size, 2 * size - 1):
-        weights.append(0)
-        for turn in (0, 1):
-            if next_leaf < size and (
-                next_inner == node or weights[leaves[next_leaf]] <= weights[next_inner]
-            ):
-                child, next_leaf = leaves[next_leaf], next_leaf + 1
-            else:
-                child, next_inner = next_inner, next_inner + 1
-            parents[child], turns[child] = node, turn
-            weights[node] += weights[child]
-    return np.array(parents, np.int64), np.array(turns, np.uint8)
+        left, right = heappop(heap), heappop(heap)
+        children += left.node, right.node
+        joined = _Subtree(left + right)
+        joined.node = node
+        heappush(heap, joined)
+    parents = np.full(len(children) + len(heap), -1)
+    turns = np.zeros(len(parents), np.uint8)
+    parents[children] = size + np.arange(len(children)) // 2
+    turns[children[1::2]] = 1
+    return parents, turns
