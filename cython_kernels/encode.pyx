@@ -2,17 +2,18 @@
 import numpy as np
 
 cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.unicode cimport (
     PyUnicode_DATA, PyUnicode_DecodeUTF8, PyUnicode_GET_LENGTH, PyUnicode_KIND
 )
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memchr, memcpy, memset
 
 from token_ids cimport FIRST_WORD, ID_MASK, NO_TOKEN, SENTENCE_START, UNKNOWN
 from token_table cimport (
-    READ_BEHIND, Key, TokenTable, close_table, expect_key, grow_table, key_number, make_key,
-    stored_key,
+    READ_BEHIND, Entry, Key, Slot, TokenTable, close_table, expect_key, find_slot, grow_table,
+    holds_over, key_number, make_key, stored_key,
 )
 
 cdef extern from * nogil:
@@ -23,7 +24,8 @@ FIRST_WORD_ID = FIRST_WORD
 
 cdef enum:
     BATCH = 32  # tokens hashed before any is looked up, so that their cache misses overlap
-    MAX_CACHED = 500000  # distinct tokens after which an encoder starts its table afresh
+    MAX_CACHED = 350000  # distinct tokens after which an encoder starts its table afresh
+    MAX_UNREPORTED = 1 << 30  # tokens after which it does so too, lest a count overflow
     PADDING = 24  # spaces after a text, which `token_end` may read
     INTEGER_KIND = 0  # the kinds of str are 1, 2 and 4
     TEXT_KIND = 3
@@ -35,14 +37,18 @@ cdef class Lexicon:
 
     Open, it numbers them as they come and lists them in `tokens`. Closed, it follows `known`, and
     asks `on_miss(token)`, if given, for the number of any other token, or -1.
+
+    An open lexicon counts the tokens of text, and makes no strings of them until `tokens` is read.
+    Many at once are passed as *lines*: UTF-8, with a line feed after each token.
     """
 
-    cdef readonly list tokens
     cdef readonly dict known
     cdef readonly bint per_block  # `forget` may be called between one block and the next
+    cdef list objects
     cdef object on_miss
     cdef dict number_by_object
     cdef TokenTable number_by_text
+    cdef int64_t[::1] count_by_number
 
     def __cinit__(self, dict known=None, bint per_block=False, on_miss=None):
         self.known, self.per_block, self.on_miss = known, per_block, on_miss
@@ -52,32 +58,101 @@ cdef class Lexicon:
         close_table(&self.number_by_text)
 
     def forget(self):
-        self.tokens, self.number_by_object = [], {}
+        self.objects, self.number_by_object = [], {}
+        self.count_by_number = np.zeros(0, np.int64)
         close_table(&self.number_by_text)
         grow_table(&self.number_by_text)
+
+    @property
+    def tokens(self):
+        if len(self.objects) < <Py_ssize_t>self.number_by_text.count:
+            self.objects += self.lines(len(self.objects)).decode().split("\n")
+            self.objects.pop()
+        return self.objects
+
+    def holds_over(self, uint64_t count):
+        """Tell if the tokens of text take more room than `count` of the usual length."""
+        return holds_over(&self.number_by_text, count)
+
+    def lines(self, uint64_t first=0):
+        """Return the tokens of text, from number `first` on."""
+        cdef uint64_t number, size, count = self.number_by_text.count
+        cdef const Entry* entries = self.number_by_text.entries
+        first = min(first, count)
+        size = entries[count].end - entries[first].end + count - first
+        cdef bytes lines = PyBytes_FromStringAndSize(NULL, size)
+        cdef char* out = lines
+        for number in range(first, count):
+            size = entries[number + 1].end - entries[number].end
+            memcpy(out, self.number_by_text.arena + entries[number].end, size)
+            out[size] = 0x0A
+            out += size + 1
+        return lines
+
+    def counts(self):
+        """Return the count of each token of text, as far as the encoders have reported."""
+        cdef Py_ssize_t size = self.number_by_text.count
+        if self.count_by_number.shape[0] < size:
+            more = size + size // 2 - self.count_by_number.shape[0]
+            self.count_by_number = np.pad(self.count_by_number, (0, more))
+        return np.asarray(self.count_by_number)[:size]
+
+    def hashes(self):
+        """Return 8 bits of the hash of each token of text, which no table's slots depend on."""
+        cdef uint8_t[::1] hashes = np.empty(self.number_by_text.count, np.uint8)
+        cdef Py_ssize_t i
+        for i in range(hashes.shape[0]):
+            hashes[i] = self.number_by_text.entries[i + 1].hash >> 56
+        return np.asarray(hashes)
+
+    def number_lines(self, lines, bint add):
+        """Return the number of each line. One that is new is added, or else has -1."""
+        cdef bytes padded = b"".join((b" " * READ_BEHIND, lines))
+        cdef int32_t[::1] numbers = np.empty(padded.count(b"\n"), np.int32)
+        cdef const char* text = <const char*>padded + READ_BEHIND
+        cdef const char* end = <const char*>padded + len(padded)
+        cdef TokenTable* table = &self.number_by_text
+        cdef Key[BATCH] keys
+        cdef Slot* slot
+        cdef Py_ssize_t i, size, batched, done = 0
+        while done < numbers.shape[0]:
+            batched = min(numbers.shape[0] - done, BATCH)
+            for i in range(batched):
+                size = <const char*>memchr(text, 0x0A, end - text) - text
+                if not size:
+                    raise ValueError("a token is empty")
+                make_key(&keys[i], text, size, TEXT_KIND)
+                expect_key(table, &keys[i])
+                text += size + 1
+            for i in range(batched):
+                if add:
+                    numbers[done + i] = key_number(table, &keys[i])
+                else:
+                    slot = find_slot(table, &keys[i])
+                    numbers[done + i] = <int32_t>slot.number if slot.shape else -1
+            done += batched
+        return np.asarray(numbers)
 
     cdef int64_t id_of(self, token) except -1:
         cdef int64_t number
         if self.known is None:
-            number = self.number_by_object.setdefault(token, len(self.tokens))
-            if number == len(self.tokens):
-                self.tokens.append(token)
+            number = self.number_by_object.setdefault(token, len(self.objects))
+            if number == len(self.objects):
+                self.objects.append(token)
         else:
             number = self.known.get(token, -1)
             if number < 0 and self.on_miss is not None:
                 number = self.on_miss(token)
         return id_for(number)
 
-    cdef int64_t id_of_text(self, const Key* key) except -1:
-        if self.known is not None:
+    cdef int64_t id_of_text(self, const Key* key) except -1 nogil:
+        if self.known is None:
+            return id_for(key_number(&self.number_by_text, key))
+        with gil:
             return self.id_of(PyUnicode_DecodeUTF8(key.data, key.size, NULL))
-        cdef int64_t number = key_number(&self.number_by_text, key)
-        if number == len(self.tokens):
-            self.tokens.append(PyUnicode_DecodeUTF8(key.data, key.size, NULL))
-        return id_for(number)
 
 
-cdef inline int64_t id_for(int64_t number) except -1:
+cdef inline int64_t id_for(int64_t number) except -1 nogil:
     if number > ID_MASK - FIRST_WORD:
         raise OverflowError("a corpus may have at most 2**31 - 2 distinct tokens")
     return UNKNOWN if number < 0 else FIRST_WORD + number
@@ -88,28 +163,22 @@ cdef class Encoder:
 
     cdef Lexicon lexicon
     cdef TokenTable table
-    cdef uint32_t[::1] id_by_number
     cdef Py_ssize_t resolved
 
     def __cinit__(self, Lexicon lexicon not None, *_):
         self.lexicon = lexicon
-        self.id_by_number = np.empty(1024, np.uint32)
         grow_table(&self.table)
 
     def __dealloc__(self):
         close_table(&self.table)
 
-    cdef limit_memory(self):
-        if self.lexicon.per_block or self.table.count > MAX_CACHED:
-            close_table(&self.table)
-            grow_table(&self.table)
-            self.resolved = 0
+    cdef bint is_spent(self) noexcept:
+        return self.lexicon.per_block or holds_over(&self.table, MAX_CACHED)
 
-    cdef resolve_next(self, uint32_t token_id):
-        if self.resolved == self.id_by_number.shape[0]:
-            self.id_by_number = np.resize(self.id_by_number, 2 * self.resolved)
-        self.id_by_number[self.resolved] = token_id
-        self.resolved += 1
+    cdef start_afresh(self):
+        close_table(&self.table)
+        grow_table(&self.table)
+        self.resolved = 0
 
 
 cdef inline int space_size(const uint8_t* text) noexcept nogil:
@@ -119,7 +188,7 @@ cdef inline int space_size(const uint8_t* text) noexcept nogil:
         return text[0] >= 0x1C or 0x09 <= text[0] <= 0x0D
     if text[0] == 0xC2:
         return 2 * (text[1] == 0x85 or text[1] == 0xA0)
-    if not 0xE1 <= text[0] <= 0xE3:
+    if not (0xE1 <= text[0] <= 0xE3 and text[1] & 0xC0 == text[2] & 0xC0 == 0x80):
         return 0
     rest = (text[0] & 0xF) << 12 | (text[1] & 0x3F) << 6 | (text[2] & 0x3F)
     if 0x2000 <= rest <= 0x200A:
@@ -149,22 +218,67 @@ cdef inline const uint8_t* token_end(const uint8_t* text) noexcept nogil:
         text += 1
 
 
+cdef struct Seen:
+    uint32_t id     # until the lexicon has been asked, the encoder's own number
+    uint32_t count  # not yet reported to the lexicon
+
+
 @cython.final
 cdef class TextEncoder(Encoder):
-    """Encodes blocks of text in two stages: `split` on any thread, then `finish` in text order."""
+    """Encodes blocks of text in two stages: `split` on any thread, then `finish` in text order.
 
-    def split(self, str text, bint lines_are_sentences):
-        """Return this encoder's own number for each token, flagged if it follows a line break."""
-        cdef bytes padded = b"".join((b" " * READ_BEHIND, text.encode(), b" " * PADDING))
-        cdef const uint8_t* start = padded
-        cdef const uint8_t* end = start + len(padded) - PADDING
-        numbers = np.empty(len(text) // 2 + 1, np.uint32)
-        cdef uint32_t[::1] out = numbers
-        cdef Py_ssize_t count
-        self.limit_memory()
+    The second stage touches only the tokens that are new to this encoder.
+    """
+
+    cdef readonly bint ends_line  # a line break follows the last token that was split
+    cdef uint8_t[::1] text
+    cdef uint32_t[:, ::1] seen    # a `Seen` for each key of the table
+    cdef uint32_t[::1] new_places
+    cdef Py_ssize_t new_count, unreported, split_count
+
+    def __cinit__(self, *_):
+        self.text = np.empty(0, np.uint8)
+        self.seen = np.empty((1024, 2), np.uint32)
+
+    def split(self, text, bint lines_are_sentences):
+        """Return unfinished ids, flagged after line breaks. `text` is a str, or parts of UTF-8."""
+        cdef Py_ssize_t count, size = self.load([text.encode()] if isinstance(text, str) else text)
+        cdef const uint8_t* start = &self.text[READ_BEHIND]
+        cdef uint32_t line_flag = SENTENCE_START if lines_are_sentences else 0
+        ids = np.empty(size // 2 + 1, np.uint32)
+        cdef uint32_t[::1] out = ids
+        if self.is_spent():
+            self.start_afresh()
+            self.unreported = 0
         with nogil:
-            count = self.scan(start, end, SENTENCE_START if lines_are_sentences else 0, &out[0])
-        return numbers[:count]
+            count = self.scan(start, start + size, line_flag, &out[0])
+        if <uint64_t>self.seen.shape[0] < self.table.count:
+            self.seen = np.pad(self.seen, ((0, self.table.count), (0, 0)))
+        with nogil:
+            self.recall(&out[0], count)
+        self.unreported += count
+        self.split_count = count
+        return ids[:count]
+
+    cdef bint is_spent(self) noexcept:
+        return self.unreported > MAX_UNREPORTED or Encoder.is_spent(self)
+
+    cdef Py_ssize_t load(self, parts) except -1:
+        """Join the parts between spaces, and return their size."""
+        cdef const uint8_t[::1] part
+        cdef Py_ssize_t size = sum(map(len, parts)), end = READ_BEHIND
+        if size > MAX_UNREPORTED:
+            raise ValueError("the text runs on for over 1 GB with no space or line break")
+        if self.text.shape[0] < READ_BEHIND + size + PADDING:
+            self.text = np.empty(READ_BEHIND + 2 * size + PADDING, np.uint8)
+            self.new_places = np.empty(size + 1, np.uint32)
+        for part in parts:
+            with nogil:
+                memcpy(&self.text[end], &part[0], part.shape[0])
+            end += part.shape[0]
+        memset(&self.text[0], 0x20, READ_BEHIND)
+        memset(&self.text[end], 0x20, PADDING)
+        return size
 
     cdef Py_ssize_t scan(
         self, const uint8_t* text, const uint8_t* end, uint32_t line_flag, uint32_t* out
@@ -187,15 +301,50 @@ cdef class TextEncoder(Encoder):
                 if text[0] == 0x20:
                     text += 1
                 else:
-                    flag |= line_flag if text[0] == 0x0A else 0
+                    flag |= line_flag if text[0] == 0x0A or text[0] == 0x0D else 0
                     text += space_size(text)
             for i in range(batched):
                 out[count + i] |= key_number(&self.table, &keys[i])
             count += batched
+        self.ends_line = flag != 0
         return count
 
-    def finish(self, uint32_t[::1] numbers):
-        """Turn the result of the last `split` into ids, in place."""
+    cdef void recall(self, uint32_t* numbers, Py_ssize_t count) noexcept nogil:
+        """Count the numbers, turn those that are resolved into ids, and list the others' places."""
+        cdef Seen* seen = <Seen*>&self.seen[0, 0]
+        cdef uint32_t* places = &self.new_places[0]
+        cdef Py_ssize_t i, number, new_count = 0, resolved = self.resolved
+        for number in range(resolved, <Py_ssize_t>self.table.count):
+            seen[number] = Seen(number, 0)
+        for i in range(count):
+            number = numbers[i] & ID_MASK
+            numbers[i] = seen[number].id | numbers[i] & SENTENCE_START
+            seen[number].count += 1
+            places[new_count] = i
+            new_count += number >= resolved
+        self.new_count = new_count
+
+    def finish(self, uint32_t[::1] ids):
+        """Complete the result of the last `split`, in place."""
+        cdef Seen* seen = <Seen*>&self.seen[0, 0]
+        cdef Py_ssize_t i, place
+        first_new = self.lexicon.number_by_text.count
+        if ids.shape[0] != self.split_count:
+            raise ValueError("these are not the ids of the last split")
+        if self.lexicon.known is None:
+            with nogil:
+                self.resolve(seen)
+        else:
+            self.resolve(seen)
+        for i in range(self.new_count):
+            place = self.new_places[i]
+            ids[place] = seen[ids[place] & ID_MASK].id | ids[place] & SENTENCE_START
+        self.new_count = 0
+        self.lexicon.lines(first_new).decode()  # any byte that is not UTF-8 is in a new token
+        if self.is_spent():
+            self.report_counts()
+
+    cdef int resolve(self, Seen* seen) except -1 nogil:
         cdef Key[BATCH] keys
         cdef Py_ssize_t i, batched
         while self.resolved < <Py_ssize_t>self.table.count:
@@ -204,11 +353,22 @@ cdef class TextEncoder(Encoder):
                 stored_key(&self.table, self.resolved + i, &keys[i], TEXT_KIND)
                 expect_key(&self.lexicon.number_by_text, &keys[i])
             for i in range(batched):
-                self.resolve_next(self.lexicon.id_of_text(&keys[i]))
-        cdef const uint32_t* ids = &self.id_by_number[0]
-        with nogil:
-            for i in range(numbers.shape[0]):
-                numbers[i] = ids[numbers[i] & ID_MASK] | numbers[i] & SENTENCE_START
+                seen[self.resolved].id = self.lexicon.id_of_text(&keys[i])
+                self.resolved += 1
+        return 0
+
+    def report_counts(self):
+        """Add what was counted since the last call to the lexicon's counts, if it keeps any."""
+        if self.lexicon.known is not None or self.lexicon.per_block:
+            return
+        cdef int64_t[::1] counts = self.lexicon.counts()
+        cdef Seen* seen = <Seen*>&self.seen[0, 0]
+        cdef Py_ssize_t i
+        for i in range(self.resolved):
+            if seen[i].id - FIRST_WORD >= counts.shape[0]:
+                raise RuntimeError("the lexicon has forgotten this encoder's tokens")
+            counts[seen[i].id - FIRST_WORD] += seen[i].count
+            seen[i].count = 0
 
 
 @cython.final
@@ -218,7 +378,7 @@ cdef class SentenceEncoder(Encoder):
     cdef readonly bint has_ended
     cdef readonly bint all_plain  # every sentence so far was a list, a tuple or an array
     cdef object sentences, on_text
-    cdef uint32_t[::1] ids
+    cdef uint32_t[::1] ids, id_by_number
     cdef Py_ssize_t count, sentence_count
 
     def __init__(self, lexicon, sentences, on_text=None):
@@ -226,11 +386,13 @@ cdef class SentenceEncoder(Encoder):
         self.on_text = on_text
         self.sentences = iter(sentences)
         self.all_plain = True
+        self.id_by_number = np.empty(1024, np.uint32)
 
     def encode(self, Py_ssize_t wanted):
         """Take sentences until they end or have `wanted` ids."""
         cdef Py_ssize_t start
-        self.limit_memory()
+        if self.is_spent():
+            self.start_afresh()
         self.ids = np.empty(1024, np.uint32)
         self.count = 0
         while self.count < wanted:
@@ -248,6 +410,12 @@ cdef class SentenceEncoder(Encoder):
                 self.count += 1
             self.ids[start] |= SENTENCE_START
         return np.asarray(self.ids[:self.count])
+
+    cdef resolve_next(self, uint32_t token_id):
+        if self.resolved == self.id_by_number.shape[0]:
+            self.id_by_number = np.resize(self.id_by_number, 2 * self.resolved)
+        self.id_by_number[self.resolved] = token_id
+        self.resolved += 1
 
     cdef reserve(self, Py_ssize_t more):
         if self.count + more > self.ids.shape[0]:
@@ -337,6 +505,47 @@ def count_ids(const uint32_t[::1] ids, int64_t[::1] counts):
             if ids[i] & ID_MASK >= counts.shape[0]:
                 raise IndexError("an id has no place in the counts")
             counts[ids[i] & ID_MASK] += 1
+
+
+def count_until_full(
+    const uint32_t[::1] ids, list tokens, dict counts, Py_ssize_t most, uint32_t[::1] scratch
+):
+    """Count the tokens of ids, up to a later sentence that finds over `most` in `counts`.
+
+    Return how many ids were taken. `scratch` has a 0 for each token, and is left so.
+    """
+    cdef Py_ssize_t i = 0, limit = min(len(tokens), scratch.shape[0])
+    cdef uint32_t number
+    cdef list met = []
+    while i < ids.shape[0] and not (i and ids[i] >= SENTENCE_START and len(counts) > most):
+        number = (ids[i] & ID_MASK) - FIRST_WORD
+        i += 1
+        if number < limit:
+            if not scratch[number]:
+                counts.setdefault(tokens[number], 0)
+                met.append(number)
+            scratch[number] += 1
+    for number in met:
+        counts[tokens[number]] += scratch[number]
+        scratch[number] = 0
+    return i
+
+
+def take_lines(const uint8_t[::1] lines, const int64_t[::1] starts, const int64_t[::1] numbers):
+    """Return the lines with these numbers. Line n is `lines[starts[n]:starts[n + 1]]`."""
+    cdef Py_ssize_t i, n, size = 0
+    for i in range(numbers.shape[0]):
+        n = numbers[i]
+        if not (0 <= n < starts.shape[0] - 1 and 0 <= starts[n] < starts[n + 1] <= lines.shape[0]):
+            raise IndexError(f"there is no line {n}")
+        size += starts[n + 1] - starts[n]
+    cdef uint8_t[::1] taken = np.empty(size, np.uint8)
+    size = 0
+    for i in range(numbers.shape[0]):
+        n = numbers[i]
+        memcpy(&taken[size], &lines[starts[n]], starts[n + 1] - starts[n])
+        size += starts[n + 1] - starts[n]
+    return np.asarray(taken)
 
 
 def measure_ids(const uint32_t[::1] ids):

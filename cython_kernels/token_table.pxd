@@ -121,8 +121,8 @@ cdef inline Py_ssize_t add_key(TokenTable* table, Slot* slot, const Key* key) ex
     return table.count - 1
 
 
-cdef inline Py_ssize_t key_number(TokenTable* table, const Key* key) except -1 nogil:
-    """Return the number of a key, adding the key if it is new."""
+cdef inline Slot* find_slot(const TokenTable* table, const Key* key) noexcept nogil:
+    """Return the slot of a key, or the free one in which it belongs."""
     cdef uint64_t place = key.hash
     cdef Slot* slot
     cdef Entry* entry
@@ -130,12 +130,23 @@ cdef inline Py_ssize_t key_number(TokenTable* table, const Key* key) except -1 n
         slot = table.slots + (place & table.mask)
         if not (slot.ending ^ key.ending | slot.head ^ key.head | slot.shape ^ key.shape):
             if key.size <= 16:
-                return slot.number
+                return slot
             entry = table.entries + slot.number
             if entry[1].end - entry[0].end == key.size and (
                 memcmp(table.arena + entry[0].end, key.data, key.size - 8) == 0
             ):
-                return slot.number
+                return slot
         elif not slot.shape:
-            return add_key(table, slot, key)
+            return slot
         place += 1
+
+
+cdef inline Py_ssize_t key_number(TokenTable* table, const Key* key) except -1 nogil:
+    """Return the number of a key, adding the key if it is new."""
+    cdef Slot* slot = find_slot(table, key)
+    return slot.number if slot.shape else add_key(table, slot, key)
+
+
+cdef inline bint holds_over(const TokenTable* table, uint64_t count) noexcept nogil:
+    """Tell if there are more keys than `count`, or so long ones that they weigh as much."""
+    return table.count > count or table.entries[table.count].end > 32 * count + READ_BEHIND

@@ -15,13 +15,16 @@ if TYPE_CHECKING:
     from w2vbench.compat.patch import patch_gensim, unpatch_gensim
     from w2vbench.compat.usearch_indexer import UsearchIndexer
     from w2vbench.compat.word2vec import Word2Vec
+    from w2vbench.engine.saved_corpus import EncodedCorpus, encode_corpus
     from w2vbench.starspace import StarSpace
 
 __all__ = [
+    "EncodedCorpus",
     "KeyedVectors",
     "StarSpace",
     "UsearchIndexer",
     "Word2Vec",
+    "encode_corpus",
     "patch_gensim",
     "unpatch_gensim",
 ]
@@ -29,10 +32,12 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that the engine can be imported without gensim.
 _MODULES = {
+    "EncodedCorpus": "engine.saved_corpus",
     "KeyedVectors": "compat.keyedvectors",
     "StarSpace": "starspace",
     "UsearchIndexer": "compat.usearch_indexer",
     "Word2Vec": "compat.word2vec",
+    "encode_corpus": "engine.saved_corpus",
     "patch_gensim": "compat.patch",
     "unpatch_gensim": "compat.patch",
 }

@@ -1,4 +1,4 @@
-"""The `w2vbench` command: train, convert, query and starspace."""
+"""The `w2vbench` command: train, encode, convert, query and starspace."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from w2vbench.command_line import (
     run_command,
     training_settings,
 )
+from w2vbench.engine.corpus_files import ENCODED_SUFFIX, find_files
 from w2vbench.engine.files import BOM
 from w2vbench.vector_files import (
     FORMATS,
@@ -26,6 +27,8 @@ from w2vbench.vector_files import (
     save_vectors,
     suffix_of,
 )
+
+CORPUS_HELP = "a text file with one sentence a line, compressed or not; a folder; or a pattern"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,15 +46,15 @@ def _parser() -> Parser:
     parser.add_argument("--version", action="version", version=w2vbench.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(run: Any) -> argparse.ArgumentParser:
+    def command(run: Any, epilog: str | None = FORMATS_HELP) -> argparse.ArgumentParser:
         name, text = run.__name__.lstrip("_"), run.__doc__
-        made = commands.add_parser(name, help=text, description=text, epilog=FORMATS_HELP)
+        made = commands.add_parser(name, help=text, description=text, epilog=epilog)
         made.set_defaults(run=run)
         made.add_argument("--encoding", default="utf-8", help="of the input (default: utf-8)")
         return made
 
     train = command(_train)
-    train.add_argument("corpus", help="a text file with one sentence a line, compressed or not")
+    train.add_argument("corpus", nargs="+", help=f"{CORPUS_HELP}; or an encoded corpus")
     _add_output(train, "where the vectors go; a .model file gets the whole model")
     train.add_argument("--sg", action="store_true", help="train skip-gram, not CBOW")
     train.add_argument("--hs", action="store_true", help="use hierarchical softmax, not negatives")
@@ -62,6 +65,13 @@ def _parser() -> Parser:
         "--deterministic", action="store_true", help="repeat exactly for a seed and --workers"
     )
     add_training_options(train)
+
+    encode = command(_encode, epilog=None)
+    encode.add_argument("corpus", nargs="+", help=CORPUS_HELP)
+    encode.add_argument("output", help=f"the file to write, whose name ends in {ENCODED_SUFFIX}")
+    encode.add_argument(
+        "--workers", type=int, default=-1, metavar="N", help="threads (default: one for each core)"
+    )
 
     convert = command(_convert)
     _add_input(convert)
@@ -100,12 +110,9 @@ def _add_output(parser: argparse.ArgumentParser, text: str) -> None:
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    """Train vectors on a text file."""
+    """Train vectors on a corpus."""
     target = _output_format(arguments)
-    if not Path(arguments.corpus).is_file():
-        raise FileNotFoundError(f"there is no file {arguments.corpus}")
-    if Path(arguments.corpus).resolve() == Path(arguments.output).resolve():
-        raise ValueError(f"the vectors would overwrite the corpus {arguments.corpus}")
+    _check_not_in_corpus(Path(arguments.output), arguments.corpus)
     settings = training_settings(arguments, **({"negative": 0} if arguments.hs else {}))
     model = w2vbench.Word2Vec(
         corpus_file=arguments.corpus,
@@ -121,6 +128,29 @@ def _train(arguments: argparse.Namespace) -> None:
     is_model = target == "gensim" and suffix_of(arguments.output) == ".model"
     save_vectors(model if is_model else model.wv, arguments.output, target)
     print(f"{len(model.wv):,} vectors from {model.corpus_total_words:,} words", file=sys.stderr)
+
+
+def _check_not_in_corpus(output: Path, corpus: list[str]) -> None:
+    files = find_files(corpus)
+    if output.exists() and any(map(output.samefile, files)):
+        raise ValueError(f"the vectors would overwrite the corpus {output}")
+    for folder in filter(Path.is_dir, map(Path, corpus)):
+        if folder.resolve() in output.resolve().parents:
+            raise ValueError(f"{output} would become a part of the corpus {folder}")
+    # With the output left out, `train parts/*.txt` would take the last part for it.
+    last = Path(corpus[-1])
+    is_alike = (output.parent, output.suffixes[-1:]) == (last.parent, last.suffixes[-1:])
+    if len(corpus) > 1 and output.exists() and is_alike:
+        raise ValueError(f"{output} looks like a part of the corpus; name another output")
+
+
+def _encode(arguments: argparse.Namespace) -> None:
+    """Tokenise a corpus once, to train on it many times."""
+    check_output(Path(arguments.output))
+    corpus = w2vbench.encode_corpus(
+        arguments.corpus, arguments.output, encoding=arguments.encoding, workers=arguments.workers
+    )
+    print(f"{corpus.words:,} words, {len(corpus.tokens):,} distinct", file=sys.stderr)
 
 
 def _convert(arguments: argparse.Namespace) -> None:

@@ -15,15 +15,15 @@ from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.training import check_sizes
 from w2vbench.engine.cooccurrence import count_pairs, shifted_ppmi, truncated_svd
 from w2vbench.engine.corpus import Corpus
-from w2vbench.engine.counting import count_tokens
-from w2vbench.engine.files import FilePath
+from w2vbench.engine.corpus_files import CorpusPaths
+from w2vbench.engine.counting import count_compactly
 
 __all__ = ["ppmi_svd"]
 
 
 def ppmi_svd(
     sentences: Iterable[Any] | None = None,
-    corpus_file: FilePath | None = None,
+    corpus_file: CorpusPaths | None = None,
     *,
     vector_size: int = 100,
     window: int = 5,
@@ -48,7 +48,7 @@ def ppmi_svd(
         raise ValueError(f"ns_exponent must be from 0 to 2, not {ns_exponent}")
     threads, random = thread_count(workers), np.random.default_rng(seed)
     corpus = Corpus(source_of(sentences, corpus_file, encoding))
-    tokens = count_tokens(corpus, threads, True, lambda counts: None).by_token
+    tokens, _ = count_compactly(corpus, threads, True, lambda counts: None)
     words, counts = vocabulary.select_words(tokens, vocabulary.counts_of(tokens), min_count, None)
     if not words:
         raise RuntimeError(f"the vocabulary is empty: no word reaches min_count={min_count}")

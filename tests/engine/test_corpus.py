@@ -12,7 +12,7 @@ from builders import as_text
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon
 from w2vbench.backports import zip
-from w2vbench.engine import encoded, sources
+from w2vbench.engine import sources, spool
 from w2vbench.engine.corpus import Corpus
 from w2vbench.engine.counting import count_tokens
 from w2vbench.engine.sources import SentenceSource, TextSource
@@ -99,7 +99,7 @@ def test_tokens_are_told_apart_as_a_dict_would():
 
 
 def test_spilled_ids_come_back_whole(monkeypatch, random):
-    monkeypatch.setattr(encoded, "SPILL_BYTES", 1000)
+    monkeypatch.setattr(spool, "SPILL_BYTES", 1000)
     walks = random.integers(500, size=(9000, 40))
     corpus = Corpus(SentenceSource(iter(walks)))
     counts = count_tokens(corpus, 1, True, lambda counts: None)
@@ -112,8 +112,8 @@ def test_spilled_ids_come_back_whole(monkeypatch, random):
 def test_an_unchanged_file_is_read_once_and_a_changed_one_again(write, monkeypatch):
     path = write("a b\n")
     time.sleep(0.06 if path.stat().st_ctime_ns % 10**9 else 2.1)
-    opened, open_text = [], sources.open_text
-    monkeypatch.setattr(sources, "open_text", lambda *args: opened.append(1) or open_text(*args))
+    opened, open_file = [], sources.open_file
+    monkeypatch.setattr(sources, "open_file", lambda *args: opened.append(1) or open_file(*args))
     corpus, vocabulary = Corpus(TextSource((path,))), {"a": 0, "b": 1}
 
     def rows():

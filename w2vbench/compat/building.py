@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import gensim.models
@@ -13,7 +16,7 @@ from gensim.utils import keep_vocab_item
 from w2vbench.arrays import Integers
 from w2vbench.backends.machine import thread_count
 from w2vbench.compat import fine_tuning, vocabulary
-from w2vbench.compat.corpora import Sentences, source_of
+from w2vbench.compat.corpora import Sentences, TextSentences, source_of
 from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.state import State
 from w2vbench.compat.task import fit_output_weights
@@ -21,20 +24,23 @@ from w2vbench.compat.training import (
     is_overridden,
     why_no_words,
 )
-from w2vbench.compat.vocabulary import TrimRule
+from w2vbench.compat.vocabulary import RawVocab, TrimRule
 from w2vbench.engine.corpus import Corpus
-from w2vbench.engine.counting import Counts, count_tokens, count_with_pruning
-from w2vbench.engine.files import FilePath
+from w2vbench.engine.corpus_files import CorpusPaths
+from w2vbench.engine.counting import Counts, count_compactly, count_with_pruning
 from w2vbench.engine.frequencies import cumulative_noise
+from w2vbench.engine.token_counts import TokenCounts
 
 logger = logging.getLogger(__name__)
 
 
 class Building(State):
+    raw_vocab: RawVocab
+
     def build_vocab(
         self,
         corpus_iterable: Sentences | None = None,
-        corpus_file: FilePath | None = None,
+        corpus_file: CorpusPaths | None = None,
         update: bool = False,
         progress_per: int = 10000,
         keep_raw_vocab: bool = False,
@@ -46,25 +52,40 @@ class Building(State):
         """Count a corpus, choose the vocabulary and make the weights."""
         # Only passed on if given, because a subclass's scan_vocab may not know it.
         options: dict[str, Any] = {} if encoding is None else {"encoding": encoding}
-        self.corpus_total_words, self.corpus_count = self.scan_vocab(
-            corpus_iterable=corpus_iterable,
-            corpus_file=corpus_file,
-            progress_per=progress_per,
-            trim_rule=trim_rule,
-            **options,
-        )
-        self.prepare_vocab(
-            update=update, keep_raw_vocab=keep_raw_vocab, trim_rule=trim_rule, **kwargs
-        )
+        with self._compact_raw_vocab(unless=keep_raw_vocab or kwargs.get("dry_run", False)):
+            self.corpus_total_words, self.corpus_count = self.scan_vocab(
+                corpus_iterable=corpus_iterable,
+                corpus_file=corpus_file,
+                progress_per=progress_per,
+                trim_rule=trim_rule,
+                **options,
+            )
+            self.prepare_vocab(
+                update=update, keep_raw_vocab=keep_raw_vocab, trim_rule=trim_rule, **kwargs
+            )
         self.prepare_weights(update=update)
         self.add_lifecycle_event("build_vocab", update=update, trim_rule=str(trim_rule))
         if not len(self.wv) and not self._unsaved.is_one_call and not kwargs.get("dry_run"):
             logger.warning("the vocabulary is empty: %s", why_no_words(self))
 
+    @contextmanager
+    def _compact_raw_vocab(self, unless: bool) -> Iterator[None]:
+        """Let `raw_vocab` be `TokenCounts` for a while, if no code of the user's can meet it."""
+        steps = (self.scan_vocab, self.prepare_vocab)
+        if unless or not all(getattr(s, "__module__", "").startswith("w2vbench.") for s in steps):
+            yield
+            return
+        before, self.raw_vocab = getattr(self, "raw_vocab", None), TokenCounts()
+        try:
+            yield
+        finally:
+            if isinstance(self.raw_vocab, TokenCounts):
+                self.raw_vocab = before or defaultdict(int)
+
     def scan_vocab(
         self,
         corpus_iterable: Sentences | None = None,
-        corpus_file: FilePath | None = None,
+        corpus_file: CorpusPaths | None = None,
         progress_per: int = 10000,
         workers: int | None = None,
         trim_rule: TrimRule | None = None,
@@ -78,6 +99,8 @@ class Building(State):
             source_of(corpus_iterable, corpus_file, encoding, not self._unsaved.is_one_call)
         )
         if is_overridden(self, "_scan_vocab"):
+            if corpus_file is not None:  # gensim would take it for one file of UTF-8
+                corpus_iterable, corpus_file = TextSentences(corpus.source), None
             return super().scan_vocab(
                 corpus_iterable, corpus_file, progress_per, workers, trim_rule
             )
@@ -92,17 +115,18 @@ class Building(State):
                 logged = counts.sentences
                 logger.info("counted %i words in %i sentences", counts.words, counts.sentences)
 
+        tokens: RawVocab
         if self.max_vocab_size:
-
-            def survives(token: Any, count: int, least: int) -> bool:
-                return keep_vocab_item(token, count, least, trim_rule)
-
+            survives = partial(keep_vocab_item, trim_rule=trim_rule) if trim_rule else None
             counts = count_with_pruning(
                 corpus, threads, will_train, report, self.max_vocab_size, survives
             )
+            tokens = counts.by_token
         else:
-            counts = count_tokens(corpus, threads, will_train, report)
-        self.raw_vocab = counts.by_token
+            tokens, counts = count_compactly(corpus, threads, will_train, report)
+        if isinstance(tokens, TokenCounts) and not isinstance(self.raw_vocab, TokenCounts):
+            tokens = tokens.as_dict()
+        self.raw_vocab = tokens
         self._unsaved.counted = corpus if will_train else None
         if trim_rule is not None or not type(self).__module__.startswith("w2vbench."):
             corpus.user_code_ran()

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import errno
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from gensim.models.word2vec import LineSentence, PathLineSentences, Text8Corpus
+from gensim.models.word2vec import MAX_WORDS_IN_BATCH, LineSentence, PathLineSentences, Text8Corpus
 
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon
 from w2vbench.compat.keyedvectors.storage import unknown_row
 from w2vbench.engine.corpus import Pass
-from w2vbench.engine.files import FilePath
+from w2vbench.engine.corpus_files import CorpusPaths, is_path
+from w2vbench.engine.saved_corpus import text_source
 from w2vbench.engine.sources import SentenceSource, Source, TextSource
 
 logger = logging.getLogger(__name__)
@@ -21,26 +23,41 @@ logger = logging.getLogger(__name__)
 Sentences = Iterable[Any]
 
 
-class CorpusNotFoundError(FileNotFoundError, TypeError):
-    """No file at `corpus_file`. It is a `TypeError` too, because that is what gensim raises."""
-
-
 def source_of(
-    sentences: Any, corpus_file: FilePath | None, encoding: str, warn_of_strings: bool = False
+    sentences: Any, corpus_file: CorpusPaths | None, encoding: str, warn_of_strings: bool = False
 ) -> Source:
     if (sentences is None) == (corpus_file is None):
         raise TypeError("give exactly one of corpus_iterable (or sentences) and corpus_file")
     if corpus_file is not None:
-        if not _is_path(corpus_file) or not os.path.isfile(corpus_file):
-            raise CorpusNotFoundError(errno.ENOENT, "corpus_file is not a file", str(corpus_file))
-        return TextSource((os.fsdecode(corpus_file),), encoding)
-    if _is_path(sentences) or not isinstance(sentences, Iterable):
+        return text_source(corpus_file, encoding)
+    if is_path(sentences) or not isinstance(sentences, Iterable):
         raise TypeError(
             f"the corpus must be an iterable of token lists, not {sentences!r:.60}; "
             "a path goes in corpus_file"
         )
     on_text = cache(_warn_of_strings) if warn_of_strings else None  # cached: it warns once
     return _native_reader(sentences, encoding) or SentenceSource(sentences, on_text)
+
+
+@dataclass(frozen=True)
+class TextSentences:
+    """The sentences of a text source as lists of words, for code that was written for gensim."""
+
+    source: Source
+
+    def __iter__(self) -> Iterator[list[str]]:
+        lexicon = Lexicon(per_block=True)
+        sentence: list[str] = []
+        for ids in self.source.blocks(lexicon, 1):
+            tokens = lexicon.tokens
+            for number in ids.tolist():
+                if sentence and (number >= START_FLAG or len(sentence) == MAX_WORDS_IN_BATCH):
+                    yield sentence
+                    sentence = []
+                sentence.append(tokens[number % START_FLAG - FIRST_WORD_ID])
+            lexicon.forget()
+        if sentence:
+            yield sentence
 
 
 def with_unknown_words(data: Pass, wv: Any) -> Pass:
@@ -56,10 +73,6 @@ def _warn_of_strings() -> None:
     )
 
 
-def _is_path(value: object) -> bool:
-    return isinstance(value, (str, bytes, os.PathLike))
-
-
 def _native_reader(reader: Any, encoding: str) -> TextSource | None:
     """Return the source that reads what one of gensim's readers would, if `reader` is one."""
     iterate = type(reader).__iter__
@@ -71,7 +84,7 @@ def _native_reader(reader: Any, encoding: str) -> TextSource | None:
         paths, line_limit = [reader.fname], None
     else:
         return None
-    if not all(map(_is_path, paths)):  # an open file
+    if not all(map(is_path, paths)):  # an open file
         return None
     if reader.max_sentence_length < 1:
         raise ValueError(f"max_sentence_length must be positive, not {reader.max_sentence_length}")

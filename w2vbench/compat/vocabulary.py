@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from itertools import compress, repeat
-from typing import Any
+from typing import Any, Union
 
 import numpy as np
 from gensim.utils import keep_vocab_item
@@ -13,7 +13,9 @@ from w2vbench.arrays import Integers, Token
 from w2vbench.backends.task import KEEP_ALWAYS
 from w2vbench.backports import zip
 from w2vbench.engine.frequencies import graft_paths, huffman_paths, keep_probabilities
+from w2vbench.engine.token_counts import TokenCounts
 
+RawVocab = Union[Mapping[Token, int], TokenCounts]
 TrimRule = Callable[[Any, int, int], Any]
 
 
@@ -21,24 +23,29 @@ def least_count(counts: Integers, min_count: int, most_words: int | None) -> int
     """Return `min_count`, raised until no more than `most_words` of the counts reach it."""
     if most_words is None:
         return min_count
+    counts = counts[counts >= min_count]
     if most_words >= len(counts):
         return max(min_count, 1)
     return max(min_count, int(np.sort(counts)[-1 - most_words]) + 1)
 
 
-def counts_of(raw_vocab: Mapping[Token, int]) -> Integers:
+def counts_of(raw_vocab: RawVocab) -> Integers:
+    if isinstance(raw_vocab, TokenCounts):
+        return raw_vocab.counts
     # Not forced to integers: `build_vocab_from_freq` is also given weights.
     return np.array(list(raw_vocab.values()) or np.empty(0, np.int64))
 
 
 def select_words(
-    raw_vocab: Mapping[Token, int], counts: Integers, min_count: int, trim_rule: TrimRule | None
+    raw_vocab: RawVocab, counts: Integers, min_count: int, trim_rule: TrimRule | None
 ) -> tuple[list[Token], Integers]:
     if trim_rule is None:
         kept = counts >= min_count
     else:
         rulings = (keep_vocab_item(w, n, min_count, trim_rule) for w, n in raw_vocab.items())
         kept = np.fromiter(rulings, bool, len(counts))
+    if isinstance(raw_vocab, TokenCounts):
+        return raw_vocab.select(kept), counts[kept]
     return list(compress(raw_vocab, kept.tolist())), counts[kept]
 
 
@@ -52,20 +59,31 @@ def replace_words(wv: Any, words: list[Token], counts: Integers) -> None:
     wv.norms = None
 
 
-def extend_words(wv: Any, words: list[Token], raw_vocab: Mapping[Token, int]) -> None:
+def extend_words(wv: Any, words: list[Token], raw_vocab: RawVocab) -> None:
     """Append the words that are new, and add the new text's counts to all."""
     for word in words:
         if wv.key_to_index.setdefault(word, len(wv.index_to_key)) == len(wv.index_to_key):
             wv.index_to_key.append(word)
     wv.expandos.setdefault("count", np.zeros(0, np.int64))
     wv.allocate_vecattrs()
-    added = np.array(list(map(raw_vocab.get, wv.index_to_key, repeat(0))) or [0])
-    wv.expandos["count"] = wv.expandos["count"] + added
+    wv.expandos["count"] = wv.expandos["count"] + _counts_by_row(wv, raw_vocab)
 
 
-def count_unknown_words(wv: Any, raw_vocab: Mapping[Token, int]) -> None:
+def _counts_by_row(wv: Any, raw_vocab: RawVocab) -> Integers:
+    if not isinstance(raw_vocab, TokenCounts):
+        return np.array(list(map(raw_vocab.get, wv.index_to_key, repeat(0))) or [0])
+    rows, counts = raw_vocab.rows_in(wv.key_to_index), np.zeros(len(wv.index_to_key), np.int64)
+    is_known = rows >= 0
+    counts[rows[is_known]] = raw_vocab.counts[is_known]
+    return counts
+
+
+def count_unknown_words(wv: Any, raw_vocab: RawVocab) -> None:
     """Add `unk_token`, if it is not a key yet, and give it the counts of the words left out."""
-    left_out = sum(count for word, count in raw_vocab.items() if word not in wv.key_to_index)
+    if isinstance(raw_vocab, TokenCounts):
+        left_out = int(raw_vocab.counts.sum() - _counts_by_row(wv, raw_vocab).sum())
+    else:
+        left_out = sum(count for word, count in raw_vocab.items() if word not in wv.key_to_index)
     extend_words(wv, [wv.unk_token], {wv.unk_token: left_out})
 
 

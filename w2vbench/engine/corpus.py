@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, measure_ids
 from w2vbench.arrays import Ids, Vocabulary
-from w2vbench.engine.encoded import EncodedCorpus
+from w2vbench.engine.encoded import Recording, encode_text, read_ids
+from w2vbench.engine.saved_corpus import EncodedSource
 from w2vbench.engine.sources import SentenceSource, Source, TextSource
+from w2vbench.engine.spool import Spool
+from w2vbench.engine.token_counts import TokenCounts
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,26 @@ class Pass:
         return replace(self, blocks=blocks)
 
 
+class _Recorder:
+    def __init__(self, version: Hashable | None) -> None:
+        self.ids, self._version = Spool(np.uint32), version
+        self._sentences = self._words = 0
+
+    def take(self, ids: Ids) -> tuple[int, int]:
+        """Store a block, and return its numbers of sentences and words."""
+        sentences, words = measure_ids(ids)
+        self._sentences += sentences
+        self._words += words
+        self.ids.append(ids)
+        return sentences, words
+
+    def finish(self, tokens: Lexicon | TokenCounts) -> Recording:
+        def blocks() -> Iterator[Ids]:
+            return read_ids(self.ids.file, 0, self.ids.size)
+
+        return Recording(blocks, tokens, self._version, self._sentences, self._words)
+
+
 class Corpus:
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -42,7 +65,7 @@ class Corpus:
             source.sentences, Iterator
         )
         self._user_steps = 0
-        self._encoded: EncodedCorpus | None = None
+        self._encoded: Recording | None = None
 
     def user_code_ran(self) -> None:
         """Note that lists and arrays may have changed."""
@@ -54,15 +77,39 @@ class Corpus:
         version = self.source.version(self._user_steps)
         blocks = self.source.blocks(lexicon, threads)
         if will_read_again and (self.is_text or self.is_one_shot or version is not None):
-            encoded = EncodedCorpus(lexicon, version)
-            yield from encoded.record(blocks)
-            self._encoded = encoded
+            recorder = _Recorder(version)
+            for ids in blocks:
+                recorder.take(ids)
+                yield ids
+            self._encoded = recorder.finish(lexicon)
         else:
             yield from blocks
 
+    def count_text(
+        self, threads: int, will_read_again: bool, report: Callable[[int, int], None]
+    ) -> TokenCounts:
+        """Count text in bounded memory. `report` is told of each block's sentences and words."""
+        source, self._encoded = self.source, None
+        assert isinstance(source, TextSource)
+        if isinstance(source, EncodedSource):
+            report(source.encoded.sentences, source.encoded.words)
+            return source.encoded.tokens
+        if not will_read_again:
+            return encode_text(source, threads, lambda ids: report(*measure_ids(ids)), None)
+        recorder = _Recorder(source.version(self._user_steps))
+        file = recorder.ids.file
+        tokens = encode_text(source, threads, lambda ids: report(*recorder.take(ids)), file)
+        self._encoded = recorder.finish(tokens)
+        return tokens
+
     def next_pass(self, vocabulary: Vocabulary, threads: int, is_last: bool) -> Pass:
         """Return an epoch's ids. `vocabulary` must be a new object whenever it has changed."""
-        if self.is_one_shot and self._encoded is not None:
+        if isinstance(self.source, EncodedSource):
+            saved = self.source.encoded
+            self._encoded = self._encoded or Recording(
+                saved.blocks, saved.tokens, saved.checksum, saved.sentences, saved.words
+            )
+        elif self.is_one_shot and self._encoded is not None:
             blocks = self.source.blocks(Lexicon(vocabulary), threads)
             if first := list(islice(blocks, 1)):  # some iterators start again when asked to
                 self.is_one_shot = False

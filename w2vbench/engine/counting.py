@@ -1,16 +1,30 @@
 """Counts the tokens of a corpus."""
 
-from collections import Counter, defaultdict
+from __future__ import annotations
+
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
-from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, count_ids, measure_ids
+from w2vbench._encode import (
+    FIRST_WORD_ID,
+    START_FLAG,
+    Lexicon,
+    count_ids,
+    count_until_full,
+    cut_sentences,
+    measure_ids,
+)
 from w2vbench.arrays import Ids, Token
-from w2vbench.backports import pairwise
 from w2vbench.engine.corpus import Corpus
+from w2vbench.engine.sources import TextSource
+from w2vbench.engine.token_counts import TokenCounts
+
+PRUNED_LINE = (
+    10_000  # gensim counts a longer line in pieces of so many words, and may prune between
+)
 
 
 @dataclass
@@ -20,17 +34,39 @@ class Counts:
     sentences: int = 0
     words: int = 0
 
+    def add(self, sentences: int, words: int) -> None:
+        self.sentences += sentences
+        self.words += words
+
     def measure(self, blocks: Iterable[Ids]) -> Iterable[Ids]:
         for ids in blocks:
-            sentences, words = measure_ids(ids)
-            self.sentences += sentences
-            self.words += words
+            self.add(*measure_ids(ids))
             yield ids
+
+
+def count_compactly(
+    corpus: Corpus, threads: int, will_train: bool, report: Callable[[Counts], None]
+) -> tuple[TokenCounts | dict[Token, int], Counts]:
+    """Return the tokens apart from the totals. Those of text are counted in bounded memory."""
+    if not corpus.is_text:
+        counts = count_tokens(corpus, threads, will_train, report)
+        return counts.by_token, counts
+    counts = Counts()
+
+    def add(sentences: int, words: int) -> None:
+        counts.add(sentences, words)
+        report(counts)
+
+    return corpus.count_text(threads, will_train, add), counts
 
 
 def count_tokens(
     corpus: Corpus, threads: int, will_train: bool, report: Callable[[Counts], None]
 ) -> Counts:
+    if corpus.is_text:
+        tokens, counts = count_compactly(corpus, threads, will_train, report)
+        counts.by_token.update(tokens.items())
+        return counts
     lexicon, counts = Lexicon(), Counts()
     by_id = np.zeros(FIRST_WORD_ID, np.int64)
     for ids in counts.measure(corpus.read(lexicon, threads, will_train)):
@@ -48,45 +84,42 @@ def count_with_pruning(
     will_train: bool,
     report: Callable[[Counts], None],
     most_tokens: int,
-    survives: Callable[[Token, int, int], bool],
+    survives: Callable[[Token, int, int], bool] | None,
 ) -> Counts:
-    """Count in bounded memory.
+    """Count with about `most_tokens` distinct tokens in memory, as gensim's `max_vocab_size` does.
 
-    The n-th time that a sentence leaves more than `most_tokens` distinct tokens, those that fail
-    `survives(token, count, n)` are forgotten.
+    The n-th time that a sentence leaves more, those are forgotten that fail
+    `survives(token, count, n)`, or by default have a count below n.
     """
     must_record = will_train and corpus.is_one_shot
     lexicon, counts = Lexicon(per_block=not must_record), Counts()
-    counter = Counter[Token]()
-    prunings = 0
+    cuts_lines = isinstance(corpus.source, TextSource) and not corpus.source.longest_sentence
+    kept: dict[Token, int] = {}
+    prunings = length = 0
+    scratch = np.zeros(0, np.uint32)
 
     def prune_if_full() -> None:
-        nonlocal prunings
-        if len(counter) > most_tokens:
-            prunings += 1
-            for token in [t for t, count in counter.items() if not survives(t, count, prunings)]:
-                dict.pop(counter, token)
+        nonlocal kept, prunings
+        if len(kept) > most_tokens:
+            prunings = least = prunings + 1
+            if survives is None:
+                kept = {token: n for token, n in kept.items() if n >= least}
+            else:
+                kept = {token: n for token, n in kept.items() if survives(token, n, least)}
 
     for ids in counts.measure(corpus.read(lexicon, threads, must_record)):
-        tokens, starts = _decode(ids, lexicon)
+        if cuts_lines:
+            length = cut_sentences(ids, PRUNED_LINE, length)
+        tokens = lexicon.tokens
+        if len(scratch) < len(tokens):
+            scratch = np.zeros(2 * len(tokens), np.uint32)
+        while len(ids):
+            if ids[0] >= START_FLAG:
+                prune_if_full()
+            ids = ids[count_until_full(ids, tokens, kept, most_tokens, scratch) :]
         if lexicon.per_block:
             lexicon.forget()
-        counter.update(tokens[: starts[0] if starts else None])  # the rest of a sentence
-        if not starts:
-            prune_if_full()
-        for start, stop in pairwise([*starts, len(tokens)]):
-            prune_if_full()
-            counter.update(tokens[start:stop])
         report(counts)
     prune_if_full()
-    counts.by_token.update(counter)
+    counts.by_token.update(kept)
     return counts
-
-
-def _decode(ids: Ids, lexicon: Lexicon) -> tuple[list[Token], list[int]]:
-    """Return a block's tokens, and where among them each sentence starts."""
-    known: NDArray[np.object_] = np.fromiter(lexicon.tokens, object, len(lexicon.tokens))
-    plain = ids & (START_FLAG - 1)
-    is_token = plain >= FIRST_WORD_ID
-    starts: NDArray[np.int64] = (np.cumsum(is_token) - is_token)[ids >= START_FLAG]
-    return known[plain[is_token] - FIRST_WORD_ID].tolist(), starts.tolist()

@@ -2,63 +2,90 @@
 
 from __future__ import annotations
 
-import weakref
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
 from itertools import repeat
-from tempfile import SpooledTemporaryFile
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench._encode import Lexicon, measure_ids
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon
 from w2vbench.arrays import Ids, Vocabulary
+from w2vbench.engine import runs
+from w2vbench.engine.sources import TextSource
+from w2vbench.engine.token_counts import TokenCounts
 
-SPILL_BYTES = 4 << 20
-READ_BYTES = 1 << 20
+ID_BYTES = 4
+READ_IDS = 1 << 18
 
 
-class EncodedCorpus:
-    """Ids in memory or, past `SPILL_BYTES`, in a temporary file that has no name."""
-
-    def __init__(self, lexicon: Lexicon, version: Hashable | None) -> None:
-        self.lexicon = lexicon
-        self.version = version  # of the source, when reading began
-        self.sentences = 0
-        self.words = 0
-        self._numbered: tuple[Vocabulary, NDArray[np.int32]] | None = None
-        self._file = SpooledTemporaryFile(SPILL_BYTES)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-
-    def record(self, blocks: Iterable[Ids]) -> Iterator[Ids]:
-        """Store the blocks as they pass."""
-        for ids in blocks:
-            sentences, words = measure_ids(ids)
-            self.sentences += sentences
-            self.words += words
-            try:
-                self._file.write(ids.data)
-            except OSError as error:
-                raise OSError(
-                    error.errno,
-                    f"cannot store the encoded corpus ({error.strerror}); "
-                    "set TMPDIR to a folder with room for 4 bytes a token",
-                ) from error
-            yield ids
-
-    def blocks(self) -> Iterator[Ids]:
-        self._file.seek(0)
-        while data := self._file.read(READ_BYTES):
-            yield np.frombuffer(data, np.uint32)
+@dataclass
+class Recording:
+    blocks: Callable[[], Iterator[Ids]]
+    tokens: Lexicon | TokenCounts  # what the ids stand for
+    version: Hashable | None  # of the source, when reading began
+    sentences: int
+    words: int
+    _numbered: tuple[Vocabulary, NDArray[np.int32]] | None = None
 
     def fits(self, vocabulary: Vocabulary) -> bool:
-        return self.lexicon.known is None or self.lexicon.known is vocabulary
+        known = self._known()
+        return known is None or known is vocabulary
 
     def word_numbers(self, vocabulary: Vocabulary) -> NDArray[np.int32] | None:
         """Return each token's row in `vocabulary` or -1, or None if the ids count in rows."""
-        if self.lexicon.known is not None:
+        if self._known() is not None:
             return None
         if self._numbered is None or self._numbered[0] is not vocabulary:
-            tokens = self.lexicon.tokens
-            rows = np.fromiter(map(vocabulary.get, tokens, repeat(-1)), np.int32, len(tokens))
+            if isinstance(self.tokens, TokenCounts):
+                rows = self.tokens.rows_in(vocabulary)
+            else:
+                tokens = self.tokens.tokens
+                rows = np.fromiter(map(vocabulary.get, tokens, repeat(-1)), np.int32, len(tokens))
             self._numbered = vocabulary, rows
         return self._numbered[1]
+
+    def _known(self) -> Vocabulary | None:
+        return self.tokens.known if isinstance(self.tokens, Lexicon) else None
+
+
+def read_ids(file: IO[bytes], start: int, stop: int, size: int = READ_IDS) -> Iterator[Ids]:
+    """Yield the ids between two places of a file, which count in ids."""
+    for place in range(start, stop, size):
+        file.seek(place * ID_BYTES)
+        yield np.frombuffer(file.read(min(size, stop - place) * ID_BYTES), np.uint32)
+
+
+def encode_text(
+    source: TextSource, threads: int, take: Callable[[Ids], None], file: IO[bytes] | None
+) -> TokenCounts:
+    """Count a text in bounded memory, and give its ids to `take`.
+
+    If that appends them to `file`, they end up numbered as the tokens that are returned.
+    """
+    lexicon, spilled, size = Lexicon(), runs.Runs(), 0
+    origin = file.tell() // ID_BYTES if file else 0
+
+    def is_full() -> bool:
+        return lexicon.holds_over(runs.RUN_TOKENS)
+
+    def renumber(span: slice, numbers: NDArray[np.int32]) -> None:
+        if file:
+            _renumber(file, origin + span.start, origin + span.stop, numbers)
+
+    for blocks in source.runs(lexicon, threads, is_full):
+        for ids in blocks:
+            take(ids)
+            size += len(ids)
+        if spilled or is_full():
+            spilled.add(lexicon, size)
+    return spilled.merge(renumber) if spilled else TokenCounts.of(lexicon)
+
+
+def _renumber(file: IO[bytes], start: int, stop: int, numbers: NDArray[np.int32]) -> None:
+    new_ids = np.pad(numbers.astype(np.uint32) + FIRST_WORD_ID, (FIRST_WORD_ID, 0))
+    for ids in read_ids(file, start, stop):
+        file.seek(start * ID_BYTES)
+        file.write((new_ids.take(ids & (START_FLAG - 1)) | ids & START_FLAG).data)
+        start += len(ids)

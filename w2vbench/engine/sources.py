@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-import os
-import stat
-import time
+import codecs
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import cycle, islice
-from typing import IO, Any, Protocol
+from itertools import chain, cycle, islice
+from typing import IO, Any, Protocol, Union
 
 import numpy as np
 
-from w2vbench._encode import Lexicon, SentenceEncoder, TextEncoder, cut_sentences
+from w2vbench._encode import START_FLAG, Lexicon, SentenceEncoder, TextEncoder, cut_sentences
 from w2vbench.arrays import Ids
 from w2vbench.backends.threads import ordered_map
-from w2vbench.engine.files import BOM, FilePath, open_text
+from w2vbench.engine.corpus_files import file_stamp
+from w2vbench.engine.files import BOM, FilePath, open_file, open_text
+
+Text = Union[str, list[Union[bytes, memoryview]]]  # the parts of a list are UTF-8
 
 BLOCK_CHARACTERS = 1 << 20
 BLOCK_IDS = 1 << 17
-MAX_TEXT_THREADS = 4  # with more, the thread that reads the file is the limit
+MAX_TEXT_THREADS = 12  # with more, the thread that reads the file is the limit
 
 
 class Source(Protocol):
@@ -47,28 +48,81 @@ class TextSource:
     prepare: Callable[[str], str] | None = None  # rewrites the text, in pieces of whole tokens
 
     def blocks(self, lexicon: Lexicon, threads: int) -> Iterator[Ids]:
+        return chain.from_iterable(self.runs(lexicon, threads, lambda: False))
+
+    def runs(
+        self, lexicon: Lexicon, threads: int, is_full: Callable[[], bool]
+    ) -> Iterator[Iterator[Ids]]:
+        """Yield the blocks in runs, each of which ends soon after `is_full()` holds.
+
+        Between two runs the lexicon has all their counts, and may `forget`.
+        """
+        texts = iter(self._texts())
+        sentence = _OpenSentence(self.longest_sentence, self.longest_sentence or 0)
+
+        def run(first: Text) -> Iterator[Text]:
+            yield first
+            while not is_full() and (text := next(texts, None)) is not None:
+                yield text
+
+        for first in texts:
+            yield self._encode(run(first), lexicon, min(threads, MAX_TEXT_THREADS), sentence)
+
+    def _encode(
+        self, texts: Iterable[Text], lexicon: Lexicon, threads: int, sentence: _OpenSentence
+    ) -> Iterator[Ids]:
         # Encoders take turns, so each meets its blocks in order, and ids follow first appearance.
         # One more than there are threads keeps those busy while this one finishes a block.
-        threads = min(threads, MAX_TEXT_THREADS)
         encoders = [TextEncoder(lexicon) for _ in range(threads + 1)]
 
-        def split(work: tuple[TextEncoder, str]) -> tuple[TextEncoder, Ids]:
+        def split(work: tuple[TextEncoder, Text]) -> tuple[TextEncoder, Ids]:
             encoder, text = work
             if self.prepare:
+                assert isinstance(text, str)
                 text = self.prepare(text)
             return encoder, encoder.split(text, self.lines_are_sentences)
 
-        length = self.longest_sentence or 0
         with ThreadPoolExecutor(threads, "w2vbench-encode") as pool:
-            work = zip(cycle(encoders), self._texts())
-            for encoder, ids in ordered_map(pool, split, work, ahead=len(encoders)):
-                encoder.finish(ids)
-                if self.longest_sentence:
-                    length = cut_sentences(ids, self.longest_sentence, length)
+            for encoder, ids in ordered_map(pool, split, zip(cycle(encoders), texts), threads + 1):
+                try:
+                    encoder.finish(ids)
+                except UnicodeDecodeError:
+                    deque(self._decoded_texts(), maxlen=0)  # which names the file and the line
+                    raise
+                sentence.go_on(ids, encoder.ends_line)
                 yield ids
+        for encoder in encoders:
+            encoder.report_counts()
 
-    def _texts(self) -> Iterator[str]:
+    def _texts(self) -> Iterator[Text]:
         """Yield the text in pieces that end with a whole token."""
+        is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
+        if is_utf8 and self.prepare is None and self.line_limit is None:
+            return self._utf8_texts()
+        return self._decoded_texts()
+
+    def _utf8_texts(self) -> Iterator[Text]:
+        """Leave the bytes to the encoders, since decoding would keep all but one thread waiting."""
+        parts: list[bytes | memoryview] = []
+        size = 0
+        for path in self.paths:
+            with open_file(path, "rb") as file:
+                parts.append(b"\n")
+                piece = file.read(3).removeprefix(BOM.encode()) or file.read(1)
+                while piece:
+                    size += len(piece)
+                    if size >= BLOCK_CHARACTERS and (cut := _late_space(piece)) >= 0:
+                        yield [*parts, memoryview(piece)[:cut]]
+                        parts, size = [memoryview(piece)[cut:]], len(piece) - cut
+                    else:
+                        parts.append(piece)
+                    piece = file.read(BLOCK_CHARACTERS)
+            if size >= BLOCK_CHARACTERS:
+                yield parts
+                parts, size = [], 0
+        yield parts
+
+    def _decoded_texts(self) -> Iterator[str]:
         for path in self.paths:
             with open_text(path, self.encoding) as file:
                 pieces = _pieces(file, self.line_limit)
@@ -83,8 +137,28 @@ class TextSource:
                 yield "".join(held)
 
     def version(self, user_steps: int) -> Hashable | None:
-        stamps = tuple(map(_file_stamp, self.paths))
+        stamps = tuple(map(file_stamp, self.paths))
         return None if None in stamps else stamps
+
+
+@dataclass
+class _OpenSentence:
+    """Carries a sentence, or the line break after it, from one block to the next."""
+
+    longest: int | None
+    length: int
+    has_ended: bool = False
+
+    def go_on(self, ids: Ids, ends_line: bool) -> None:
+        if self.has_ended:
+            ids[:1] |= START_FLAG
+        self.has_ended = ends_line or (self.has_ended and not len(ids))
+        if self.longest:
+            self.length = cut_sentences(ids, self.longest, self.length)
+
+
+def _late_space(piece: bytes) -> int:
+    return next((place for space in b" \n\t\r" if (place := piece.rfind(space)) >= 0), -1)
 
 
 def _pieces(file: IO[str], line_limit: int | None) -> Iterator[str]:
@@ -92,18 +166,6 @@ def _pieces(file: IO[str], line_limit: int | None) -> Iterator[str]:
         return iter(lambda: file.read(BLOCK_CHARACTERS), "")
     lines = islice(file, line_limit)
     return iter(lambda: "".join(islice(lines, 1000)), "")
-
-
-def _file_stamp(path: FilePath) -> Hashable | None:
-    try:
-        status = os.stat(path)
-    except OSError:  # such as a URL; opening it will tell
-        return None
-    # A second write within one tick of the file system's clock would leave the same stamp.
-    tick = 0.05 if status.st_ctime_ns % 10**9 else 2
-    if not stat.S_ISREG(status.st_mode) or abs(time.time() - status.st_ctime) < tick:
-        return None
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 class SentenceSource:
