@@ -1,12 +1,16 @@
 """What the project's commands share: training options, and one-line errors."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NoReturn
+
+from w2vbench.engine.files import FilePath
 
 # name, type, default, help
 TRAINING_OPTIONS: list[tuple[str, type, float, str]] = [
@@ -56,10 +60,13 @@ def training_settings(arguments: argparse.Namespace, **defaults: float) -> dict[
     }
 
 
-def check_output(path: Path) -> None:
-    """Check an output before the work, so that none is lost."""
+def check_output(output: FilePath, inputs: Iterable[FilePath | None] = ()) -> None:
+    """Check before the work that an output can be written, and that it is none of the inputs."""
+    path = Path(output)
     if path.is_dir() or not path.parent.is_dir():
         raise OSError(f"cannot write {path}: it must be a file in a folder that exists")
+    if path.resolve() in {Path(other).resolve() for other in inputs if other}:
+        raise ValueError(f"{path} is named twice, and writing it would overwrite the other")
 
 
 def run_command(program: str, command: Callable[[], None]) -> int:

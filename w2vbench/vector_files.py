@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import w2vbench
 from w2vbench.engine.files import FilePath
+from w2vbench.engine.paths import suffix_of as suffix_of
 
 FORMAT_BY_SUFFIX = {
     ".txt": "text",
@@ -19,7 +19,6 @@ FORMAT_BY_SUFFIX = {
     ".model": "gensim",
 }
 FORMATS = sorted(set(FORMAT_BY_SUFFIX.values()))
-COMPRESSED = (".gz", ".bz2", ".xz")
 FORMATS_HELP = (
     "A file's suffix gives its format: .txt and .vec are word2vec text (GloVe too), .bin is "
     "word2vec binary, .safetensors holds no pickle, .kv and .model are gensim's own. "
@@ -54,11 +53,6 @@ class VectorFile:
             limit=most,
             allow_numbers_in_keys=self.allow_numbers_in_keys,
         )
-
-
-def suffix_of(path: str) -> str:
-    name = Path(path.lower())
-    return Path(name.stem).suffix if name.suffix in COMPRESSED else name.suffix
 
 
 def format_of(path: str, given: str | None, option: str) -> str:

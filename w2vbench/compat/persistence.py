@@ -12,11 +12,11 @@ from typing import IO, Any, ClassVar, TypeVar
 import gensim.models
 import gensim.utils
 import numpy as np
-import smart_open
 
 from w2vbench.compat.unpickling import AllowListUnpickler, ForbiddenPickleError
 from w2vbench.engine.atomic import local_path, staged
 from w2vbench.engine.files import FilePath, open_file
+from w2vbench.engine.paths import open_any
 
 Self = TypeVar("Self", bound="SavedAsGensim")
 
@@ -134,7 +134,7 @@ def _mark_set(main: Path) -> None:
     files = list(main.parent.iterdir())
     mark = SET_MARK + secrets.token_hex(16).encode()
     for path in files if len(files) > 1 else []:
-        with smart_open.open(path, "ab") as file:
+        with open_any(path, "ab") as file:
             file.write(mark)
 
 

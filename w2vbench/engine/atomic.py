@@ -12,15 +12,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import smart_open
-
 from w2vbench.backports import zip
 from w2vbench.engine.files import FilePath
+from w2vbench.engine.paths import is_local, open_any
 
 
 def local_path(target: Any) -> Path | None:
     """Return the path of a regular file, old or new; None for an open file, a URL or a device."""
-    if not isinstance(target, (str, os.PathLike)) or "://" in os.fspath(target):
+    if not is_local(target):
         return None
     path = Path(target).expanduser()
     return None if path.exists() and not path.is_file() else path
@@ -59,13 +58,13 @@ def write_file(target: FilePath | IO[bytes], append: bool = False) -> Iterator[I
     mode = "ab" if append else "wb"
     path = local_path(target)
     if path is None:
-        with smart_open.open(target, mode) as file:
+        with open_any(target, mode) as file:
             yield file
         return
     with staged(path) as temporary:
         if append and path.exists():
             shutil.copyfile(path, temporary)
-        with smart_open.open(temporary, mode) as file:
+        with open_any(temporary, mode) as file:
             yield file
 
 

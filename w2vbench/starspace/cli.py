@@ -6,12 +6,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, takewhile
-from pathlib import Path
 from typing import Any
 
 from w2vbench.backports import zip
 from w2vbench.command_line import Parser, check_output, run_command
 from w2vbench.engine.files import BOM, open_text
+from w2vbench.engine.paths import suffix_of
 from w2vbench.starspace.flags import Flags, flags_help, parse_flags
 from w2vbench.starspace.model import MOST_PAIRS, Hits, StarSpace
 from w2vbench.starspace.predictions import write_predictions
@@ -55,12 +55,13 @@ def main(argv: Sequence[str]) -> int:
 
 def _train(flags: Flags) -> None:
     options, path = flags.options, flags.options["model"]
-    if _is_tsv(path):
+    if suffix_of(path) == ".tsv":
         raise ValueError(f"-model must not end in .tsv, because train adds that: {path}")
     files = [options["trainFile"]]
     if options["compressFile"]:
         files = [f"{files[0]}{number:02}.gz" for number in range(options["numGzFile"])]
-    _check_outputs([path, f"{path}.tsv"], [*files, options["validationFile"]])
+    for output in (path, f"{path}.tsv"):
+        check_output(output, [*files, options["validationFile"]])
     if options["initModel"]:
         model = _load(options["initModel"], flags)
     else:
@@ -100,7 +101,7 @@ def _test(flags: Flags) -> None:
     output, basedoc = options["predictionFile"], options["basedoc"] or None
     known_files = options["knownFiles"].split(",") if options["knownFiles"] else []
     if output:
-        _check_outputs([output], [options["testFile"], options["model"], basedoc, *known_files])
+        check_output(output, [options["testFile"], options["model"], basedoc, *known_files])
     model = _load(options["model"], flags)
     task = _task(model, flags, options["testFile"])
     exam = model.exam(task, basedoc, known_files)
@@ -148,12 +149,8 @@ COMMANDS: dict[str, tuple[Callable[..., None], tuple[str, ...], int]] = {
 }
 
 
-def _is_tsv(path: str) -> bool:
-    return path.lower().endswith((".tsv", ".tsv.gz", ".tsv.bz2", ".tsv.xz"))
-
-
 def _load(path: str, flags: Flags) -> StarSpace:
-    if _is_tsv(path):
+    if suffix_of(path) == ".tsv":
         defaults = {name: value for name, value in flags.defaults.items() if name != "dim"}
         return StarSpace.load_tsv(path, **defaults | flags.settings)
     model = StarSpace.load(path)
@@ -168,14 +165,6 @@ def _task(model: StarSpace, flags: Flags, files: Any) -> Task:
     if options["fileFormat"]:
         fields["file_format"] = options["fileFormat"]
     return model.task_like_first(None, file=files, **fields)
-
-
-def _check_outputs(outputs: Iterable[str], inputs: Iterable[str | None]) -> None:
-    taken = {Path(path).resolve() for path in inputs if path}
-    for path in map(Path, outputs):
-        check_output(path)
-        if path.resolve() in taken:
-            raise ValueError(f"writing {path} would overwrite an input")
 
 
 def _count(text: str) -> int:
