@@ -7,6 +7,9 @@ from glob import glob
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
+PORTABLE = ["native", "encode", "rows", "vector_records", "bags"]
+PER_LEVEL = ["train", "softmax", "search", "starspace"]
+
 AVX2 = ["-mavx2", "-mfma", "-mbmi2", "-mprfchw"]
 SIMD_FLAGS = {"baseline": []}
 if platform.machine().lower() in ("x86_64", "amd64"):
@@ -21,9 +24,12 @@ DIRECTIVES = {
     "auto_pickle": False,
 }
 
+# Cython's own support code, which would otherwise be more than half of every extension.
+SUPPORT = Extension("w2vbench._cyutility", ["_cyutility.c"], extra_compile_args=["-g0"])
+
 
 def extension(name: str, source: str, flags: list[str]) -> Extension:
-    module = Extension(
+    return Extension(
         f"w2vbench._{name}",
         [f"cython_kernels/{source}.pyx"],
         include_dirs=["cython_kernels"],
@@ -31,24 +37,28 @@ def extension(name: str, source: str, flags: list[str]) -> Extension:
         # Python's own flags turn on -fwrapv, which keeps loops from being optimised.
         extra_compile_args=["-O3", "-g0", "-fno-wrapv", "-fno-math-errno", *flags],
     )
-    # A folder for each, because one source makes several modules.
-    return cythonize(
-        module,
-        build_dir=f"build/cython/{name}",
-        include_path=["cython_kernels"],
-        compiler_directives=DIRECTIVES,
-    )[0]
 
 
-PORTABLE = ["native", "encode", "rows", "vector_records", "bags"]
-PER_LEVEL = ["train", "softmax", "search", "starspace"]
+# A folder for each level, because one source makes several modules.
+FOLDERS = {
+    level: [extension(f"{name}_{level}", name, flags) for name in PER_LEVEL]
+    for level, flags in SIMD_FLAGS.items()
+}
+FOLDERS["portable"] = [SUPPORT, *(extension(name, name, []) for name in PORTABLE)]
 
-setup(
-    ext_modules=[extension(name, name, []) for name in PORTABLE]
-    + [
-        extension(f"{name}_{level}", name, flags)
-        for name in PER_LEVEL
-        for level, flags in SIMD_FLAGS.items()
-    ],
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    setup(
+        ext_modules=[
+            module
+            for folder, modules in FOLDERS.items()
+            for module in cythonize(
+                modules,
+                build_dir=f"build/cython/{folder}",
+                include_path=["cython_kernels"],
+                compiler_directives=DIRECTIVES,
+                shared_utility_qualified_name=SUPPORT.name,
+                nthreads=min(os.cpu_count() or 1, len(modules)),
+            )
+        ],
+        options={"build_ext": {"parallel": os.cpu_count()}},
+    )
