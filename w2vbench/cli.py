@@ -19,13 +19,13 @@ from w2vbench.command_line import (
 )
 from w2vbench.engine.corpus_files import ENCODED_SUFFIX, find_files
 from w2vbench.engine.files import BOM
+from w2vbench.engine.paths import suffix_of
 from w2vbench.vector_files import (
     FORMATS,
     FORMATS_HELP,
     VectorFile,
     format_of,
     save_vectors,
-    suffix_of,
 )
 
 CORPUS_HELP = "a text file with one sentence a line, compressed or not; a folder; or a pattern"
@@ -131,9 +131,7 @@ def _train(arguments: argparse.Namespace) -> None:
 
 
 def _check_not_in_corpus(output: Path, corpus: list[str]) -> None:
-    files = find_files(corpus)
-    if output.exists() and any(map(output.samefile, files)):
-        raise ValueError(f"the vectors would overwrite the corpus {output}")
+    check_output(output, find_files(corpus))
     for folder in filter(Path.is_dir, map(Path, corpus)):
         if folder.resolve() in output.resolve().parents:
             raise ValueError(f"{output} would become a part of the corpus {folder}")

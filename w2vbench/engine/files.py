@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, Union
 
-import smart_open
+from w2vbench.engine.paths import open_any
 
 FilePath = Union[str, os.PathLike[str]]
 
@@ -33,7 +33,7 @@ def decode_error(error: UnicodeDecodeError, place: str, options: str = "") -> Fi
 @contextmanager
 def open_file(path: FilePath, mode: str, **options: Any) -> Iterator[IO[Any]]:
     """Open a file for reading; its suffix says how it is compressed."""
-    with smart_open.open(path, mode, **options) as file:
+    with open_any(path, mode, **options) as file:
         try:
             yield file
         except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:

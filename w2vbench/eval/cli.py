@@ -39,7 +39,9 @@ def _task(parser: Parser, arguments: argparse.Namespace) -> str:
         used = [name for name in names if vars(arguments)[name] not in (None, [])]
         return ["--" + name.replace("_", "-") for name in used]
 
-    training = given(*PLAN_OPTIONS, "suite", "peer", "runs")
+    training = given(*PLAN_OPTIONS, "suite", "peer", "runs", "scheduler")
+    if arguments.vectors and arguments.corpus:
+        parser.error("--corpus takes one path or quoted pattern, and no files of vectors beside it")
     if arguments.vectors and training:
         parser.error(f"{training[0]} is for training, and cannot be used with files of vectors")
     if arguments.suite and given(*PLAN_OPTIONS):
@@ -48,6 +50,8 @@ def _task(parser: Parser, arguments: argparse.Namespace) -> str:
         arguments.save_baseline and 0 <= arguments.tolerance < math.inf
     ):
         parser.error("--tolerance needs --save-baseline, and must be finite and not negative")
+    if arguments.scheduler is not None and given("check", "save_baseline"):
+        parser.error("a baseline holds one machine's figures, so it cannot go with --scheduler")
     if arguments.restrict_vocab < 0:
         parser.error("--restrict-vocab must not be negative")
     if arguments.vectors:
@@ -62,7 +66,7 @@ def _task(parser: Parser, arguments: argparse.Namespace) -> str:
 def _parser() -> Parser:
     parser = Parser(
         prog=PROGRAM,
-        usage="%(prog)s [VECTORS ... | --corpus FILE | --suite FILE] [options]",
+        usage="%(prog)s [VECTORS ... | --corpus PATH | --suite FILE] [options]",
         description="Score and compare files of word vectors. Or, with no such file, train with "
         "w2vbench and with gensim at the same settings, and compare speed, memory and quality.",
         epilog=FORMATS_HELP,
@@ -128,9 +132,10 @@ def _add_plan_options(parser: Parser) -> None:
     add = parser.add_argument_group("what to train").add_argument
     add(
         "--corpus",
-        metavar="FILE",
-        help="a text file with one sentence a line, compressed or not, or 'text8' to download "
-        f"that corpus (default: {DEMONSTRATION_EPOCHS} epochs on small samples in gensim's wheel)",
+        metavar="PATH",
+        help="a text file with one sentence a line, compressed or not; a folder, a quoted pattern "
+        "or an encoded corpus; or 'text8' to download that corpus "
+        f"(default: {DEMONSTRATION_EPOCHS} epochs on small samples in gensim's wheel)",
     )
     add(
         "--models",
@@ -140,7 +145,7 @@ def _add_plan_options(parser: Parser) -> None:
         help=f"of {', '.join(RECIPES)} (default: the first two)",
     )
     add("--libraries", nargs="+", choices=LIBRARIES, help="(default: both)")
-    add("--sources", nargs="+", choices=SOURCES, help="(default: both)")
+    add("--sources", nargs="+", choices=SOURCES, help="(default: the first two)")
     add("--seeds", type=int, metavar="N", help="train with N seeds, and report their spread")
     add(
         "--peer",
@@ -155,3 +160,4 @@ def _add_plan_options(parser: Parser) -> None:
         metavar="FOLDER",
         help="keep finished runs here, and use them again (default for NAME.toml: NAME.runs)",
     )
+    add("--scheduler", metavar="ADDRESS", help="spread the runs over this Dask cluster's workers")

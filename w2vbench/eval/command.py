@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ from typing import Any
 from w2vbench.backends.machine import simd_level
 from w2vbench.command_line import check_output, training_settings
 from w2vbench.engine.atomic import write_file
+from w2vbench.engine.corpus_files import files_at
 from w2vbench.eval import gate
 from w2vbench.eval.baseline import Baseline, Check
 from w2vbench.eval.comparison import train
@@ -90,7 +92,7 @@ def _is_demonstration(arguments: Namespace) -> bool:
 def _plan(arguments: Namespace) -> tuple[Plan, list[str] | None]:
     names = None
     if arguments.suite:
-        plan, names = read_suite(arguments.suite, arguments.data_dir)
+        plan, names = read_suite(arguments.suite, arguments.data_dir, bool(arguments.peer))
     else:
         corpus = arguments.corpus
         defaults = {} if corpus else {"epochs": DEMONSTRATION_EPOCHS}
@@ -98,7 +100,7 @@ def _plan(arguments: Namespace) -> tuple[Plan, list[str] | None]:
             name: vars(arguments)[name] for name in ("models", "libraries", "sources", "seeds")
         }
         plan = Plan(
-            {Path(corpus).name if corpus else "Wikipedia and news samples": corpus},
+            {(Path(corpus).name or corpus) if corpus else "Wikipedia and news samples": corpus},
             settings=training_settings(arguments, **defaults),
             **{name: value for name, value in options.items() if value is not None},
         )
@@ -118,13 +120,12 @@ def _unused(name: str, taken: Iterable[str]) -> str:
 def _check_outputs(arguments: Namespace, plan: Plan | None) -> None:
     """Check before the work that every output can be written, and that none is an input."""
     inputs = [*arguments.vectors, *(arguments.pairs or []), *(arguments.analogies or [])]
-    inputs += [arguments.suite, arguments.check, *(plan.corpora.values() if plan else [])]
-    taken = {Path(path).resolve() for path in inputs if path}
+    inputs += [arguments.suite, arguments.check]
+    for corpus in filter(None, plan.corpora.values() if plan else []):
+        inputs += files_at(os.fspath(corpus))
     for path in filter(None, map(vars(arguments).get, (*REPORT_FORMATS, "save_baseline"))):
-        check_output(path)
-        if path.resolve() in taken:
-            raise ValueError(f"{path} is named twice, and would be overwritten")
-        taken.add(path.resolve())
+        check_output(path, inputs)
+        inputs.append(path)
     if arguments.save_baseline and arguments.save_baseline.exists():
         Baseline.load(arguments.save_baseline)  # nothing but a baseline is replaced
     if arguments.html:
@@ -148,11 +149,10 @@ def _measure(arguments: Namespace, plan: Plan | None, set_names: list[str] | Non
     # A check of kept runs would pass whatever had become of the trainer.
     if arguments.suite and not (runs or arguments.check):
         runs = arguments.suite.with_suffix(".runs")
-    training = train(plan, runs, _announce)
+    training = train(plan, runs, _announce, arguments.scheduler)
     _announce("scoring")
-    return Report(
-        evaluate(training.vectors, sets, references=training.references, **options), training
-    )
+    evaluation = evaluate(training.vectors, sets, references=training.references, **options)
+    return Report(evaluation, training, machine=training.machine)
 
 
 def _vector_files(arguments: Namespace) -> dict[str, VectorFile]:

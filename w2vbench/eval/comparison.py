@@ -7,16 +7,17 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pooch
 
-from w2vbench import KeyedVectors
-from w2vbench.backends.machine import usable_cores
+from w2vbench import KeyedVectors, encode_corpus
+from w2vbench.engine.corpus_files import ENCODED_SUFFIX
 from w2vbench.engine.files import FilePath
 from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.grouping import group_by
@@ -24,7 +25,10 @@ from w2vbench.eval.machine import describe_machine
 from w2vbench.eval.peers import MODEL_PLACEHOLDERS, placeholders
 from w2vbench.eval.plan import DEFAULT_MODELS, DEFAULTS, RECIPES, Plan, Recipe
 from w2vbench.eval.quality import Score, score_vectors
-from w2vbench.eval.trial import VECTORS, Measurement, Trial, is_finished, run_trial
+from w2vbench.eval.trial import HOST, VECTORS, Measurement, Trial, is_finished, run_trial
+
+if TYPE_CHECKING:
+    from w2vbench.eval.remote import Cluster
 
 MODELS = {name: RECIPES[name].settings for name in DEFAULT_MODELS}
 LEAST_SHARE_READ = 0.98
@@ -43,6 +47,7 @@ class Result:
     skipped_text: bool  # gensim's corpus_file drops parts of long lines
     scores: dict[str, Score]
     speed_up: float | None = None  # over gensim's faster run
+    host: str | None = None  # where a cluster made the run
 
     @property
     def label(self) -> str:
@@ -60,6 +65,7 @@ class Training:
     results: list[Result]
     vectors: dict[str, list[KeyedVectors]]  # by `Result.name`, one for each seed
     references: dict[str, str]  # gensim's twin of each, or else the first
+    machine: dict[str, Any] = field(default_factory=describe_machine)  # that trained
 
     def by_trainer(self) -> list[list[Result]]:
         """Return the runs that differ only in their seeds."""
@@ -73,29 +79,47 @@ class Training:
         ]
 
 
+class _Step(NamedTuple):
+    model: str
+    variant: str
+    trial: Trial
+    folder: Path
+    description: str
+
+
 def train(
-    plan: Plan, runs: FilePath | None = None, announce: Callable[[str], object] = lambda step: None
+    plan: Plan,
+    runs: FilePath | None = None,
+    announce: Callable[[str], object] = lambda step: None,
+    scheduler: str | None = None,
 ) -> Training:
-    """Train all that a plan asks for. Runs kept in the folder `runs` are not made again."""
-    settings = _with_cores(DEFAULTS | dict(plan.settings))
-    training = Training(", ".join(plan.corpora), settings, [], {}, {})
+    """Train all that a plan asks for, here or on the workers of the Dask `scheduler`.
+
+    Runs kept in the folder `runs` are not made again.
+    """
     vectors = {}
-    # Vectors are mapped from their files, which on POSIX outlast the folder.
-    with tempfile.TemporaryDirectory() as scratch:
-        copy = Path(scratch, "corpus.txt")
-        for corpus, source in plan.corpora.items():
-            write_corpus(None if source is None else os.fspath(source), plan.encoding, copy)
-            digest = pooch.file_hash(copy)
-            for model, variant, trial in _trials(plan, copy):
-                variant = f"{variant} on {corpus}".strip() if len(plan.corpora) > 1 else variant
-                folder = Path(runs or scratch, _folder_name(model, replace(trial, corpus=digest)))
-                seed = f", seed {trial.settings['seed']}" * (plan.seeds > 1)
-                step = "already trained" if is_finished(folder) else "training"
-                label = f"{model} {variant}".strip()
-                announce(f"{step} {label} with {trial.library} ({trial.source}{seed})")
-                measured = run_trial(trial, folder)
-                trained = KeyedVectors.load_safetensors(folder / VECTORS, "r")
-                result = _result(corpus, model, variant, trial, measured, trained)
+    with ExitStack() as stack:
+        cluster = None
+        if scheduler is not None:
+            from w2vbench.eval.remote import connect
+
+            cluster = stack.enter_context(connect(scheduler))
+        machine = cluster.machine if cluster else describe_machine()
+        settings = _with_cores(DEFAULTS | dict(plan.settings), machine)
+        training = Training(", ".join(plan.corpora), settings, [], {}, {}, machine)
+        # Vectors are mapped from their files, which on POSIX outlast the folder.
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        for corpus in plan.corpora:
+            steps = _prepare(plan, corpus, scratch, Path(runs or scratch), machine)
+            if cluster:
+                _run_on(cluster, steps, plan.has_rivals, announce)
+            for step in steps:
+                if not cluster:
+                    state = "already trained" if is_finished(step.folder) else "training"
+                    announce(f"{state} {step.description}")
+                measured = run_trial(step.trial, step.folder)
+                trained = KeyedVectors.load_safetensors(step.folder / VECTORS, "r")
+                result = _result(corpus, step, measured, trained)
                 training.results.append(result)
                 vectors[id(result)] = trained
     training.results.sort(key=lambda run: run.library in plan.peers)
@@ -111,18 +135,59 @@ def train(
     return training
 
 
-def _with_cores(settings: dict[str, Any]) -> dict[str, Any]:
-    return settings | {"workers": usable_cores()} if settings["workers"] == -1 else settings
+def _with_cores(settings: dict[str, Any], machine: dict[str, Any]) -> dict[str, Any]:
+    return settings | {"workers": machine["cores"]} if settings["workers"] == -1 else settings
 
 
-def _trials(plan: Plan, corpus: Path) -> Iterator[tuple[str, str, Trial]]:
+def _prepare(
+    plan: Plan, corpus: str, scratch: Path, runs: Path, machine: dict[str, Any]
+) -> list[_Step]:
+    """Write a corpus in the forms that its runs read, and return those runs."""
+    source, text = plan.corpora[corpus], scratch / "corpus.txt"
+    write_corpus(None if source is None else os.fspath(source), plan.encoding, text)
+    digest, steps = pooch.file_hash(text), []
+    for model, variant, trial in _trials(plan, text, machine):
+        variant = f"{variant} on {corpus}".strip() if len(plan.corpora) > 1 else variant
+        folder = runs / _folder_name(model, replace(trial, corpus=digest), machine)
+        label, seed = f"{model} {variant}".strip(), f", seed {trial.settings['seed']}"
+        description = f"{label} with {trial.library} ({trial.source}{seed * (plan.seeds > 1)})"
+        steps.append(_Step(model, variant, trial, folder, description))
+    if "encoded" in plan.sources:
+        encode_corpus(text, text.with_suffix(ENCODED_SUFFIX))
+    return steps
+
+
+def _run_on(
+    cluster: Cluster, steps: list[_Step], has_rivals: bool, announce: Callable[[str], object]
+) -> None:
+    """A ratio needs both its sides from one machine, so rivals are sent, and redone, together."""
+    heats = group_by(steps, lambda step: (step.model, step.variant) if has_rivals else step.folder)
+    left = []
+    for heat in heats.values():
+        if all(is_finished(step.folder) for step in heat) and len(set(map(_host, heat))) == 1:
+            for step in heat:
+                announce(f"already trained {step.description}")
+        else:
+            left.append({step.folder: step.trial for step in heat})
+    described = {step.folder: step.description for step in steps}
+    if left:
+        announce(f"training {sum(map(len, left))} runs on the cluster")
+        cluster.run(left, lambda folder, host: announce(f"trained {described[folder]} on {host}"))
+
+
+def _host(step: _Step) -> str | None:
+    return (step.folder / HOST).read_text("utf-8") if (step.folder / HOST).exists() else None
+
+
+def _trials(plan: Plan, text: Path, machine: dict[str, Any]) -> Iterator[tuple[str, str, Trial]]:
     """Yield the trainers in turn for each seed, so that a slow spell of the machine hits all."""
     for variant, common in plan.grid():
         for seed in range(common["seed"], common["seed"] + plan.seeds):
             for model, library, source in _trainers(plan):
                 recipe = RECIPES.get(model, Recipe({}))
-                settings = _with_cores(common) | {"seed": seed} | recipe.settings
+                settings = _with_cores(common, machine) | {"seed": seed} | recipe.settings
                 command = plan.peers.get(library, "")
+                corpus = text.with_suffix(ENCODED_SUFFIX) if source == "encoded" else text
                 trial = Trial(library, source, str(corpus), settings, recipe.product, command)
                 yield model, variant, trial
 
@@ -138,7 +203,8 @@ def _trainers(plan: Plan) -> list[tuple[str, str, str]]:
         if RECIPES[model].gensim_has_it:
             found += product([model], plan.libraries, plan.sources)
         else:
-            found.append((model, "w2vbench", "corpus_file"))
+            source = "encoded" if "encoded" in plan.sources else "corpus_file"
+            found.append((model, "w2vbench", source))
     return list(dict.fromkeys(found))
 
 
@@ -151,20 +217,14 @@ def _peer_models(command: str, models: list[str]) -> list[str]:
     return [m for m in usual if "hs" in used or "hs" not in RECIPES[m].settings] or ["peer"]
 
 
-def _folder_name(model: str, trial: Trial) -> str:
+def _folder_name(model: str, trial: Trial, machine: dict[str, Any]) -> str:
     """Name a run by all that its result depends on. `trial.corpus` is the text's checksum."""
-    identity = json.dumps([asdict(trial), describe_machine()], sort_keys=True)
+    identity = json.dumps([asdict(trial), machine], sort_keys=True)
     return f"{model}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
 
 
-def _result(
-    corpus: str,
-    model: str,
-    variant: str,
-    trial: Trial,
-    measured: Measurement,
-    vectors: KeyedVectors,
-) -> Result:
+def _result(corpus: str, step: _Step, measured: Measurement, vectors: KeyedVectors) -> Result:
+    model, variant, trial, *_ = step
     words = measured.corpus_words * trial.settings["epochs"]
     knows_epochs = not trial.command or "epochs" in placeholders(trial.command)
     return Result(
@@ -172,6 +232,7 @@ def _result(
         words_per_second=words / measured.seconds if knows_epochs else None,
         skipped_text=(measured.words_read or words) < LEAST_SHARE_READ * words,
         scores=score_vectors(vectors.index_to_key, vectors.vectors),
+        host=_host(step),
     )
 
 

@@ -2,25 +2,40 @@
 
 from __future__ import annotations
 
-import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
-from w2vbench.engine.files import BOM, open_text
+from w2vbench.engine.files import BOM, FilePath, open_text
+from w2vbench.engine.saved_corpus import EncodedSource, text_source
 
 WIKIPEDIA_SAMPLE = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
 NEWS_SAMPLE = "lee_background.cor"
 
 
 def write_corpus(name: str | None, encoding: str, target: Path) -> None:
-    """Write the file at `name`, or gensim's download `text8`, or for None the bundled samples."""
+    """Write any `corpus_file`, or gensim's download `text8`, or for None the bundled samples."""
     if name is None:
         _write_bundled(target)
     elif name == "text8" and not Path(name).exists():
         _write_text8(target)
+    elif isinstance(source := text_source(name, encoding), EncodedSource):
+        with target.open("wb") as file:
+            file.writelines(source.encoded.spell())
     else:
-        with open_text(name, encoding) as source, target.open("w", encoding="utf-8") as file:
-            file.write(source.read(1).removeprefix(BOM))
-            shutil.copyfileobj(source, file)
+        _join_files(source.paths, encoding, target)
+
+
+def _join_files(paths: Iterable[FilePath], encoding: str, target: Path) -> None:
+    last = "\n"
+    with target.open("w", encoding="utf-8") as joined:
+        for path in paths:
+            if not last.endswith("\n"):  # a file's end is a sentence's end
+                joined.write(last := "\n")
+            with open_text(path, encoding) as file:
+                text = file.read(2).removeprefix(BOM)
+                while text:
+                    joined.write(last := text)
+                    text = file.read(1 << 20)
 
 
 def _write_bundled(target: Path) -> None:

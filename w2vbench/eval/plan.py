@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from w2vbench.backports import zip
 from w2vbench.command_line import TRAINING_OPTIONS
+from w2vbench.engine.corpus_files import files_at
 from w2vbench.engine.files import FilePath, read_text
 from w2vbench.eval.peers import check_peer
 
@@ -40,7 +41,8 @@ RECIPES = {
 } | {"ppmi-svd": Recipe({"negative": 1, "epochs": 1}, "ppmi")}
 DEFAULT_MODELS = tuple(_CONTEXTS)
 LIBRARIES = ("w2vbench", "gensim")
-SOURCES = ("corpus_file", "iterable")
+USUAL_SOURCES = ("corpus_file", "iterable")
+SOURCES = (*USUAL_SOURCES, "encoded")  # the last is tokenised once, before any clock starts
 DEFAULTS: dict[str, Any] = {name: default for name, _, default, _ in TRAINING_OPTIONS}
 SETTING_TYPES = {name: kind for name, kind, _, _ in TRAINING_OPTIONS} | {
     "cbow_mean": int,
@@ -54,11 +56,11 @@ SETTING_TYPES = {name: kind for name, kind, _, _ in TRAINING_OPTIONS} | {
 class Plan:
     """Every model is trained on every corpus, at every combination of the listed settings."""
 
-    corpora: Mapping[str, FilePath | None]  # by name: a file, "text8", or None for the samples
+    corpora: Mapping[str, FilePath | None]  # by name: a path, "text8", or None for the samples
     models: Sequence[str] = DEFAULT_MODELS
     settings: Mapping[str, Any] = field(default_factory=dict)  # each a value, or a list to sweep
     libraries: Sequence[str] = LIBRARIES
-    sources: Sequence[str] = SOURCES
+    sources: Sequence[str] = USUAL_SOURCES
     peers: Mapping[str, str] = field(default_factory=dict)  # commands by name
     seeds: int = 1  # so many, counting up from the setting `seed`
     encoding: str = "utf-8"
@@ -73,6 +75,11 @@ class Plan:
         alone = [model for model in self.models if not RECIPES[model].gensim_has_it]
         if alone and "w2vbench" not in self.libraries:
             raise ValueError(f"gensim cannot train {alone[0]}")
+        if "encoded" in self.sources and self.has_rivals:
+            raise ValueError(
+                "the source 'encoded' leaves tokenising out of the time, so it cannot stand "
+                "beside gensim or a peer; train with w2vbench alone"
+            )
         if type(self.seeds) is not int or self.seeds < 1:
             raise ValueError(f"seeds must be a positive whole number, not {self.seeds!r}")
         for name, given in self.settings.items():
@@ -81,6 +88,10 @@ class Plan:
             if name in LIBRARIES or not isinstance(command, str):
                 raise ValueError(f"the peer {name} needs a command, and a name of its own")
             check_peer(command, DEFAULTS | dict(self.settings))
+
+    @property
+    def has_rivals(self) -> bool:
+        return "gensim" in self.libraries or bool(self.peers)
 
     def grid(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """Yield each combination of settings, with a label of those that vary."""
@@ -111,10 +122,13 @@ SUITE_KEYS: dict[str, type] = {
 }
 
 
-def read_suite(path: FilePath, data_dir: FilePath | None = None) -> tuple[Plan, list[str] | None]:
+def read_suite(
+    path: FilePath, data_dir: FilePath | None = None, has_peers: bool = False
+) -> tuple[Plan, list[str] | None]:
     """Return a suite's plan, and its data sets if it names any.
 
     A corpus's path counts from the suite's folder or, if it is not there, from `data_dir`.
+    `has_peers` says that the caller will add some.
     """
     text = read_text(path, "utf-8")
     try:
@@ -128,14 +142,17 @@ def read_suite(path: FilePath, data_dir: FilePath | None = None) -> tuple[Plan, 
         folders = [Path(path).parent, *([Path(data_dir)] if data_dir else [])]
         corpora = {name: _find(str(at), folders) for name, at in suite.pop("corpora", {}).items()}
         sets = list(map(str, suite.pop("sets"))) if "sets" in suite else None
-        return Plan(corpora, **{"sources": SOURCES[:1], **suite}), sets
+        plan = Plan(corpora, **{"sources": ["corpus_file"], **suite})
+        if not ("sources" in suite or has_peers or plan.has_rivals):
+            plan = replace(plan, sources=["encoded"])
+        return plan, sets
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
 
 def _find(corpus: str, folders: list[Path]) -> FilePath | None:
     for folder in folders:
-        if (found := folder / Path(corpus).expanduser()).is_file():
+        if files_at(str(found := folder / Path(corpus).expanduser())):
             return found
     if corpus not in ("text8", "bundled"):
         raise ValueError(f"there is no corpus {corpus} in {' or '.join(map(str, folders))}")

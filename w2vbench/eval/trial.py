@@ -22,13 +22,14 @@ from w2vbench.eval.peers import run_peer
 # A list of token lists takes over ten times the file's size in memory.
 LARGEST_LISTED_FILE = 256 << 20
 VECTORS, RESULT, ERROR = "vectors.safetensors", "result.json", "error.txt"
+HOST = "host.txt"  # beside a run that a cluster made
 RESULT_VERSION = 1
 
 
 @dataclass(frozen=True)
 class Trial:
     library: str  # "w2vbench", "gensim", or a peer's name
-    source: str  # "corpus_file", "iterable", or for a peer "command"
+    source: str  # "corpus_file", "iterable", "encoded", or for a peer "command"
     corpus: str
     settings: dict[str, Any]  # arguments of Word2Vec
     product: str = "wv"  # the attribute of the model to score, or "ppmi"
@@ -50,13 +51,14 @@ def is_finished(folder: Path) -> bool:
     return (folder / RESULT).is_file() and (folder / VECTORS).is_file()
 
 
-def run_trial(trial: Trial, folder: Path) -> Measurement:
+def run_trial(trial: Trial, folder: Path, environment: dict[str, str] | None = None) -> Measurement:
     """Leave the vectors in `folder`. If it holds a finished run, return that one's figures."""
     if not is_finished(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / ERROR).unlink(missing_ok=True)
+        for name in (ERROR, HOST):
+            (folder / name).unlink(missing_ok=True)
         command = [sys.executable, "-m", __name__, json.dumps(asdict(trial)), str(folder)]
-        status = subprocess.run(command, check=False).returncode
+        status = subprocess.run(command, env=environment, check=False).returncode
         if (folder / ERROR).exists():
             raise RuntimeError((folder / ERROR).read_text("utf-8"))
         if status:
@@ -114,7 +116,9 @@ def _run_command(trial: Trial, folder: Path) -> tuple[Measurement, Any]:
 
 
 def _count_words(trial: Trial) -> int:
-    return w2vbench.Word2Vec().scan_vocab(corpus_file=trial.corpus)[0]
+    model = w2vbench.Word2Vec(min_count=sys.maxsize)  # so no token becomes a string
+    model.build_vocab(corpus_file=trial.corpus)
+    return model.corpus_total_words
 
 
 def _peak_bytes() -> int:

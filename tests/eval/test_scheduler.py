@@ -1,0 +1,107 @@
+import json
+import shlex
+import sys
+
+import pytest
+from builders import as_text, zipf_sentences
+
+from w2vbench import Word2Vec
+from w2vbench.backports import pairwise
+from w2vbench.eval import Plan, comparison, read_suite, train
+from w2vbench.eval.cli import main
+from w2vbench.eval.trial import RESULT
+
+PEER = """
+import os, sys, time
+log, corpus, output, window = sys.argv[1:]
+start = time.monotonic()
+time.sleep(1)
+with open(log, "a") as file:
+    print(start, time.monotonic(), os.environ.get("MALLOC_TRIM_THRESHOLD_"), file=file)
+with open(output, "w") as file:
+    print("1 2", open(corpus).read().split()[0] + " 1 " + window, sep="\\n", file=file)
+"""
+
+
+@pytest.fixture
+def corpus(random, write):
+    return write(as_text(zipf_sentences(random, 100, words=50)))
+
+
+@pytest.fixture
+def scheduler():
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=2,
+        processes=False,
+        protocol="tcp://",
+        host="127.0.0.1",
+        scheduler_port=0,
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
+def test_runs_on_one_host_take_turns_and_are_kept(scheduler, corpus, write, tmp_path, monkeypatch):
+    monkeypatch.setenv("MALLOC_TRIM_THRESHOLD_", "65536")  # as Dask's nanny does
+    log = tmp_path / "log"
+    program = shlex.join([sys.executable, str(write(PEER, "peer.py")), str(log)])
+    peers = {"peer": program + " {corpus} {output} {window}"}
+    settings = {"window": [2, 3], "workers": 1, "vector_size": 16}
+    plan = Plan({"c": corpus}, ["cbow"], settings, ["w2vbench"], ["corpus_file"], peers)
+
+    training = train(plan, tmp_path / "runs", scheduler=scheduler)
+
+    lines = sorted(line.split() for line in log.read_text().splitlines())
+    assert [line[2] for line in lines] == ["None"] * 2
+    assert all(float(one[1]) < float(other[0]) for one, other in pairwise(lines))
+    assert all(run.host for run in training.results)
+    (ours,) = training.vectors["cbow window=3 (w2vbench)"]
+    here = Word2Vec(corpus_file=corpus, window=3, workers=1, vector_size=16).wv
+    assert (ours.vectors == here.vectors).all()
+
+    sent = []
+
+    def run(cluster, heats, announce):
+        sent.extend(len(heat) for heat in heats)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("w2vbench.eval.remote.Cluster.run", run)
+    assert train(plan, tmp_path / "runs", scheduler=scheduler).results == training.results
+    next((tmp_path / "runs").glob(f"*/{RESULT}")).unlink()
+    with pytest.raises(KeyboardInterrupt):
+        train(plan, tmp_path / "runs", scheduler=scheduler)
+    assert sent == [2]  # the run that was lost, and its rival
+
+
+def test_a_suite_goes_to_the_cluster_encoded(scheduler, corpus, write, tmp_path, capsys):
+    text = (
+        "models = ['cbow']\nlibraries = ['w2vbench']\nsets = ['wordsim353']\ncorpora.c = 'f*.txt'"
+    )
+    command = ["--scheduler", scheduler, "--json", str(tmp_path / "o"), "--suite"]
+    assert main([*command, str(write(text, "s.toml"))]) == 0
+    (result,) = json.loads((tmp_path / "o").read_text())["results"]
+    assert result["source"] == "encoded"
+    assert result["measurement"]["corpus_words"] == len(corpus.read_text().split())
+    assert f"on {result['host']}" in capsys.readouterr().err
+
+    assert main([*command, str(write(text + "\nsettings.min_count = 9999", "s.toml"))]) == 1
+    assert "no word reaches min_count" in capsys.readouterr().err
+
+
+def test_a_missing_dask_names_the_extra(corpus, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.delitem(sys.modules, "w2vbench.eval.remote", raising=False)
+    with pytest.raises(RuntimeError, match=r"w2vbench\[dask\]"):
+        comparison.train(Plan({"c": corpus}), scheduler="inproc://nowhere")
+
+
+def test_tokenising_is_timed_wherever_there_is_a_rival(corpus, write):
+    alone = "corpora.c = 'file.txt'\nlibraries = ['w2vbench']"
+    assert read_suite(write(alone, "s.toml"))[0].sources == ["encoded"]
+    assert read_suite(write(alone, "s.toml"), has_peers=True)[0].sources == ["corpus_file"]
+    assert read_suite(write("corpora.c = 'file.txt'", "s.toml"))[0].sources == ["corpus_file"]
+    with pytest.raises(ValueError, match="beside gensim"):
+        Plan({"c": corpus}, sources=["encoded"])

@@ -1,0 +1,132 @@
+"""Makes timed runs on the workers of a Dask cluster, one at a time on each host."""
+
+from __future__ import annotations
+
+import os
+import socket
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+try:
+    import dask
+    import distributed
+except ModuleNotFoundError as error:
+    raise RuntimeError("a scheduler needs Dask: pip install 'w2vbench[dask]'") from error
+
+from w2vbench.engine.atomic import write_file
+from w2vbench.eval.machine import describe_machine
+from w2vbench.eval.trial import HOST, RESULT, VECTORS, Trial, run_trial
+
+RESOURCE = "w2vbench-timing"
+PIECE_BYTES = 64 << 20
+WAIT_FOR_WORKER = 60  # seconds
+
+Heat = dict[Path, Trial]  # runs whose times are compared, by the folders that they go to
+
+
+class _OneHeatAWorker(distributed.WorkerPlugin):
+    """Keeps a worker with many threads from taking heats that it could only let wait."""
+
+    name = RESOURCE
+    idempotent = True
+
+    async def setup(self, worker: Any) -> None:
+        await worker.set_resources(**{RESOURCE: 1})
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        client.wait_for_workers(1, timeout=WAIT_FOR_WORKER)
+        try:
+            machines = list(client.run(describe_machine).values())
+        except ImportError as error:
+            raise RuntimeError(f"every worker needs w2vbench installed: {error}") from error
+        self.machine = {name: _joined([m[name] for m in machines]) for name in machines[0]}
+        self.machine["cores"] = min(machine["cores"] for machine in machines)
+        client.register_plugin(_OneHeatAWorker())
+
+    def run(self, heats: list[Heat], announce: Callable[[Path, str], object]) -> None:
+        """Fill the folders as `run_trial` would. `announce` is told each one, and its host."""
+        paths = {trial.corpus for heat in heats for trial in heat.values()}
+        corpora = {path: self._send(path) for path in paths}
+        pending = {
+            self._client.submit(
+                _run_heat,
+                tuple(heat.values()),
+                {trial.corpus: corpora[trial.corpus] for trial in heat.values()},
+                resources={RESOURCE: 1},
+                pure=False,
+            ): list(heat)
+            for heat in heats
+        }
+        try:
+            for future in distributed.as_completed(list(pending)):
+                folders, outputs = pending.pop(future), future.result()
+                future.release()
+                for folder in folders:  # so a stop here cannot leave runs from two hosts
+                    (folder / RESULT).unlink(missing_ok=True)
+                for folder in folders:
+                    _store(outputs.pop(0), folder)
+                    announce(folder, (folder / HOST).read_text("utf-8"))
+        except (distributed.KilledWorker, CancelledError) as error:
+            raise RuntimeError(f"the cluster lost a run: {error}") from error
+        finally:
+            self._client.cancel(list(pending))
+
+    def _send(self, path: str) -> list[Any]:
+        """Give every worker the file first, so that no transfer disturbs a timing."""
+        with open(path, "rb") as file:
+            pieces = iter(lambda: file.read(PIECE_BYTES), b"")
+            return [self._client.scatter(piece, broadcast=True, hash=False) for piece in pieces]
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Cluster]:
+    with distributed.Client(address, set_as_default=False) as client:
+        try:
+            cluster = Cluster(client)
+        except distributed.TimeoutError as error:
+            raise RuntimeError(f"the scheduler at {address} has no worker") from error
+        yield cluster
+
+
+def _joined(values: list[Any]) -> Any:
+    distinct = sorted(set(values))
+    return distinct[0] if len(distinct) == 1 else " / ".join(map(str, distinct))
+
+
+def _store(files: dict[str, bytes], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in (HOST, VECTORS, RESULT):  # the last marks the run as finished
+        with write_file(folder / name) as file:
+            file.write(files[name])
+
+
+def _run_heat(trials: tuple[Trial, ...], corpora: dict[str, list[bytes]]) -> list[dict[str, bytes]]:
+    """Run on a worker, which needs no access to the files of the machine that asked."""
+    # Dask sets these for its own processes. They would change a trainer's threads and allocator.
+    dasks = dask.config.get("distributed.nanny.pre-spawn-environ")
+    environment = {name: value for name, value in os.environ.items() if name not in dasks}
+    outputs = []
+    with distributed.Lock(f"{RESOURCE} {_host()}"), tempfile.TemporaryDirectory() as scratch:
+        for path, pieces in corpora.items():
+            with Path(scratch, Path(path).name).open("wb") as file:
+                file.writelines(pieces)
+        for number, trial in enumerate(trials):
+            folder, corpus = Path(scratch, str(number)), Path(scratch, Path(trial.corpus).name)
+            run_trial(replace(trial, corpus=str(corpus)), folder, environment)
+            files = {name: (folder / name).read_bytes() for name in (VECTORS, RESULT)}
+            outputs.append(files | {HOST: socket.gethostname().encode()})
+    return outputs
+
+
+def _host() -> str:
+    """Name the running kernel where possible, because containers on one host share its cores."""
+    boot = Path("/proc/sys/kernel/random/boot_id")
+    return boot.read_text().strip() if boot.exists() else socket.gethostname()
