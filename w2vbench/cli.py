@@ -139,7 +139,7 @@ def _check_not_in_corpus(output: Path, corpus: list[str]) -> None:
     last = Path(corpus[-1])
     is_alike = (output.parent, output.suffixes[-1:]) == (last.parent, last.suffixes[-1:])
     if len(corpus) > 1 and output.exists() and is_alike:
-        raise ValueError(f"{output} looks like a part of the corpus; name another output")
+        raise ValueError(f"{output} looks like a part of the corpus; if it is not, delete it first")
 
 
 def _encode(arguments: argparse.Namespace) -> None:

@@ -189,7 +189,8 @@ def test_pruning_a_long_line_is_gensims(random, write):
 def test_an_encoded_corpus_gives_tokens_counts_and_slices(folder, lines, tmp_path, small_runs):
     encoded = encode_corpus(folder, tmp_path / "c.w2vcorpus")
     words = list(chain(*lines))
-    assert len(pickled := pickle.dumps(encoded)) < 300
+    pickled = pickle.dumps(encoded)
+    assert len(pickled) < 300
     copy = pickle.loads(pickled)
     assert (copy, copy.words, copy.sentences) == (encoded, len(words), len(lines))
     assert list(copy.tokens.items()) == list(Counter(words).items())
@@ -281,7 +282,7 @@ def test_the_commands(folder, tmp_path, capsys):
     assert (tmp_path / "1.bin").read_bytes() == (tmp_path / "2.bin").read_bytes()
 
     before = (folder / "b.txt").read_bytes()
-    assert main(["train", str(folder / "a.txt"), str(folder / "b.txt")]) == 1
+    assert main(["train", *(str(folder / n) for n in ("a.txt", "c?#.txt", "b.txt"))]) == 1
     assert main(["train", str(folder), str(folder / "b.txt")]) == 1
     assert main(["train", str(folder), str(folder / "new.bin")]) == 1
     assert (folder / "b.txt").read_bytes() == before

@@ -62,7 +62,9 @@ class EncodedCorpus:
             self._ids, self._checksums = ids.view("<u4"), checksums.view("<u4")
         except (LookupError, TypeError, ValueError):
             raise self._damaged("its description lacks something") from None
-        if sum(sizes) + TAIL.unpack(self._data[-TAIL.size :])[0] + TAIL.size != len(self._data):
+        if sum(sizes) + TAIL.unpack(self._data[-TAIL.size :].data)[0] + TAIL.size != len(
+            self._data
+        ):
             raise self._damaged("its size is wrong")
         self._is_checked = np.zeros(len(self._checksums), bool)
 
@@ -124,12 +126,12 @@ class EncodedCorpus:
             raise ValueError(f"{self.path} is out of date: {change}. Encode the corpus again")
 
     def _read_description(self) -> tuple[dict[str, Any], int]:
-        magic, version = HEAD.unpack(self._data[: HEAD.size])
+        magic, version = HEAD.unpack(self._data[: HEAD.size].data)
         if magic != MAGIC:
             raise ValueError(f"{self.path} is not an encoded corpus")
         if version > VERSION:
             raise ValueError(f"{self.path}: its format version {version} needs a newer w2vbench")
-        size, checksum = TAIL.unpack(self._data[-TAIL.size :])
+        size, checksum = TAIL.unpack(self._data[-TAIL.size :].data)
         if 0 < size <= len(self._data) - HEAD.size - TAIL.size:
             text = self._data[-TAIL.size - size : -TAIL.size].data
             if zlib.crc32(text) == checksum:

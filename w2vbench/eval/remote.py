@@ -66,7 +66,7 @@ class Cluster:
             for heat in heats
         }
         try:
-            for future in distributed.as_completed(list(pending)):
+            for future in distributed.as_completed(list(pending), loop=self._client.loop):
                 folders, outputs = pending.pop(future), future.result()
                 future.release()
                 for folder in folders:  # so a stop here cannot leave runs from two hosts

@@ -94,7 +94,7 @@ def _train(trial: Trial) -> tuple[Measurement, Any]:
     vectors = getattr(model, trial.product)
     times = time.perf_counter() - start, listed - start, counted - listed
     losses = list(getattr(model, "losses", []))
-    return Measurement(*times, words, read, _peak_bytes(), losses), vectors
+    return Measurement(*times, words, read, peak_bytes(), losses), vectors
 
 
 def _factorise(trial: Trial) -> tuple[Measurement, Any]:
@@ -104,7 +104,7 @@ def _factorise(trial: Trial) -> tuple[Measurement, Any]:
     settings = {name: value for name, value in trial.settings.items() if name in accepted}
     start = time.perf_counter()
     vectors = ppmi_svd(corpus_file=trial.corpus, **settings)
-    seconds, peak = time.perf_counter() - start, _peak_bytes()
+    seconds, peak = time.perf_counter() - start, peak_bytes()
     return Measurement(seconds, 0, None, _count_words(trial), None, peak), vectors
 
 
@@ -121,7 +121,7 @@ def _count_words(trial: Trial) -> int:
     return model.corpus_total_words
 
 
-def _peak_bytes() -> int:
+def peak_bytes() -> int:
     if sys.platform == "linux":  # there, getrusage would count the parent's peak as well
         status = Path("/proc/self/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) * 1024
