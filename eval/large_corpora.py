@@ -21,6 +21,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 from typing import Any
+from unittest import mock
 
 import gensim.models
 import numpy as np
@@ -29,6 +30,10 @@ from w2vbench import Word2Vec, encode_corpus
 from w2vbench.arrays import Integers
 from w2vbench.backends.machine import thread_count
 from w2vbench.engine.atomic import write_file
+from w2vbench.engine.corpus import Corpus
+from w2vbench.engine.counting import count_compactly
+from w2vbench.engine.sources import TextSource
+from w2vbench.engine.spool import Spool
 from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.trial import peak_bytes
 
@@ -222,11 +227,25 @@ def counting(corpus: Path, folder: Path) -> None:
             times[name].append(seconds(partial(make().build_vocab, corpus_file=given)))
     for name, taken in times.items():
         print(f"  {name}: {median(taken):.2f} s")
-    # Only this thread's work is not shared out. With no word kept, counting is all that is done.
+    _serial_shares([corpus] * 10)
+
+
+def _serial_shares(files: list[Path]) -> None:
+    """Two threads do what cannot be shared out: this one reads, and another stores the ids."""
+    storing, append = 0.0, Spool.append
+
+    def timed(spool: Spool, ids: Integers) -> None:
+        nonlocal storing
+        start = time.thread_time()
+        append(spool, ids)
+        storing += time.thread_time() - start
+
     own, total = time.thread_time(), time.process_time()
-    ours(min_count=2**62).build_vocab(corpus_file=[corpus] * 10)
-    share = (time.thread_time() - own) / (time.process_time() - total)
-    print(f"  on ten copies, {share:.0%} of the processor time is on the reading thread")
+    with mock.patch.object(Spool, "append", timed):
+        count_compactly(Corpus(TextSource(tuple(files))), thread_count(), True, lambda counts: None)
+    own, total = time.thread_time() - own, time.process_time() - total
+    print(f"  of {total:.1f} processor seconds on {len(files)} copies, ", end="")
+    print(f"reading has {own / total:.0%} and storing {storing / total:.0%}")
 
 
 def in_own_process(function: Callable[..., None], *arguments: Path) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import repeat
 from typing import IO
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon
 from w2vbench.arrays import Ids, Vocabulary
+from w2vbench.backends.threads import ordered_map
 from w2vbench.engine import runs
 from w2vbench.engine.sources import TextSource
 from w2vbench.engine.token_counts import TokenCounts
@@ -60,7 +62,7 @@ def read_ids(file: IO[bytes], start: int, stop: int, size: int = READ_IDS) -> It
 def encode_text(
     source: TextSource, threads: int, take: Callable[[Ids], None], file: IO[bytes] | None
 ) -> TokenCounts:
-    """Count a text in bounded memory, and give its ids to `take`.
+    """Count a text in bounded memory, and give its ids to `take`, in order, on another thread.
 
     If that appends them to `file`, they end up numbered as the tokens that are returned.
     """
@@ -74,12 +76,16 @@ def encode_text(
         if file:
             _renumber(file, origin + span.start, origin + span.stop, numbers)
 
-    for blocks in source.runs(lexicon, threads, is_full):
-        for ids in blocks:
-            take(ids)
-            size += len(ids)
-        if spilled or is_full():
-            spilled.add(lexicon, size)
+    def store(ids: Ids) -> int:
+        take(ids)
+        return len(ids)
+
+    # Storing the ids takes as long as all else that cannot be shared out, so it has its own thread.
+    with ThreadPoolExecutor(1, "w2vbench-store") as pool:
+        for blocks in source.runs(lexicon, threads, is_full):
+            size += sum(ordered_map(pool, store, blocks, ahead=4))
+            if spilled or is_full():
+                spilled.add(lexicon, size)
     return spilled.merge(renumber) if spilled else TokenCounts.of(lexicon)
 
 

@@ -35,4 +35,6 @@ class Spool:
         """Return the items, to read or change. Their pages leave the process with the array."""
         if not self.size:
             return np.empty(0, self.dtype)
+        self.file.rollover()
+        self.file.flush()
         return np.asarray(np.memmap(self.file, self.dtype, "r+", shape=self.size))
