@@ -58,10 +58,9 @@ def train_batches(
             windows = windows_of(job, task.keep_thresholds, task.window, task.shrink_windows)
             count, done, examples, loss = len(windows.centres), 0, 0, 0.0
             with one_blas_thread():
-                for pool in _pools(windows, plan.pool, task.skip_gram, job.seed + job.position):
+                for pool in pools_of(job, windows, plan.pool, task.skip_gram):
                     while len(pool.centres):
-                        rate = job.start_rate + (job.end_rate - job.start_rate) * done / count
-                        taken = batch.gather(pool, rate)
+                        taken = batch.gather(pool, rate_at(job, done / count))
                         share_out(threads, lambda _, shard: batch.score(shard), shards)
                         batch_examples, batch_loss = batch.normalise()
                         if task.learns:
@@ -72,8 +71,13 @@ def train_batches(
             yield JobResult(count + windows.lone_words, examples, np.array([loss]))
 
 
-def _pools(windows: Windows, size: int, by_word: bool, seed: int) -> Iterator[Windows]:
+def rate_at(job: Job, share_done: float) -> float:
+    return job.start_rate + (job.end_rate - job.start_rate) * share_done
+
+
+def pools_of(job: Job, windows: Windows, size: int, by_word: bool) -> Iterator[Windows]:
     if by_word:
+        seed = job.seed + job.position
         # The words come in a random order, or each batch would hold words of one frequency.
         mixer = np.random.default_rng(seed).integers(1 << 30, 1 << 31, dtype=np.uint32) * 2 + 1
         pools = np.arange(len(windows.centres)) // size

@@ -150,5 +150,5 @@ def _search(
 
 
 def _best(words: Words, queries: Queries, keep: int = 1) -> RowArray:
-    rows = best_rows(words.vectors, queries, words.candidates, keep, words.labels)[0]
+    rows = best_rows(words.vectors, queries, words.candidates, keep, words.labels, words.device)[0]
     return np.where(rows < 0, -1, words.labels[rows])

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench.arrays import Floats
+from w2vbench.backends.cuda.search import CardScanner
+from w2vbench.backends.devices import check_device
 from w2vbench.backends.machine import kernels, thread_count
 from w2vbench.backends.threads import share_out
 
@@ -47,14 +49,16 @@ def plain_queries(vectors: Floats, excluded: NDArray[np.int64] | None = None) ->
     return Queries(terms, np.arange(len(terms), dtype=np.int32)[:, None], excluded)
 
 
-def all_scores(vectors: Floats, query: Queries, rows: Rows) -> NDArray[np.float32]:
+def all_scores(
+    vectors: Floats, query: Queries, rows: Rows, device: str = "cpu"
+) -> NDArray[np.float32]:
     """Return one query's score for each of the rows."""
     scores = np.empty(len(rows), np.float32)
 
     def scan(scanner: Any, piece: slice) -> None:
         scanner.write_scores(_take(vectors, rows[piece]), scores[piece])
 
-    _scan(vectors, query, rows, 0, scan)
+    _scan(vectors, query, rows, 0, scan, device)
     return scores
 
 
@@ -64,6 +68,7 @@ def best_rows(
     rows: Rows,
     keep: int,
     labels: NDArray[np.int64] | None = None,
+    device: str = "cpu",
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     """Return each query's `keep` best rows and their scores. Earlier rows win ties.
 
@@ -79,7 +84,7 @@ def best_rows(
             part_labels = part if labels is None else labels[part]
         scanner.collect(_take(vectors, part), first + piece.start, part_labels)
 
-    scanner, *others = _scan(vectors, queries, rows, min(keep, len(rows)), scan)
+    scanner, *others = _scan(vectors, queries, rows, min(keep, len(rows)), scan, device)
     for other in others:
         scanner.absorb(other)
     found, scores = scanner.take_hits()
@@ -87,12 +92,23 @@ def best_rows(
 
 
 def _scan(
-    vectors: Floats, queries: Queries, rows: Rows, keep: int, scan: Callable[[Any, slice], None]
+    vectors: Floats,
+    queries: Queries,
+    rows: Rows,
+    keep: int,
+    scan: Callable[[Any, slice], None],
+    device: str,
 ) -> list[Any]:
     """Call `scan(scanner, piece)` on pieces of the rows, and return the threads' scanners."""
     dim = vectors.shape[1]
     if queries.terms.shape[1] != dim:
         raise ValueError(f"a query has {queries.terms.shape[1]} values, but the vectors have {dim}")
+    if device != "cpu":
+        check_device(device)
+        scanner = CardScanner(queries, keep)
+        for start in range(0, len(rows), scanner.piece_rows):
+            scan(scanner, slice(start, start + scanner.piece_rows))
+        return [scanner]
     row_work = max(dim, 1) * (1 + len(queries.terms) // TERMS_PER_READ) + len(queries.members)
     threads = len(rows) * row_work // WORK_PER_THREAD
     threads = thread_count(threads) if threads > 1 else 1

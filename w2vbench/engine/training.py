@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
 
 from w2vbench._encode import measure_ids
 from w2vbench.backends.cpu import train_in_lockstep, train_jobs
+from w2vbench.backends.cuda.concurrency import choose_job_size, choose_warps
+from w2vbench.backends.cuda.residence import MeasuredJob, Residence
+from w2vbench.backends.cuda.sampling import train_on_warps
+from w2vbench.backends.cuda.softmax import train_batches_on_card
+from w2vbench.backends.devices import check_device_options
 from w2vbench.backends.machine import kernels, thread_count
 from w2vbench.backends.shortcuts import choose_shortcuts
 from w2vbench.backends.softmax import plan_batches, train_batches
@@ -35,6 +40,7 @@ class Epoch:
     queue_factor: int = 2
     deterministic: bool = False
     device: str = "cpu"
+    residence: Residence = field(default_factory=Residence)  # what a GPU keeps between epochs
 
 
 @dataclass
@@ -64,23 +70,34 @@ def train_epoch(
 def _start(
     task: TrainingTask, data: Pass, epoch: Epoch, totals: Totals
 ) -> Generator[JobResult, None, None]:
+    hs, softmax = task.tree is not None, task.softmax is not None
+    check_device_options(epoch.device, hs, softmax, epoch.deterministic)
     data, words = _with_likely_words(data, epoch)
 
     def jobs(size: int) -> Iterator[Job]:
-        return _jobs(data, epoch, size, task.window, totals)
+        return _with_rates(_measured_jobs(data, size, task.window), data, epoch, totals)
 
     threads = thread_count(epoch.workers)
     if epoch.deterministic:  # the result must not depend on the number of cores
         threads = min(max(threads, epoch.workers), kernels("train").MOST_SIDE_BY_SIDE)
-    if task.softmax is not None:
+    if softmax:
         plan = plan_batches(task, words, threads)
-        return train_batches(task, jobs(min(max(plan.pool, SMALLEST_JOB), LARGEST_JOB)), plan)
+        pools = jobs(min(max(plan.pool, SMALLEST_JOB), LARGEST_JOB))
+        if epoch.device == "cuda":
+            return train_batches_on_card(task, pools, plan, epoch.residence)
+        return train_batches(task, pools, plan)
+
+    rate = max(epoch.rate(1), epoch.rate(0))
+    if epoch.device == "cuda":
+        warps = choose_warps(task, words, rate)
+        measured = _measured_jobs(data, choose_job_size(task, warps), task.window)
+        sent = epoch.residence.send(measured, getattr(data, "stored", None))
+        return train_on_warps(task, _with_rates(sent, data, epoch, totals), warps, epoch.residence)
 
     threads = min(
         threads, 1 + words // (WORDS_PER_LANE if epoch.deterministic else WORDS_PER_THREAD)
     )
     in_lockstep = epoch.deterministic and threads > 1
-    rate = max(epoch.rate(1), epoch.rate(0))
     shortcuts = choose_shortcuts(task, threads, words, rate, in_lockstep)
     if in_lockstep:
         longest = max(2 * LARGEST_JOB // threads**2, 4096)  # more lanes need to be merged sooner
@@ -108,15 +125,21 @@ def _with_likely_words(data: Pass, epoch: Epoch) -> tuple[Pass, int]:
     return replace(data, blocks=chain([start], blocks)), int(words)
 
 
-def _jobs(data: Pass, epoch: Epoch, size: int, window: int, totals: Totals) -> Iterator[Job]:
+def _measured_jobs(data: Pass, size: int, window: int) -> Iterator[MeasuredJob]:
+    for job in cut_jobs(data, size, window):
+        yield job, *measure_ids(job.ids[job.first : job.last])
+
+
+def _with_rates(
+    jobs: Iterable[MeasuredJob], data: Pass, epoch: Epoch, totals: Totals
+) -> Iterator[Job]:
     end_rate = epoch.rate(0)
-    for job in cut_jobs(data, size, window, epoch.seed):
-        sentences, words = measure_ids(job.ids[job.first : job.last])
+    for job, sentences, words in jobs:
         totals.sentences += sentences
         totals.words += words
         totals.progress = _progress(data, epoch, totals, job.ends_sentence)
         start_rate, end_rate = end_rate, epoch.rate(totals.progress)
-        yield replace(job, start_rate=start_rate, end_rate=end_rate)
+        yield replace(job, start_rate=start_rate, end_rate=end_rate, seed=epoch.seed)
 
 
 def _progress(data: Pass, epoch: Epoch, totals: Totals, ends_sentence: bool) -> float:

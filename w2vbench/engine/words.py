@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench.arrays import Floats
+from w2vbench.backends.devices import check_device
 from w2vbench.backports import zip
 from w2vbench.engine.rows import unit_rows
 from w2vbench.engine.search import Rows
@@ -23,9 +24,15 @@ class Words:
     """The first rows of a model. Of keys with the same spelling, the first stands for all."""
 
     def __init__(
-        self, keys: Iterable[Any], vectors: Floats, most: int | None, case_insensitive: bool
+        self,
+        keys: Iterable[Any],
+        vectors: Floats,
+        most: int | None,
+        case_insensitive: bool,
+        device: str = "cpu",
     ) -> None:
         self.vectors = vectors
+        self.device = check_device(device)  # that searches them
         # Lower case, because upper case would turn the German Maße into Masse.
         self._fold = str.lower if case_insensitive else str
         self._spellings: list[str | None] = []
@@ -49,7 +56,7 @@ class Words:
     def within(self, spellings: Container[str | None]) -> Words:
         """Return the same rows, of which only those with these spellings have keys."""
         kept = (word if word in spellings else None for word in self._spellings)
-        narrowed = Words(kept, self.vectors, None, case_insensitive=False)
+        narrowed = Words(kept, self.vectors, None, case_insensitive=False, device=self.device)
         narrowed._fold = self._fold
         return narrowed
 

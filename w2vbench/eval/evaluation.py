@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from w2vbench.backends.devices import check_device
 from w2vbench.backports import zip
 from w2vbench.eval.defaults import MOST_WORDS
 from w2vbench.eval.fetching import Sets, load_sets
@@ -107,11 +108,13 @@ def evaluate(
     references: Mapping[str, str] | None = None,
     restrict_vocab: int | None = MOST_WORDS,
     case_insensitive: bool = True,
+    device: str = "cpu",
 ) -> Evaluation:
     """Score each model on each set; by default on all published sets.
 
     A model is a path, a `VectorFile`, `KeyedVectors` or `Word2Vec`, or a list of these that differ
     in their seeds. Each is compared with the first, unless `references` pairs them otherwise.
+    Analogies are searched on `device`.
     """
     if not isinstance(models, Mapping):
         raise TypeError("models must be a dict of names and models")
@@ -119,6 +122,7 @@ def evaluate(
         raise ValueError("there is no model to score")
     if restrict_vocab is not None and restrict_vocab < 1:
         raise ValueError(f"restrict_vocab must be positive or None, not {restrict_vocab}")
+    check_device(device)
     first, *others = models
     references = dict.fromkeys(others, first) if references is None else references
     if strangers := {*references, *references.values()} - set(models):
@@ -129,7 +133,9 @@ def evaluate(
     groups = {}
     for name, given in models.items():
         sources = given if isinstance(given, (list, tuple)) else [given]
-        runs = [as_model(name, source, restrict_vocab, case_insensitive) for source in sources]
+        runs = [
+            as_model(name, source, restrict_vocab, case_insensitive, device) for source in sources
+        ]
         groups[name] = _within(runs, _shared_spellings(runs))
     shared = _shared_spellings([runs[0] for runs in groups.values()])
     infos = [_describe(name, runs) for name, runs in groups.items()]

@@ -32,7 +32,9 @@ class Model:
         return Model(self.words, shares, other.has_counts)
 
 
-def as_model(name: str, source: Any, most: int | None, case_insensitive: bool) -> Model:
+def as_model(
+    name: str, source: Any, most: int | None, case_insensitive: bool, device: str = "cpu"
+) -> Model:
     """Take a path, a `VectorFile`, or either library's `KeyedVectors` or `Word2Vec`."""
     if isinstance(source, (str, os.PathLike)):
         source = VectorFile(source)
@@ -55,7 +57,7 @@ def as_model(name: str, source: Any, most: int | None, case_insensitive: bool) -
     has_counts = bool(len(counts) == size and counts.any() and (np.diff(counts) != -1).any())
     if not has_counts:
         counts = 1 / np.arange(1, size + 1)
-    words = Words(_drain(keys) if is_own else keys, vectors, size, case_insensitive)
+    words = Words(_drain(keys) if is_own else keys, vectors, size, case_insensitive, device)
     return Model(words, counts / counts.sum(), has_counts)
 
 

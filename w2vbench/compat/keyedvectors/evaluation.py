@@ -71,6 +71,7 @@ class Evaluation(Storage):
         similarity_function: str = "most_similar",
         *,
         encoding: str = "utf8",
+        device: str = "cpu",
     ) -> tuple[float, list[dict[str, Any]]]:
         """Return the accuracy, and for each section and then the total its lists of questions.
 
@@ -84,7 +85,7 @@ class Evaluation(Storage):
             )
         sections = read_analogies(analogies, encoding)
         questions = [question for section in sections for question in section.questions]
-        words = Words(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
+        words = Words(self.index_to_key, self.vectors, restrict_vocab, case_insensitive, device)
         is_known, is_correct = score_questions(words, questions, multiply)
         is_counted = is_known | dummy4unknown
         if not is_counted.any():

@@ -1,0 +1,62 @@
+"""How many warps may train at once, and how long their jobs are.
+
+Warps that hold the same row all take their steps from the same values, and the sum of too many
+overshoots. The limits keep each ratio below at most where it is for 2,112 warps on the 17.5M words
+of Wikipedia at the default settings. eval/gpu.py measures the result.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench.backends.shortcuts import USUAL_RATE
+from w2vbench.backends.task import Noise, TrainingTask
+
+VOCABULARY_PER_WARP = 32
+WORDS_PER_WARP = 8192  # of an epoch
+# Examples that all warps together have learnt on the busiest row and not yet written.
+MOST_PENDING_PAIRS = 1400
+MOST_PENDING_WINDOWS = 400
+
+IDS_PER_WARP = 512  # in a job
+SMALLEST_JOB = 1 << 13
+LARGEST_JOB = 1 << 20
+USUAL_PRODUCTS = 1 << 14  # for each id; with more, jobs shrink so that Ctrl-C is noticed
+LONGEST_WINDOW = 1000  # that is reckoned with, since sentences cut longer ones
+
+
+def choose_warps(task: TrainingTask, words: int, rate: float) -> int:
+    """Return the warps for an epoch of about so many words, at a rate no higher than this."""
+    assert task.noise is not None
+    calm = USUAL_RATE / max(rate, USUAL_RATE)
+    kept = task.counts[: len(task.keep_thresholds)] * (task.keep_thresholds + 1.0)
+    shares = kept / max(kept.sum(), 1)
+    as_output = shares + task.noise.negatives * _noise_shares(task.noise)
+    neighbours = _neighbours(task)
+    if task.skip_gram:
+        by_rows = MOST_PENDING_PAIRS / (neighbours * as_output.max())
+    else:
+        by_rows = MOST_PENDING_WINDOWS / (as_output + neighbours * shares).max()
+        by_rows /= 1 if task.cbow_mean else neighbours  # a sum is longer than a mean
+    by_size = min(len(shares) / VOCABULARY_PER_WARP, words / WORDS_PER_WARP)
+    return max(int(calm * min(by_rows, by_size)), 1)
+
+
+def choose_job_size(task: TrainingTask, warps: int) -> int:
+    assert task.noise is not None
+    inputs, outputs = _neighbours(task), 1 + task.noise.negatives
+    rows = inputs * outputs if task.skip_gram else inputs + outputs
+    products = rows * max(task.input_vectors.shape[1], 128)
+    size = min(max(warps * IDS_PER_WARP, SMALLEST_JOB), LARGEST_JOB)
+    return max(size * USUAL_PRODUCTS // max(products, USUAL_PRODUCTS), 1)
+
+
+def _neighbours(task: TrainingTask) -> int:
+    window = min(task.window, LONGEST_WINDOW)
+    return window + 1 if task.shrink_windows else 2 * window
+
+
+def _noise_shares(noise: Noise) -> NDArray[np.float64]:
+    own, others = noise.aliases[:, 0] / 2**32, noise.aliases[:, 1]
+    return (own + np.bincount(others, 1 - own, len(own))) / len(own)

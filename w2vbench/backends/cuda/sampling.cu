@@ -1,0 +1,235 @@
+/* Skip-gram and CBOW by negative sampling. Constants: SKIP_GRAM, the QUADS in a row, the output
+   rows in a TILE, and whether rows are held IN_REGISTERS.
+
+   Each warp trains its own stretch of a job's centres, and its lanes share out the quads of a row.
+   For each centre it holds a tile of the target and fresh negatives. Every input meets those rows as
+   the input before it left them, so one warp alone does plain SGD. Warps read past their L1 cache and
+   write their changes by atomic adds, so that no update is lost. */
+
+#define CHUNKS ((QUADS + LANES - 1) / LANES) /* quads that a lane has of each row */
+#define SLOTS 8                              /* the largest tile */
+#define SLOT_LANES (LANES / SLOTS)           /* lanes that all work out the same slot's step */
+#define HELD_ROWS (2 * TILE + 3)
+#define NO_WORD 0xffffffffu
+#define SATURATED 6.f /* as in gensim, a score this far from 0 teaches nothing */
+
+#define EACH_SLOT UNROLL for (int k = 0; k < TILE; k++)
+
+/* A lane's part of a row. Rows too long for registers lie in the warp's scratch memory. */
+#if IN_REGISTERS
+#define EACH_CHUNK UNROLL for (int c = 0; c < CHUNKS; c++)
+struct Row {
+    float4 quads[CHUNKS];
+    INLINE void lodge(float4 *&) {}
+    INLINE float4 &operator[](int c) { return quads[c]; }
+};
+#else
+#define EACH_CHUNK _Pragma("unroll 2") for (int c = 0; c < CHUNKS; c++)
+struct Row {
+    float4 *quads;
+    INLINE void lodge(float4 *&scratch) { quads = scratch + lane(), scratch += CHUNKS * LANES; }
+    INLINE float4 &operator[](int c) { return quads[c * LANES]; }
+};
+#endif
+
+INLINE bool has_quad(int c) { return c * LANES + lane() < QUADS; }
+INLINE float4 *quad_at(float4 *table, u32 word, int c) { return table + (i64)word * QUADS + c * LANES + lane(); }
+
+INLINE float4 read_quad(float4 *table, u32 word, int c) {
+    return has_quad(c) && word != NO_WORD ? __ldcg(quad_at(table, word, c)) : zero_quad();
+}
+
+INLINE void add_to_quad(float4 *table, u32 word, int c, float4 change) {
+    if (has_quad(c) && word != NO_WORD) add_atomically(quad_at(table, word, c), change);
+}
+
+/* Returns the sum over all lanes of parts[lane / SLOT_LANES]. Each exchange halves the values that
+   a lane still holds, so all the sums together take 9 shuffles and not 5 each. */
+INLINE float sum_slots(float (&parts)[SLOTS]) {
+    UNROLL for (int half = SLOTS / 2; half; half /= 2) {
+        bool is_upper = lane() & half * SLOT_LANES;
+        UNROLL for (int k = 0; k < SLOTS / 2; k++)
+            if (k < half) {
+                float kept = is_upper ? parts[k + half] : parts[k], given = is_upper ? parts[k] : parts[k + half];
+                parts[k] = kept + __shfl_xor_sync(ALL_LANES, given, half * SLOT_LANES);
+            }
+    }
+    float sum = parts[0];
+    UNROLL for (int step = SLOT_LANES / 2; step; step /= 2) sum += __shfl_xor_sync(ALL_LANES, sum, step);
+    return sum;
+}
+
+/* A draw by the alias method. It is begun a centre early, so that its column has time to arrive. */
+struct Draw {
+    u32 column, luck;
+    uint2 alias;
+    INLINE u32 word() const { return luck < alias.x ? column : alias.y; }
+};
+
+struct Learner {
+    float4 *inputs, *outputs;
+    const u32 *words;
+    const uint2 *aliases;
+    const float *locks;
+    u32 vocabulary, lock_count;
+    int negatives;
+    bool cbow_mean;
+    u64 seed;
+    float rate, loss;
+    Row hidden, change, upcoming;
+    /* The tile: its rows as they were read and as they are now, and of this lane's slot the word,
+       how many times it counts, and 1 for the target or -1 for a negative. */
+    Row found[TILE], held[TILE];
+    u32 own_word;
+    float weight, sign;
+
+    /* A centre's output 0 is its target, and the negatives follow. A tile starts at output `first`. */
+    INLINE Draw draw(int centre, int first) const {
+        u64 bits = random_at(seed, (u64)centre * negatives + first + lane() / SLOT_LANES - 1);
+        u32 column = below(bits, vocabulary);
+        return Draw{column, (u32)bits, aliases[column]};
+    }
+
+    INLINE void open_tile(u32 target, int first, u32 drawn) {
+        int slot = lane() / SLOT_LANES;
+        bool is_target = first + slot == 0, is_negative = slot < TILE && first + slot <= negatives && drawn != target;
+        own_word = is_target ? target : is_negative ? drawn : NO_WORD;
+        /* A word that is drawn twice is held once, and counts twice. */
+        u32 twins = __match_any_sync(ALL_LANES, own_word);
+        if ((__ffs(twins) - 1) / SLOT_LANES != slot) own_word = NO_WORD;
+        weight = own_word == NO_WORD ? 0 : __popc(twins) / SLOT_LANES;
+        sign = is_target ? 1 : -1;
+        EACH_SLOT {
+            u32 word = __shfl_sync(ALL_LANES, own_word, k * SLOT_LANES);
+            EACH_CHUNK held[k][c] = found[k][c] = read_quad(outputs, word, c);
+        }
+    }
+
+    INLINE void close_tile() {
+        EACH_SLOT {
+            u32 word = __shfl_sync(ALL_LANES, own_word, k * SLOT_LANES);
+            EACH_CHUNK {
+                add_times(held[k][c], -1, found[k][c]);
+                add_to_quad(outputs, word, c, held[k][c]);
+            }
+        }
+    }
+
+    /* Moves the tile by `hidden`, and adds to `change`. Returns false, with nothing moved, on divergence. */
+    INLINE bool step() {
+        float parts[SLOTS] = {};
+        EACH_SLOT EACH_CHUNK parts[k] += dot(hidden[c], held[k][c]);
+        float margin = sign * sum_slots(parts);
+        if (__any_sync(ALL_LANES, !(fabsf(margin) < DIVERGED))) return false;
+        float odds = __expf(-margin), error = __fdividef(odds, 1 + odds), cost = __logf(1 + odds);
+        if (margin >= SATURATED) error = cost = 0;
+        /* Tied vectors learn from a blunder, or they would grow until every negative is saturated. */
+        if (margin <= -SATURATED) error = inputs == outputs, cost = -margin;
+        loss += weight * cost;
+        float own_size = weight * sign * rate * error;
+        EACH_SLOT {
+            float size = __shfl_sync(ALL_LANES, own_size, k * SLOT_LANES);
+            EACH_CHUNK {
+                add_times(change[c], size, held[k][c]);
+                add_times(held[k][c], size, hidden[c]);
+            }
+        }
+        return true;
+    }
+
+    /* The neighbours have the places span.x + 1 to span.y - 1, where the first stands in for the centre. */
+    INLINE u32 neighbour(int centre, int2 span, int place) const {
+        return place < span.y ? words[place == centre ? span.x : place] : NO_WORD;
+    }
+
+    INLINE bool skip_gram(int centre, int2 span, u32 drawn) {
+        for (int first = 0; first <= negatives; first += TILE) {
+            u32 next = neighbour(centre, span, span.x + 1);
+            EACH_CHUNK upcoming[c] = read_quad(inputs, next, c);
+            open_tile(words[centre], first, first ? draw(centre, first).word() : drawn);
+            for (int place = span.x + 1; place < span.y; place++) {
+                u32 word = next;
+                next = neighbour(centre, span, place + 1);
+                EACH_CHUNK {
+                    hidden[c] = upcoming[c], change[c] = zero_quad();
+                    upcoming[c] = read_quad(inputs, next, c); /* arrives during the step */
+                }
+                if (!step()) return false;
+                float lock = lock_of(locks, lock_count, word);
+                if (lock != 0) EACH_CHUNK add_to_quad(inputs, word, c, times(lock, change[c]));
+                if (next == word) EACH_CHUNK add_times(upcoming[c], lock, change[c]);
+            }
+            close_tile();
+        }
+        return true;
+    }
+
+    INLINE bool cbow(int centre, int2 span, u32 drawn) {
+        /* As in gensim, exactly one of the two directions divides by the number of neighbours. */
+        float share = 1.f / (span.y - span.x - 1), inward = cbow_mean ? share : 1, outward = cbow_mean ? 1 : share;
+        open_tile(words[centre], 0, drawn);
+        EACH_CHUNK hidden[c] = change[c] = zero_quad();
+        const int together = CHUNKS == 1 ? 5 : 2; /* reads that wait for memory at the same time */
+        for (int place = span.x + 1; place < span.y; place += together) {
+            u32 group[together];
+            UNROLL for (int n = 0; n < together; n++) group[n] = neighbour(centre, span, place + n);
+            EACH_CHUNK {
+                float4 quads[together];
+                UNROLL for (int n = 0; n < together; n++) quads[n] = read_quad(inputs, group[n], c);
+                UNROLL for (int n = 0; n < together; n++) add_times(hidden[c], inward, quads[n]);
+            }
+        }
+        for (int first = 0; first <= negatives; first += TILE) {
+            if (first) open_tile(words[centre], first, draw(centre, first).word());
+            if (!step()) return false;
+            close_tile();
+        }
+        for (int place = span.x + 1; place < span.y; place++) {
+            u32 word = neighbour(centre, span, place);
+            float lock = lock_of(locks, lock_count, word);
+            if (lock != 0) EACH_CHUNK add_to_quad(inputs, word, c, times(lock * outward, change[c]));
+        }
+        return true;
+    }
+};
+
+/* Runs as blocks of one warp. `scratch` has HELD_ROWS rows of CHUNKS * LANES quads for each. */
+KERNEL __launch_bounds__(LANES) train(const u32 *words, const int *spans, const int *bounds, float *inputs,
+                                      float *outputs, const u32 *aliases, i64 vocabulary, i64 negatives,
+                                      const float *locks, i64 lock_count, i64 cbow_mean, float *scratch,
+                                      double start_rate, double end_rate, u64 seed, i64 position, double *tally) {
+    Learner learner;
+    learner.inputs = (float4 *)inputs, learner.outputs = (float4 *)outputs, learner.words = words;
+    learner.aliases = (const uint2 *)aliases, learner.vocabulary = vocabulary, learner.negatives = negatives;
+    learner.locks = locks, learner.lock_count = lock_count, learner.cbow_mean = cbow_mean;
+    learner.seed = stream(seed, NEGATIVES, position);
+    float4 *room = (float4 *)scratch + (IN_REGISTERS ? 0 : (i64)blockIdx.x * HELD_ROWS * CHUNKS * LANES);
+    learner.hidden.lodge(room), learner.change.lodge(room), learner.upcoming.lodge(room);
+    EACH_SLOT learner.found[k].lodge(room), learner.held[k].lodge(room);
+
+    i64 centres = bounds[1] - bounds[0], examples = 0;
+    int first = bounds[0] + centres * blockIdx.x / gridDim.x, last = bounds[0] + centres * (blockIdx.x + 1) / gridDim.x;
+    /* The stretches run side by side, so the rate falls along each of them. */
+    float rate = start_rate, slope = (end_rate - start_rate) / max(last - first, 1);
+    double loss = 0;
+    Draw ahead = learner.draw(first, 0);
+    for (int centre = first; centre < last; centre++) {
+        int2 span = ((const int2 *)spans)[centre];
+        u32 drawn = ahead.word();
+        ahead = learner.draw(centre + 1, 0);
+        int neighbours = span.y - span.x - 1;
+        if (!neighbours) continue;
+        learner.rate = rate + slope * (centre - first), learner.loss = 0;
+        if (!(SKIP_GRAM ? learner.skip_gram(centre, span, drawn) : learner.cbow(centre, span, drawn))) {
+            tally[FAILED] = 1;
+            return;
+        }
+        examples += SKIP_GRAM ? neighbours : 1, loss += learner.loss;
+    }
+    float own_loss = sum_lanes((float)loss) / SLOT_LANES;
+    if (lane() == 0) {
+        atomicAdd(tally + TRAINED_WORDS, (double)(last - first));
+        atomicAdd(tally + EXAMPLES, (double)examples);
+        atomicAdd(tally + LOSS, (double)own_loss);
+    }
+}

@@ -1,0 +1,69 @@
+"""Trains jobs by negative sampling, on warps that share the weights."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable
+
+import numpy as np
+
+from w2vbench.backends.cuda.card import LANES, CardArray, Kernel, cupy, free_bytes, round_up
+from w2vbench.backends.cuda.residence import Residence
+from w2vbench.backends.cuda.tallies import run_jobs
+from w2vbench.backends.cuda.windows import WindowFinder
+from w2vbench.backends.task import Job, JobResult, TrainingTask
+
+JOBS_AHEAD = 4
+LEAST_IDS_PER_WARP = 64
+LARGEST_TILES = {1: 8, 2: 6, 3: 6, 4: 4, 5: 2, 6: 2, 7: 2, 8: 2}  # by a lane's quads of a row
+SCRATCH_TILE = 2  # for longer rows, which do not fit the registers
+SCHEDULERS = 4  # in a multiprocessor
+SCHEDULER_REGISTERS = 1 << 14
+MOST_SCHEDULER_WARPS = 4
+
+
+def kernel_constants(skip_gram: bool, width: int, negatives: int) -> dict[str, int]:
+    """Return what sampling.cu is compiled for, given the floats in a row on the card."""
+    chunks = -(-width // (4 * LANES))
+    tiles = -(-(1 + negatives) // LARGEST_TILES.get(chunks, SCRATCH_TILE))
+    return {
+        "SKIP_GRAM": int(skip_gram),
+        "QUADS": width // 4,
+        "TILE": -(-(1 + negatives) // tiles),
+        "IN_REGISTERS": int(chunks in LARGEST_TILES),
+    }
+
+
+def train_on_warps(
+    task: TrainingTask, jobs: Iterable[Job], most_warps: int, residence: Residence
+) -> Generator[JobResult, None, None]:
+    """Yield each job's result."""
+    xp, noise = cupy(), task.noise
+    if noise is None:
+        raise ValueError("a task needs an objective")
+    with residence.lend(task) as (inputs, outputs):
+        constants = kernel_constants(task.skip_gram, inputs.shape[1], noise.negatives)
+        train = Kernel("sampling", "train", block_warps=1, **constants)
+        warps, scratch = min(most_warps, _resident_warps(train)), None
+        if not constants["IN_REGISTERS"]:
+            values = (2 * constants["TILE"] + 3) * round_up(inputs.shape[1], 4 * LANES)
+            warps = max(min(warps, free_bytes() // 2 // (4 * values)), 1)
+            scratch = xp.empty((warps, values), np.float32)
+        finder, aliases = WindowFinder(task), xp.asarray(np.ascontiguousarray(noise.aliases))
+        locks = (None, 0) if task.locks is None else (xp.asarray(task.locks), len(task.locks))
+
+        def start(job: Job, tally: CardArray) -> None:
+            train.on_warps(
+                min(warps, 1 + (job.last - job.first) // LEAST_IDS_PER_WARP),
+                *(*finder.find(job), inputs, outputs, aliases, len(inputs), noise.negatives),
+                *(*locks, task.cbow_mean, scratch, float(job.start_rate), float(job.end_rate)),
+                *(np.uint64(job.seed), job.position, tally),
+            )
+
+        yield from run_jobs(jobs, start, JOBS_AHEAD)
+
+
+def _resident_warps(kernel: Kernel) -> int:
+    """Return how many warps the card runs at once. Any more would run after those, half idle."""
+    fitting = SCHEDULER_REGISTERS // (LANES * round_up(kernel.function.num_regs, 8))
+    processors = cupy().cuda.Device().attributes["MultiProcessorCount"]
+    return processors * SCHEDULERS * min(fitting, MOST_SCHEDULER_WARPS)

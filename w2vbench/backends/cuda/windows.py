@@ -1,0 +1,53 @@
+"""Subsamples a job and finds its windows on the card, without waiting for it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from w2vbench.backends.cuda.card import CardArray, Kernel, cupy
+from w2vbench.backends.task import Job, TrainingTask
+
+
+class CardWindows(NamedTuple):
+    words: CardArray  # the rows of the words that survive subsampling
+    spans: CardArray  # (words, 2): where a centre's window starts and stops
+    bounds: CardArray  # the centres are words[bounds[0]:bounds[1]]
+
+
+class WindowFinder:
+    def __init__(self, task: TrainingTask) -> None:
+        self._task = task
+        self._thresholds = cupy().asarray(task.keep_thresholds)
+        self._numbers: tuple[object, CardArray] = None, None  # on the host, and on the card
+        self._mark, self._pack, self._span = (
+            Kernel("windows", name) for name in ("mark_ids", "pack_words", "find_spans")
+        )
+
+    def find(self, job: Job) -> CardWindows:
+        xp, task, count = cupy(), self._task, len(job.ids)
+        if not 0 <= job.first < job.last <= count < np.iinfo(np.int32).max:
+            raise ValueError("the job's centres are not among its ids")
+        if self._numbers[0] is not (numbers := job.word_numbers):
+            self._numbers = numbers, None if numbers is None else xp.asarray(numbers)
+        rows, words = xp.empty(count, np.uint32), xp.empty(count, np.uint32)
+        sentences, starts = xp.empty(count, np.int32), xp.empty(count + 2, np.int32)
+        spans, bounds = xp.empty((count, 2), np.int32), xp.empty(2, np.int32)
+        marks, seed = xp.empty(count, np.int64), np.uint64(job.seed)
+        self._mark.on_threads(
+            count,
+            *(xp.asarray(job.ids), count, self._numbers[1], 0 if numbers is None else len(numbers)),
+            *(self._thresholds, len(self._thresholds), seed, job.position - job.first, rows, marks),
+        )
+        self._pack.on_threads(
+            count,
+            *(rows, marks, xp.cumsum(marks), count, job.first, job.last),
+            *(words, sentences, starts, bounds),
+        )
+        self._span.on_threads(
+            job.last - job.first,
+            *(sentences, starts, bounds, task.window, task.shrink_windows),
+            *(seed, job.position, spans),
+        )
+        return CardWindows(words, spans, bounds)
