@@ -15,7 +15,7 @@ from w2vbench.eval.fetching import Sets, load_sets
 from w2vbench.eval.models import Model, as_model
 from w2vbench.eval.offsets import Picture, picture_offsets
 from w2vbench.eval.quality import Score
-from w2vbench.eval.sets import Analogies, DataSet, Finding, Mask, SentencePairs
+from w2vbench.eval.sets import NO_OFFSET, Analogies, DataSet, Finding, Mask, SentencePairs
 from w2vbench.eval.statistics import Estimate, difference, estimate, value_of, verdicts
 
 # covered: the items that a model knows, among its own words.
@@ -268,7 +268,7 @@ def _pictures(
         if isinstance(data, Analogies):
             offset, plain = (
                 result.score(result.models[0].name, data.name, method).sections
-                for method in ("3CosAdd", "no offset")
+                for method in ("3CosAdd", NO_OFFSET)
             )
             for relation in data.relations:
                 found, base = offset[relation.name], plain[relation.name]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from functools import cache
-from importlib import import_module, resources
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -70,10 +71,9 @@ def round_up(count: int, step: int) -> int:
 
 def source(name: str, **constants: int) -> str:
     """Return `<name>.cu` as one text, since CuPy's cache would not notice a changed header."""
-    folder = resources.files("w2vbench.backends.cuda")
     lines = [f"#define {constant} {value}" for constant, value in constants.items()]
     for file in ("warp.cuh", f"{name}.cu"):
-        lines += [f'#line 1 "{file}"', (folder / file).read_text("utf-8")]
+        lines += [f'#line 1 "{file}"', Path(__file__).with_name(file).read_text("utf-8")]
     return "\n".join(lines)
 
 
