@@ -1,0 +1,26 @@
+import sys
+from functools import cache
+
+import emulated_cupy
+import pytest
+
+from w2vbench.backends.cuda.card import check_card
+
+
+@cache
+def has_card():
+    try:
+        check_card()
+    except RuntimeError:
+        return False
+    return True
+
+
+@pytest.fixture
+def card(monkeypatch):
+    """The real card if there is one, and otherwise its emulation."""
+    if not has_card():
+        if not emulated_cupy.COMPILER:
+            pytest.skip("needs a GPU, or a C++ compiler to emulate one")
+        monkeypatch.setitem(sys.modules, "cupy", emulated_cupy)
+    return sys.modules["cupy"]
