@@ -96,9 +96,6 @@ def _helpers() -> Executor:
     return ThreadPoolExecutor(os.cpu_count(), "w2vbench")
 
 
-os.register_at_fork(after_in_child=_helpers.cache_clear)
-
-
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Keep BLAS from adding threads to ours. The setting is the process's, so uses are counted."""
@@ -122,6 +119,21 @@ def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
+
+
+def _forget_other_threads() -> None:
+    """A forked child has none of the threads that served the pool or held BLAS to one thread."""
+    _helpers.cache_clear()
+    _blas_users.clear()
+    _blas_limit.close()
+    _blas_lock.release()
+
+
+os.register_at_fork(
+    before=_blas_lock.acquire,
+    after_in_parent=_blas_lock.release,
+    after_in_child=_forget_other_threads,
+)
 
 
 def _result(future: Future[Result]) -> Result:
