@@ -14,7 +14,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from functools import partial
 from itertools import repeat
 from multiprocessing import get_context
@@ -194,11 +194,22 @@ def _write_rare(path: Path) -> None:
     kept(path, lambda: spell(rare_words()))
 
 
+def _unmapped_bytes() -> int:
+    status = Path("/proc/self/status")  # Linux alone tells
+    return int(status.read_text().split("RssAnon:")[1].split()[0]) * 1024 if status.exists() else 0
+
+
 def rare(corpus: Path, folder: Path) -> None:
     """Counting 32 million distinct words."""
     in_own_process(_write_rare, folder / "rare.txt")
     model, before = Word2Vec(workers=-1), peak_bytes()
-    taken = seconds(lambda: model.build_vocab(corpus_file=folder / "rare.txt"))
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(seconds, lambda: model.build_vocab(corpus_file=folder / "rare.txt"))
+        own = [_unmapped_bytes()]
+        while wait([run], 0.01).not_done:
+            own.append(_unmapped_bytes())
+    taken = run.result()
+    print(f"  at most {max(own) / 1e6:,.0f} MB that are not the page cache's")
     print(f"  {model.corpus_total_words:,} words in {taken:.1f} s; {before / 1e6:.0f} MB before")
     report_memory(model)
     check_counts(model, 10 * COMMON_WORDS // np.arange(1, COMMON_WORDS + 1))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import w2vbench
+from w2vbench.backends.devices import DEVICES
 from w2vbench.backports import zip
 from w2vbench.command_line import (
     Parser,
@@ -64,6 +65,7 @@ def _parser() -> Parser:
     train.add_argument(
         "--deterministic", action="store_true", help="repeat exactly for a seed and --workers"
     )
+    train.add_argument("--device", choices=DEVICES, default="cpu", help="(default: cpu)")
     add_training_options(train)
 
     encode = command(_encode, epilog=None)
@@ -123,6 +125,7 @@ def _train(arguments: argparse.Namespace) -> None:
         unk_token=arguments.unk_token,
         deterministic=arguments.deterministic,
         encoding=arguments.encoding,
+        device=arguments.device,
         **settings,
     )
     is_model = target == "gensim" and suffix_of(arguments.output) == ".model"

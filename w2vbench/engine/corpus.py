@@ -26,6 +26,7 @@ class Pass:
     blocks: Iterable[Ids]
     word_numbers: NDArray[np.int32] | None = None
     text_size: tuple[int, int] | None = None  # sentences and words, if the source is text
+    stored: object = None  # unless None, passes with the same object have the same blocks
 
     def with_stand_in(self, row: int) -> Pass:
         """Return the pass with this row for every token that is not in the vocabulary."""
@@ -124,7 +125,7 @@ class Corpus:
         encoded = self._encoded
         assert encoded is not None
         size = (encoded.sentences, encoded.words) if self.is_text else None
-        return Pass(encoded.blocks(), encoded.word_numbers(vocabulary), size)
+        return Pass(encoded.blocks(), encoded.word_numbers(vocabulary), size, encoded)
 
     def _is_current(self, vocabulary: Vocabulary) -> bool:
         version = self.source.version(self._user_steps)

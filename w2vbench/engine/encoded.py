@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -54,9 +55,15 @@ class Recording:
 
 def read_ids(file: IO[bytes], start: int, stop: int, size: int = READ_IDS) -> Iterator[Ids]:
     """Yield the ids between two places of a file, which count in ids."""
+    file.flush()
     for place in range(start, stop, size):
-        file.seek(place * ID_BYTES)
-        yield np.frombuffer(file.read(min(size, stop - place) * ID_BYTES), np.uint32)
+        wanted = min(size, stop - place) * ID_BYTES
+        if file.name is None:  # it is still in memory
+            file.seek(place * ID_BYTES)
+            data = file.read(wanted)
+        else:  # forked processes share a file's position
+            data = os.pread(file.fileno(), wanted, place * ID_BYTES)
+        yield np.frombuffer(data, np.uint32)
 
 
 def encode_text(
@@ -95,3 +102,4 @@ def _renumber(file: IO[bytes], start: int, stop: int, numbers: NDArray[np.int32]
         file.seek(start * ID_BYTES)
         file.write((new_ids.take(ids & (START_FLAG - 1)) | ids & START_FLAG).data)
         start += len(ids)
+    file.flush()

@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from w2vbench.backends.devices import DEVICES
 from w2vbench.command_line import TRAINING_OPTIONS, Parser, add_training_options, run_command
 from w2vbench.eval.defaults import DEMONSTRATION_EPOCHS, MOST_WORDS, REPORT_FORMATS
 from w2vbench.eval.plan import LIBRARIES, RECIPES, SOURCES
@@ -60,6 +61,8 @@ def _task(parser: Parser, arguments: argparse.Namespace) -> str:
         return "training"
     if unused := given(*REPORT_FORMATS, "sets", "pairs", "analogies", "data_dir", "tolerance"):
         parser.error(f"{unused[0]} needs files of vectors or something to train")
+    if arguments.device != "cpu":
+        parser.error("--device needs files of vectors or something to train")
     return "w2vbench"
 
 
@@ -80,6 +83,8 @@ def _parser() -> Parser:
     parser.add_argument(
         "--encoding", help="of the corpus, the vectors and your sets (default: utf-8)"
     )
+    text = "where w2vbench trains and analogies are searched (default: cpu)"
+    parser.add_argument("--device", choices=DEVICES, default="cpu", help=text)
     add = parser.add_argument_group("files of vectors").add_argument
     add("--from", dest="format", choices=FORMATS, help="their format, if not that of their suffix")
     add("--unicode-errors", choices=["strict", "replace", "ignore"], default="strict")

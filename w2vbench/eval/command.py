@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from w2vbench.backends.devices import check_device
 from w2vbench.backends.machine import simd_level
 from w2vbench.command_line import check_output, training_settings
 from w2vbench.engine.atomic import write_file
@@ -49,6 +50,7 @@ def run(arguments: Namespace) -> None:
         print(align([["set", "kind", "language", "by", "licence", "items"], *rows], 5))
         return
     simd_level()
+    check_device(arguments.device)
     plan, set_names = _plan(arguments) if arguments.task == "training" else (None, None)
     _check_outputs(arguments, plan)
     baseline = Baseline.load(arguments.check) if arguments.check else None
@@ -108,7 +110,8 @@ def _plan(arguments: Namespace) -> tuple[Plan, list[str] | None]:
     for command in arguments.peer or []:
         program = Path([*split_command(command), "peer"][0]).name
         peers[_unused(program, [*peers, *LIBRARIES])] = command
-    return replace(plan, peers=peers, encoding=arguments.encoding or plan.encoding), names
+    encoding = arguments.encoding or plan.encoding
+    return replace(plan, peers=peers, encoding=encoding, device=arguments.device), names
 
 
 def _unused(name: str, taken: Iterable[str]) -> str:
@@ -140,6 +143,7 @@ def _measure(arguments: Namespace, plan: Plan | None, set_names: list[str] | Non
     options: dict[str, Any] = {
         "restrict_vocab": most,
         "case_insensitive": not arguments.case_sensitive,
+        "device": arguments.device,
     }
     if plan is None:
         files = _vector_files(arguments)

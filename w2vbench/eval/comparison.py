@@ -186,6 +186,8 @@ def _trials(plan: Plan, text: Path, machine: dict[str, Any]) -> Iterator[tuple[s
             for model, library, source in _trainers(plan):
                 recipe = RECIPES.get(model, Recipe({}))
                 settings = _with_cores(common, machine) | {"seed": seed} | recipe.settings
+                if library == "w2vbench" and plan.device != "cpu":
+                    settings["device"] = plan.device
                 command = plan.peers.get(library, "")
                 corpus = text.with_suffix(ENCODED_SUFFIX) if source == "encoded" else text
                 trial = Trial(library, source, str(corpus), settings, recipe.product, command)

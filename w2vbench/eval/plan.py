@@ -9,6 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from w2vbench.backends.devices import check_device_options
 from w2vbench.backports import zip
 from w2vbench.command_line import TRAINING_OPTIONS
 from w2vbench.engine.corpus_files import files_at
@@ -64,6 +65,7 @@ class Plan:
     peers: Mapping[str, str] = field(default_factory=dict)  # commands by name
     seeds: int = 1  # so many, counting up from the setting `seed`
     encoding: str = "utf-8"
+    device: str = "cpu"  # on which w2vbench trains
 
     def __post_init__(self) -> None:
         if not self.corpora:
@@ -75,6 +77,11 @@ class Plan:
         alone = [model for model in self.models if not RECIPES[model].gensim_has_it]
         if alone and "w2vbench" not in self.libraries:
             raise ValueError(f"gensim cannot train {alone[0]}")
+        for model in self.models if "w2vbench" in self.libraries else ():
+            settings, product, _ = RECIPES[model]
+            check_device_options(self.device, "hs" in settings, "softmax" in settings, False)
+            if self.device != "cpu" and product == "ppmi":
+                raise ValueError(f"{model} runs only on the CPU")
         if "encoded" in self.sources and self.has_rivals:
             raise ValueError(
                 "the source 'encoded' leaves tokenising out of the time, so it cannot stand "
