@@ -74,7 +74,7 @@ def spell(numbers: Integers) -> Iterator[bytes]:
 
 
 def planted(folder: Path) -> Path:
-    """Return a text in which each line keeps to one topic, whose words must end up as neighbours."""
+    """Return a text whose lines keep to one topic each, so its words must end up as neighbours."""
     random = np.random.default_rng(0)
     rows = random.integers(TOPICS, size=(20_000, 1)) * TOPIC_WORDS
     rows = rows + random.integers(TOPIC_WORDS, size=(len(rows), LINE_WORDS))
@@ -126,12 +126,18 @@ def billion(corpus: Path, folder: Path) -> None:
     require((large.wv.expandos["count"] == copies * counts).all(), "every count is exact")
 
 
+def zipf_counts(words: int, least: int) -> Integers:
+    return least * words // np.arange(1, words + 1)
+
+
+def _write_zipf(path: Path) -> None:
+    words = np.repeat(np.arange(ZIPF_WORDS, dtype=np.int32), zipf_counts(ZIPF_WORDS, 1))
+    kept(path, lambda: spell(np.random.default_rng(0).permutation(words)))
+
+
 def zipf(corpus: Path, folder: Path) -> None:
     """A vocabulary of 3 million words, with topics in its last rows and the text's last lines."""
-    counts = ZIPF_WORDS // np.arange(1, ZIPF_WORDS + 1)
-    words = np.repeat(np.arange(ZIPF_WORDS, dtype=np.int32), counts)
-    path = kept(folder / "zipf.txt", lambda: spell(np.random.default_rng(0).permutation(words)))
-    del words
+    in_own_process(_write_zipf, path := folder / "zipf.txt")
     model = Word2Vec(
         corpus_file=[path, planted(folder)],
         min_count=1,
@@ -142,7 +148,7 @@ def zipf(corpus: Path, folder: Path) -> None:
     )
     print(f"  {model.corpus_total_words:,} words")
     report_memory(model)
-    check_counts(model, counts)
+    check_counts(model, zipf_counts(ZIPF_WORDS, 1))
     check_topics(model)
 
 
@@ -186,7 +192,7 @@ def rare_words() -> Integers:
     """Return words that occur once, twice far apart, and often."""
     random = np.random.default_rng(0)
     once = np.arange(COMMON_WORDS, COMMON_WORDS + RARE_WORDS, dtype=np.int32)
-    common = np.repeat(np.arange(COMMON_WORDS), 10 * COMMON_WORDS // np.arange(1, COMMON_WORDS + 1))
+    common = np.repeat(np.arange(COMMON_WORDS), zipf_counts(COMMON_WORDS, 10))
     return random.permutation(np.concatenate([once, once[::8], common], dtype=np.int32))
 
 
@@ -212,7 +218,7 @@ def rare(corpus: Path, folder: Path) -> None:
     print(f"  at most {max(own) / 1e6:,.0f} MB that are not the page cache's")
     print(f"  {model.corpus_total_words:,} words in {taken:.1f} s; {before / 1e6:.0f} MB before")
     report_memory(model)
-    check_counts(model, 10 * COMMON_WORDS // np.arange(1, COMMON_WORDS + 1))
+    check_counts(model, zipf_counts(COMMON_WORDS, 10))
 
 
 def counting(corpus: Path, folder: Path) -> None:
