@@ -12,8 +12,8 @@ from libc.string cimport memchr, memcpy, memset
 
 from token_ids cimport FIRST_WORD, ID_MASK, NO_TOKEN, SENTENCE_START, UNKNOWN
 from token_table cimport (
-    READ_BEHIND, Entry, Key, Slot, TokenTable, close_table, expect_key, find_slot, grow_table,
-    holds_over, key_number, make_key, stored_key,
+    READ_BEHIND, Entry, Key, Slot, TokenTable, close_table, empty_table, expect_key, find_slot,
+    grow_table, holds_over, key_number, make_key, stored_key,
 )
 
 cdef extern from * nogil:
@@ -60,8 +60,7 @@ cdef class Lexicon:
     def forget(self):
         self.objects, self.number_by_object = [], {}
         self.count_by_number = np.zeros(0, np.int64)
-        close_table(&self.number_by_text)
-        grow_table(&self.number_by_text)
+        empty_table(&self.number_by_text)
 
     @property
     def tokens(self):
@@ -176,8 +175,7 @@ cdef class Encoder:
         return self.lexicon.per_block or holds_over(&self.table, MAX_CACHED)
 
     cdef start_afresh(self):
-        close_table(&self.table)
-        grow_table(&self.table)
+        empty_table(&self.table)
         self.resolved = 0
 
 

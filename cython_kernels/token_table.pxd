@@ -1,7 +1,7 @@
 # A hash table from short byte strings to ids. It spares most tokens a Python object and a dict.
 from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 cdef extern from * nogil:
     void __builtin_prefetch(const void* address)
@@ -89,6 +89,16 @@ cdef inline int grow_table(TokenTable* table) except -1 nogil:
     free(table.slots)
     table.slots = slots
     table.mask = size - 1
+    return 0
+
+
+cdef inline int empty_table(TokenTable* table) except -1 nogil:
+    """Keep the memory if it was well used, since growing again costs more than the look-ups."""
+    if not table.slots or table.count * 16 < table.mask:
+        close_table(table)
+        return grow_table(table)
+    memset(table.slots, 0, (table.mask + 1) * sizeof(Slot))
+    table.count = 0
     return 0
 
 

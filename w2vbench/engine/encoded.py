@@ -93,7 +93,10 @@ def encode_text(
             size += sum(ordered_map(pool, store, blocks, ahead=4))
             if spilled or is_full():
                 spilled.add(lexicon, size)
-    return spilled.merge(renumber) if spilled else TokenCounts.of(lexicon)
+    if not spilled:
+        return TokenCounts.of(lexicon)
+    lexicon = Lexicon()  # to free the memory of the last
+    return spilled.merge(renumber)
 
 
 def _renumber(file: IO[bytes], start: int, stop: int, numbers: NDArray[np.int32]) -> None:

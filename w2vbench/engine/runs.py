@@ -60,8 +60,10 @@ class Runs:
 
     def merge(self, renumber: Callable[[slice, NDArray[np.int32]], None]) -> TokenCounts:
         """Return the whole text's tokens, and tell `renumber` what each run's have become."""
+        lexicon = Lexicon()
         for group in range(GROUPS):
-            self._match(group)
+            self._match(group, lexicon)
+            lexicon.forget()
         lines, counts = Spool(np.uint8), Spool(np.int64)
         for run in self._runs:
             numbers, new = self._number(run, counts.size)
@@ -71,12 +73,12 @@ class Runs:
                 renumber(run.ids, numbers)
         return TokenCounts(lines.mapped(), counts.mapped())
 
-    def _match(self, group: int) -> None:
+    def _match(self, group: int, lexicon: Lexicon) -> None:
         """Point each entry of a group at its token's first, and move its count there."""
         lines, counts, firsts = self._lines.mapped(), self._counts.mapped(), self._firsts.mapped()
         spans = [slice(*run.entry_cuts[group : group + 2]) for run in self._runs]
         first_by_number = np.empty(sum(span.stop - span.start for span in spans), np.int64)
-        lexicon, known = Lexicon(), 0
+        known = 0
         for run, span in zip(self._runs, spans, strict=True):
             numbers = lexicon.number_lines(lines[slice(*run.line_cuts[group : group + 2])], True)
             is_old = numbers < known
