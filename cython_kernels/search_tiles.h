@@ -11,26 +11,26 @@
 #define TILE_TERMS 6
 #define STREAM_AHEAD 1024 /* floats between the prefetch and the read of a scan */
 
-/* For LANES rows as they lie in memory: their dot products with `term` and with themselves.
+/* For LANES rows that are `stride` apart: their dot products with `term` and with themselves.
    Needs dim >= LANES. */
-static inline void score_in_place(const float *rows, ptrdiff_t dim, const float *term, float *products,
-                                  float *squares) {
+INLINE void score_in_place(const float *rows, ptrdiff_t stride, ptrdiff_t dim, const float *term, float *products,
+                           float *squares) {
     vec product[LANES], square[LANES];
     ivec fresh = tail_mask(dim);
-    ROLLED for (int first = 0; first < LANES; first += 4, rows += 4 * dim) {
+    ROLLED for (int first = 0; first < LANES; first += 4, rows += 4 * stride) {
         vec p[4] = {{0}}, s[4] = {{0}};
         ptrdiff_t d = 0;
         ROLLED for (; d + LANES <= dim; d += LANES) {
             UNROLL for (int line = 0; line < 4 * LANES; line += CACHE_LINE_FLOATS)
                 __builtin_prefetch(rows + 4 * dim + STREAM_AHEAD + 4 * d + line);
             UNROLL for (int r = 0; r < 4; r++) {
-                vec v = in_register(load(rows + r * dim + d));
+                vec v = in_register(load(rows + r * stride + d));
                 p[r] = muladd(v, load(term + d), p[r]), s[r] = muladd(v, v, s[r]);
             }
         }
         UNROLL for (int r = 0; r < 4; r++) {
             if (d < dim) {
-                vec v = keep(load(rows + r * dim + dim - LANES), fresh);
+                vec v = keep(load(rows + r * stride + dim - LANES), fresh);
                 p[r] = muladd(v, load(term + dim - LANES), p[r]), s[r] = muladd(v, v, s[r]);
             }
             product[first + r] = p[r], square[first + r] = s[r];

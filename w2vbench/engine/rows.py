@@ -14,8 +14,10 @@ from w2vbench import _rows
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, measure_ids
 from w2vbench.arrays import Floats, Ids, Token, Vocabulary
 from w2vbench.backends.machine import thread_count
-from w2vbench.backends.threads import ordered_map
+from w2vbench.backends.threads import ordered_map, share_out
 from w2vbench.engine.sources import SentenceSource
+
+VALUES_PER_PIECE = 1 << 20
 
 
 def _by_type(kernel: Any) -> dict[str, Any]:
@@ -31,6 +33,15 @@ def _for_kernel(array: NDArray[Any]) -> Floats:
     return np.ascontiguousarray(array, "d" if array.dtype.char == "d" else "f")
 
 
+def _on_threads(kernel: Callable[[Floats, Floats], None], rows: Floats, out: Floats) -> None:
+    if rows.size < 2 * VALUES_PER_PIECE:
+        return kernel(rows, out)
+    threads = thread_count(rows.size // VALUES_PER_PIECE)
+    size = -(-len(rows) // threads)
+    pieces = [slice(start, start + size) for start in range(0, len(rows), size)]
+    return share_out(range(threads), lambda _, piece: kernel(rows[piece], out[piece]), pieces)
+
+
 def float_type(array: NDArray[Any]) -> np.dtype[Any]:
     return array.dtype if array.dtype.kind == "f" else np.dtype(np.float64)
 
@@ -38,7 +49,7 @@ def float_type(array: NDArray[Any]) -> np.dtype[Any]:
 def lengths(vectors: Floats) -> Floats:
     ready = _for_kernel(vectors)
     out = np.empty(len(ready), ready.dtype)
-    _LENGTHS[ready.dtype.char](ready, out)
+    _on_threads(_LENGTHS[ready.dtype.char], ready, out)
     return out.astype(float_type(vectors), copy=False)
 
 
@@ -50,9 +61,9 @@ def unit_vector(vector: Floats) -> Floats:
 
 def unit_rows(vectors: Floats, in_place: bool = False) -> Floats:
     ready = _for_kernel(vectors)
-    is_copy = not np.may_share_memory(ready, vectors)
+    is_copy = ready is not vectors and ready.base is None
     out = ready if in_place or is_copy else np.empty_like(ready)
-    _NORMALIZE[ready.dtype.char](ready, out)
+    _on_threads(_NORMALIZE[ready.dtype.char], ready, out)
     if in_place and is_copy:
         vectors[:] = out
     return vectors if in_place else out.astype(float_type(vectors), copy=False)

@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench.arrays import Floats
+from w2vbench.backends.machine import kernels
 from w2vbench.backports import zip
 from w2vbench.compat.keyedvectors.means import Means
 from w2vbench.compat.keyedvectors.storage import KEY_TYPES, unknown_row
+from w2vbench.engine.one_query import row_scores
 from w2vbench.engine.rows import float_type, unit_rows, unit_vector
-from w2vbench.engine.search import Queries, Rows, all_scores, best_rows, plain_queries
+from w2vbench.engine.search import Queries, Rows, best_rows, plain_queries
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +54,7 @@ class Similarity(Means):
                 raise ValueError("an indexer cannot search only some candidates")
             return indexer.most_similar(mean, topn)
         rows = self._rows_to_search(topn, clip_start, clip_end, restrict_vocab, candidates)
-        return self._search(plain_queries(mean[None], _padded([own_rows])), rows, topn)[0]
+        return self._answer(row_scores(self.vectors, mean[None], rows), rows, own_rows, topn)
 
     def most_similar_batch(
         self,
@@ -77,11 +79,15 @@ class Similarity(Means):
         if topn is not None and topn < 1:
             return [[] for _ in queries]
         rows = self._rows_to_search(topn, clip_start, clip_end, restrict_vocab, candidates)
-        size = 1 if topn is None else HITS_PER_PASS // max(min(topn, len(rows)), 1) + 1
-        size = min(size, QUERIES_PER_PASS)
+        if topn is None:
+            terms = (self._batch(queries[n : n + 1]).terms for n in range(len(queries)))
+            return [self._answer(row_scores(self.vectors, t, rows), rows, [], None) for t in terms]
+        keep = int(min(topn, len(rows)))
+        size = min(HITS_PER_PASS // max(keep, 1) + 1, QUERIES_PER_PASS)
         results = []
         for start in range(0, len(queries), size):
-            results += self._search(self._batch(queries[start : start + size]), rows, topn)
+            hits = best_rows(self.vectors, self._batch(queries[start : start + size]), rows, keep)
+            results += kernels("search").name_hits(*hits, self.index_to_key)
         return results
 
     def most_similar_cosmul(
@@ -103,22 +109,21 @@ class Similarity(Means):
             item if isinstance(item, KEY_TYPES) else np.asarray(item)
             for item in positives + _as_list(negative)
         ]
-        query = Queries(
-            terms=_finite(self._stack(items, unit_keys=True).astype(np.float32, copy=False)),
-            members=np.arange(len(items), dtype=np.int32)[None],
-            excluded=_padded([self._own_rows(items)]),
-            positives=len(positives),
-            multiply=True,
-        )
+        terms = _finite(self._stack(items, unit_keys=True).astype(np.float32, copy=False))
         rows = self._rows_to_search(topn, 0, None, restrict_vocab, candidates)
-        return self._search(query, rows, topn)[0]
+        scores = row_scores(self.vectors, terms, rows, len(positives), multiply=True)
+        return self._answer(scores, rows, self._own_rows(items), topn)
 
     def _query(self, positive: Any = None, negative: Any = None) -> tuple[Floats, list[int]]:
         """Return a query's unit vector, and the rows of the keys in it."""
-        if negative is None and isinstance(positive, KEY_TYPES):  # the usual query, made quick
+        only = positive[0] if type(positive) is list and len(positive) == 1 else positive
+        if negative is None and isinstance(only, KEY_TYPES):  # the usual query, made quick
             # Scaled twice, so that a key and its unit vector score alike to the bit.
-            unit = self.get_vector(positive, norm=True).astype(np.float32, copy=False)
-            return _finite(unit_vector(unit)), self._own_rows([positive])
+            unit = self.get_vector(only, norm=True).astype(np.float32, copy=False)
+            return _finite(unit_vector(unit)), self._own_rows([only])
+        is_vector = isinstance(only, np.ndarray) and only.shape == (self.vector_size,)
+        if negative is None and is_vector and only.dtype.kind == "f":
+            return _finite(unit_vector(only.astype(np.float32, copy=False))), []
         items, weights = [], []
         for sign, side in ((1.0, positive), (-1.0, negative)):
             for entry in _as_list(side):
@@ -161,16 +166,11 @@ class Similarity(Means):
         rows = rows[(rows >= every_row.start) & (rows < every_row.stop)]
         return rows if topn is None else np.unique(rows)
 
-    def _search(self, queries: Queries, rows: Rows, topn: int | None) -> list[Any]:
+    def _answer(self, scores: Floats, rows: Rows, own_rows: list[int], topn: int | None) -> Any:
         if topn is None:
-            scores = all_scores(self.vectors, queries, rows)
-            return [scores.astype(np.result_type(self.vectors, scores), copy=False)]
-        found, scores = best_rows(self.vectors, queries, rows, int(min(topn, len(rows))))
-        key_of = self.index_to_key.__getitem__
-        return [
-            list(zip(map(key_of, hits[: hits.index(-1)] if -1 in hits[-1:] else hits), values))
-            for hits, values in zip(found.tolist(), scores.tolist(), strict=True)
-        ]
+            return scores.astype(np.promote_types(self.vectors.dtype, scores.dtype), copy=False)
+        keep = int(min(topn, len(rows)))
+        return kernels("search").best_hits(scores, keep, rows, own_rows, self.index_to_key)
 
     @staticmethod
     def cosine_similarities(vector_1: Floats, vectors_all: Floats) -> Floats:
@@ -182,8 +182,20 @@ class Similarity(Means):
         """Return 1 - cosine to each of the other keys, or to every row if there are none."""
         is_key = isinstance(word_or_vector, KEY_TYPES)
         vector = self.get_vector(word_or_vector) if is_key else np.asarray(word_or_vector)
-        rows = self._rows_of(() if other_words is None else other_words)
-        return 1 - _cosines(self.vectors, vector, rows if len(rows) else range(len(self.vectors)))
+        others = [] if other_words is None else list(other_words)
+        rows = self._rows_of(others) if others else range(len(self.vectors))
+        return 1 - _cosines(self.vectors, vector, rows)
+
+    def similarity(self, w1: Any, w2: Any) -> Any:
+        """Return the cosine of two keys' vectors."""
+        return unit_vector(self[w1]).dot(unit_vector(self[w2]))
+
+    def n_similarity(self, ws1: Sequence[Any], ws2: Sequence[Any]) -> Any:
+        """Return the cosine of two lists' mean vectors."""
+        if len(ws1) == 0 or len(ws2) == 0:
+            raise ZeroDivisionError("an empty list has no mean vector")
+        first, second = (self.get_mean_vector(keys, pre_normalize=False) for keys in (ws1, ws2))
+        return unit_vector(first).dot(unit_vector(second))
 
     def closer_than(self, key1: Any, key2: Any) -> list[Any]:
         """Return the keys that are closer to `key1` than `key2` is."""
@@ -198,7 +210,7 @@ class Similarity(Means):
         is_closer = distances < distances[self.get_index(key2)]
         is_closer[self.get_index(key1)] = False
         rows = self._keyed_rows()
-        return np.flatnonzero(is_closer) if isinstance(rows, range) else rows[is_closer[rows]]
+        return is_closer.nonzero()[0] if isinstance(rows, range) else rows[is_closer[rows]]
 
     def rank_by_centrality(self, words: Sequence[Any], use_norm: bool = True) -> list[Any]:
         """Return `(score, key)` for the known keys, the nearest to their mean first."""
@@ -230,7 +242,7 @@ def _padded(lists: Sequence[list[int]]) -> NDArray[np.int64]:
 
 
 def _finite(vectors: NDArray[Any]) -> NDArray[Any]:
-    if not math.isfinite(vectors.sum()):
+    if not math.isfinite(vectors.dot(vectors) if vectors.ndim == 1 else vectors.sum()):
         raise ValueError("the query has a value that is not finite")
     return vectors
 
@@ -238,7 +250,7 @@ def _finite(vectors: NDArray[Any]) -> NDArray[Any]:
 def _cosines(vectors: Floats, vector: Floats, rows: Rows) -> Floats:
     if vector.ndim != 1 or vectors.ndim != 2:
         raise ValueError(f"a vector and rows are expected, not {vector.shape} and {vectors.shape}")
-    if len(rows) <= FEW_ROWS and len(vector) == vectors.shape[1]:
+    if len(rows) <= FEW_ROWS and not isinstance(rows, range) and len(vector) == vectors.shape[1]:
         return unit_rows(vectors.take(rows, axis=0)) @ unit_vector(vector)
-    scores = all_scores(vectors, plain_queries(unit_vector(vector)[None]), rows)
-    return scores.astype(np.result_type(float_type(vectors), vector), copy=False)
+    scores = row_scores(vectors, unit_vector(vector)[None], rows)
+    return scores.astype(np.promote_types(float_type(vectors), vector.dtype), copy=False)

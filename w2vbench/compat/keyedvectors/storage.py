@@ -6,7 +6,7 @@ import warnings
 import weakref
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any, TypeVar
 
 import gensim.models
@@ -45,7 +45,8 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         row = self.key_to_index.get(key, -1)
         if row >= 0:
             return row
-        if isinstance(key, INTEGER_TYPES) and 0 <= key < len(self) and self._has_no_integer_keys():
+        is_row = isinstance(key, INTEGER_TYPES) and 0 <= key < len(self.index_to_key)
+        if is_row and self._has_no_integer_keys():
             return int(key)
         if default is not None:
             return default
@@ -54,10 +55,19 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         return row
 
     def get_vecattr(self, key: Any, attr: str) -> Any:
-        return super().get_vecattr(self._known(key), attr)
+        row = self.key_to_index.get(key)
+        return self.expandos[attr][self.get_index(self._known(key)) if row is None else row]
 
     def set_vecattr(self, key: Any, attr: str, val: Any) -> None:
-        super().set_vecattr(self._known(key), attr, val)
+        row = self.get_index(self._known(key))
+        column = self.expandos.get(attr)
+        if column is None or len(column) != len(self) or column.dtype != type(val):
+            self.allocate_vecattrs([attr], [type(val)])
+        self.expandos[attr][row] = val
+
+    def allocate_vecattrs(self, attrs: Any = None, types: Any = None) -> None:
+        if attrs is not None or set(map(len, self.expandos.values())) - {len(self.index_to_key)}:
+            super().allocate_vecattrs(attrs, types)
 
     def _known(self, key: Any) -> Any:
         """Return the key, unless a lookup would find `unk_token` in its place."""
@@ -67,10 +77,10 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
 
     def _has_no_integer_keys(self) -> bool:
         keys = self.key_to_index
-        checked, count = getattr(self, "_checked_keys", (None, 0))
-        if checked is keys and count == len(keys):
+        checked, size = getattr(self, "_checked_keys", (None, 0))
+        if checked is keys and size == len(keys):
             return True
-        unchecked = len(keys) - count if checked is keys and count < len(keys) else len(keys)
+        unchecked = len(keys) - size if checked is keys and size < len(keys) else len(keys)
         if any(isinstance(key, INTEGER_TYPES) for key in islice(reversed(keys), unchecked)):
             return False
         self._checked_keys = keys, len(keys)
@@ -106,7 +116,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         vector = self.vectors[self.get_index(key)]
         if norm:
             vector = unit_vector(vector)
-        vector.setflags(write=False)
+        vector.setflags(False)  # read-only; by keyword, this takes as long as the rest
         return vector
 
     def fill_norms(self, force: bool = False) -> None:
@@ -124,10 +134,13 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         """Add a key, in an allocated row if one is free. Return its row; an old key stays as is."""
         if key in self.key_to_index:
             return self.key_to_index[key]
-        row = self.next_index
-        if row < len(self) and self.index_to_key[row] is None:
-            self.vectors[row] = self._as_rows(vector, 1)[0]
-            self.index_to_key[row], self.key_to_index[key], self.norms = key, row, None
+        row, keys = self.next_index, self.index_to_key
+        if row < len(keys) and keys[row] is None:
+            is_row = type(vector) is np.ndarray and vector.size == self.vector_size
+            self.vectors[row] = vector if is_row else self._as_rows(vector, 1)[0]
+            keys[row] = key
+            self.key_to_index[key] = row
+            self.norms = None
         else:
             warnings.warn(
                 "each add_vector copies all vectors; use add_vectors, or allocate with `count`",
@@ -155,7 +168,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         if len(set(keys)) < len(keys):
             raise ValueError(f"the key {Counter(keys).most_common(1)[0][0]!r} is given twice")
 
-        rows = [self.key_to_index.get(key, -1) for key in keys]
+        rows = list(map(self.key_to_index.get, keys, repeat(-1)))
         old = [i for i, row in enumerate(rows) if row >= 0] if replace else []
         new = [i for i, row in enumerate(rows) if row < 0]
         if new:
@@ -163,9 +176,9 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
             self.vectors = np.concatenate(
                 [self.vectors, added], dtype=self.vectors.dtype, casting="unsafe"
             )
-            for i in new:
-                rows[i] = self.key_to_index[keys[i]] = len(self.index_to_key)
-                self.index_to_key.append(keys[i])
+            new_keys = keys if len(new) == len(keys) else [keys[i] for i in new]
+            self.key_to_index.update(zip(new_keys, range(len(self), len(self) + len(new))))
+            self.index_to_key.extend(new_keys)
             self._fit_attributes(len(self) - len(new))
         if len(old) == 1:  # several times faster than indexing by a list
             self.vectors[rows[old[0]]] = vectors[old[0]]
@@ -175,7 +188,8 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
             kind = object if values.dtype.kind in "US" else values.dtype
             column = self.expandos.get(name, np.zeros(len(self), kind))
             self.expandos[name] = column = column.astype(np.result_type(column, kind), copy=False)
-            column[[rows[i] for i in old + new]] = values[old + new]
+            column[[rows[i] for i in old]] = values[old]
+            column[len(self) - len(new) :] = values[new]
         self.norms = None
 
     def __setitem__(self, keys: Any, weights: ArrayLike) -> None:
@@ -197,7 +211,8 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         """Give keys that were appended to `index_to_key` small random vectors."""
         old_count = len(self.vectors)
         super().resize_vectors(seed)
-        self._fit_attributes(old_count)
+        if len(self.vectors) != old_count:
+            self._fit_attributes(old_count)
 
     def _fit_attributes(self, old_count: int) -> None:
         self.allocate_vecattrs()

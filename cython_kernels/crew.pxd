@@ -1,0 +1,77 @@
+# Shares out jobs that take less time than waking a thread does. So a helper that has been woken
+# stays for a moment after each job, in case the next is about to come.
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()
+
+cdef extern from * nogil:
+    """
+    #define read_shared(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
+    #define write_shared(p, value) __atomic_store_n(p, value, __ATOMIC_RELEASE)
+    #define add_shared(p, value) __atomic_add_fetch(p, value, __ATOMIC_ACQ_REL)
+    """
+    Py_ssize_t read_shared(Py_ssize_t* place)
+    void write_shared(Py_ssize_t* place, Py_ssize_t value)
+    Py_ssize_t add_shared(Py_ssize_t* place, Py_ssize_t value)  # returns the sum
+
+cdef enum:
+    STAY_MICROSECONDS = 500
+
+ctypedef void (*Work)(const void* job, Py_ssize_t piece) noexcept nogil
+
+
+cdef struct Crew:
+    Work work
+    const void* job
+    Py_ssize_t pieces, unclaimed, unfinished
+    Py_ssize_t callers  # the first has the crew, and others work alone
+    Py_ssize_t helpers  # here, or on their way
+
+
+cdef inline bint do_a_piece(Crew* crew) noexcept nogil:
+    if read_shared(&crew.unclaimed) <= 0:
+        return False
+    cdef Py_ssize_t left = add_shared(&crew.unclaimed, -1)
+    if left >= 0:  # then the job cannot end, and be replaced, before this piece is done
+        crew.work(crew.job, crew.pieces - 1 - left)
+        add_shared(&crew.unfinished, -1)
+    return True
+
+
+cdef inline void do_job(Crew* crew, Work work, const void* job, Py_ssize_t pieces) noexcept nogil:
+    cdef Py_ssize_t piece
+    if add_shared(&crew.callers, 1) == 1:
+        crew.work, crew.job, crew.pieces = work, job, pieces
+        write_shared(&crew.unfinished, pieces)
+        write_shared(&crew.unclaimed, pieces)
+        while read_shared(&crew.unfinished):
+            if not do_a_piece(crew):
+                sched_yield()
+    else:
+        for piece in range(pieces):
+            work(job, piece)
+    add_shared(&crew.callers, -1)
+
+
+cdef inline double microseconds() noexcept nogil:
+    cdef timespec now
+    clock_gettime(CLOCK_MONOTONIC, &now)
+    return now.tv_sec * 1e6 + now.tv_nsec / 1e3
+
+
+cdef inline Py_ssize_t enlist(Crew* crew, Py_ssize_t wanted) noexcept nogil:
+    """Return how many threads the caller must send to `help_while_needed`."""
+    cdef Py_ssize_t missing = max(wanted - read_shared(&crew.helpers), 0)
+    add_shared(&crew.helpers, missing)
+    return missing
+
+
+cdef inline void help_while_needed(Crew* crew) noexcept nogil:
+    cdef double last_needed = microseconds()
+    while microseconds() - last_needed < STAY_MICROSECONDS:
+        if do_a_piece(crew):
+            last_needed = microseconds()
+        else:
+            sched_yield()
+    add_shared(&crew.helpers, -1)
