@@ -8,11 +8,13 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from w2vbench.backports import pairwise
 from w2vbench.engine.files import FilePath, read_text
 from w2vbench.engine.pair_files import Pair, to_number
 from w2vbench.engine.tables import (
     Row,
     filled,
+    is_above_the_only_gap,
     lines_of,
     names_words,
     plain_name,
@@ -26,6 +28,8 @@ logger = logging.getLogger(__name__)
 
 MARK = re.compile(r":[\w\s]|[:#]$|#\s")
 SECTION_NAMES = ("section", "type", "category", "relation", "group")
+WORD_NAMES = ("word", "words", "term", "source", "cue", "query", "first")
+ANSWER_NAME = re.compile(r"(right|correct|gold)?(answer|target|solution)s?|expected|gold")
 UNNAMED_SECTION = "all"
 LONGEST_HEADING = 10  # rows
 ENOUGH_FOR_A_PATTERN = 20  # questions
@@ -60,7 +64,10 @@ def read_analogies(path: FilePath, encoding: str = "utf-8") -> list[Section]:
         rows = _without_title(path, uncommented)
     else:
         names, width = header.cells, header.width
-        rows = [row for row in rows[rows.index(header) :] if row.cells != names]
+        first_section = next((row for row in rows if _mark(row, len(names)) == ":"), header)
+        rows = rows[min(rows.index(header), rows.index(first_section)) :]
+        lowered = list(map(str.lower, names))
+        rows = [row for row in rows if list(map(str.lower, row.cells)) != lowered]
         rows = [row for row in rows if "#" not in row.line or _mark(row, len(names)) != "#"]
         try:
             columns = word_columns(names, 4, rows) or columns
@@ -100,7 +107,7 @@ def _plain_sections(text: str) -> list[Section] | None:
     for part in text[2:].split("\n: "):
         name, _, body = part.partition("\n")
         questions = list(filter(None, map(tuple, map(str.split, body.split("\n")))))
-        if ":" in part or set(map(len, questions)) != {4}:
+        if ":" in part or set(map(len, questions)) != {4} or word_columns(questions[0], 4):
             return None
         sections.append(Section(name.strip(" "), questions))
     return sections
@@ -121,6 +128,9 @@ def _header(rows: list[Row]) -> Row | None:
             return row
         if _mark(row) or (place and len(row.cells) == 4):  # of these, only the first may be a title
             break
+    for above, row in pairwise(rows):  # a header may also stand below a section's name
+        if ":" in above.line and _mark(above) and names_words(row, 4, rows):
+            return row
     return None
 
 
@@ -157,13 +167,7 @@ def _is_title(path: FilePath, rows: list[Row], separator: str) -> bool:
     if not questions or any(pair in uses for pair in _pairs(first.cells)):
         return False
     following = next((place for place, row in enumerate(rest) if len(row.cells) == 4), 0)
-    has_the_only_gap = rest[0].number > first.number + 1 and (
-        rest[-1].number - rest[0].number == len(rest) - 1 > 0
-    )
-    is_only_odd_line = first.separator != separator and all(
-        row.separator == separator for row in rest if not _mark(row)
-    )
-    if any(map(_mark, rest[: following + 1])) or has_the_only_gap or is_only_odd_line:
+    if any(map(_mark, rest[: following + 1])) or _is_set_apart(rows, separator):
         return True
     if len(questions) >= ENOUGH_FOR_A_PATTERN and min(uses.values()) > 1:
         raise ValueError(
@@ -171,6 +175,14 @@ def _is_title(path: FilePath, rows: list[Row], separator: str) -> bool:
             "Start a title with '# ', or put a line ': name' above the first question"
         )
     return False
+
+
+def _is_set_apart(rows: list[Row], separator: str) -> bool:
+    first, *rest = rows
+    return is_above_the_only_gap(rows) or (
+        first.separator != separator
+        and all(row.separator == separator for row in rest if not _mark(row))
+    )
 
 
 def _pairs(cells: list[str]) -> tuple[frozenset[str], frozenset[str]]:
@@ -183,13 +195,35 @@ def read_relations(files: list[Path], encoding: str = "utf-8") -> list[Relation]
     for path in files:
         pairs = []
         lines = [line for line in read_lines(path, encoding) if not line[1].startswith("# ")]
-        for row in split_rows(lines, 2):
+        rows = without_column_numbers(split_rows(lines, 2))
+        if len(rows) > 1 and len(rows[0].cells) == 2 and _heads_relation(path, rows):
+            first = rows.pop(0)
+            logger.warning("%s, line %i is taken for a header: %s", path, first.number, first.line)
+        for row in rows:
             answers = tuple(filter(None, map(str.strip, row.cells[-1].split("/"))))
             if len(row.cells) != 2 or not (row.cells[0] and answers):
                 raise ValueError(f"{path}, line {row.number}: a word and its answers are expected")
             pairs.append((row.cells[0], answers))
         relations.append(Relation(path.stem, pairs))
     return relations
+
+
+def _heads_relation(path: Path, rows: list[Row]) -> bool:
+    """Tell a header or a title of two words from a pair, which may well be `left right`."""
+    first, *rest = rows
+    word, answers = names = list(map(plain_name, first.cells))
+    is_numbered = word[:-1] == answers[:-1] and names_words(first, 2, rest)
+    if is_numbered and word > answers:
+        raise ValueError(f"{path}, line {first.number}: a word must come before its answers")
+    if is_numbered or (word in WORD_NAMES and ANSWER_NAME.fullmatch(answers)):
+        return True
+    has_the_only_capitals = (
+        len(rest) >= ENOUGH_FOR_A_PATTERN
+        and all(cell[:1].isupper() for cell in first.cells)
+        and all(row.line.islower() for row in rest)
+    )
+    is_in_the_name = set(names) <= set(re.split(r"[\W_]+", path.stem.lower()))
+    return has_the_only_capitals or is_in_the_name or _is_set_apart(rows, rest[-1].separator)
 
 
 def read_rated_relations(paradigms: Path, ratings: list[Path]) -> list[RatedRelation]:

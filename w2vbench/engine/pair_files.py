@@ -6,11 +6,12 @@ the lines above the first pair that could not be damaged pairs. Every row of the
 
 from __future__ import annotations
 
+import logging
 import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Union
 
 from w2vbench.backports import zip
 from w2vbench.engine.files import FilePath
@@ -18,6 +19,7 @@ from w2vbench.engine.tables import (
     TAG_REPEATS,
     Row,
     filled,
+    is_above_the_only_gap,
     names_words,
     plain_name,
     read_lines,
@@ -25,6 +27,8 @@ from w2vbench.engine.tables import (
     without_column_numbers,
     word_columns,
 )
+
+logger = logging.getLogger(__name__)
 
 NUMBER = re.compile(
     r"[-+\u2212]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.I | re.A
@@ -36,9 +40,11 @@ SCORE_NAME = re.compile(
     r"(human|gold|mean|average|avg)*(score|similarity|sim|relatedness|rating|simlex\d*)*(mean)?"
 )
 LONGEST_HEADING = 50  # rows
+OFF_THE_SCALE = 10  # times the largest of the other scores
+YEARS = range(1900, 2100)
 ADVICE = "give those of the two words and the score as `columns`"
 
-Columns = Sequence[str | int]  # of the two words and the score: names, or numbers from 1
+Columns = Sequence[Union[str, int]]  # of the two words and the score: names, or numbers from 1
 
 
 class Pair(NamedTuple):
@@ -76,7 +82,26 @@ def read_pairs(
             pairs.append(_pair(row.cells, chosen, widest, has_points))
         except ValueError as error:
             raise ValueError(f"{path}, line {row.number}: {error}") from None
+    if header is None and _starts_with_title(path, body, pairs):
+        logger.warning("%s, line %i is taken for a title: %s", path, body[0].number, body[0].line)
+        return pairs[1:]
     return pairs
+
+
+def _starts_with_title(path: FilePath, rows: list[Row], pairs: list[Pair]) -> bool:
+    """Judge a first line such as "My ratings 2020", which reads as a pair."""
+    first, score = rows[0], pairs[0].score
+    if len(rows) < 3 or first.separator != " " or not first.cells[-1].isdecimal():
+        return False
+    is_off_the_scale = score > OFF_THE_SCALE * max(1, *(abs(pair.score) for pair in pairs[1:]))
+    if is_off_the_scale and int(score) in YEARS:
+        return True
+    if is_off_the_scale or (first.line[0].isupper() and is_above_the_only_gap(rows)):
+        raise ValueError(
+            f"{path}, line {first.number}: this may be a title or a pair. "
+            "Start a title with '# ', or put the header 'word1 word2 score' above the first pair"
+        )
+    return False
 
 
 def to_number(text: str) -> float:

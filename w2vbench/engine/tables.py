@@ -112,6 +112,12 @@ def filled(row: Row) -> list[str]:
     return list(filter(None, row.cells))
 
 
+def is_above_the_only_gap(rows: Sequence[Row]) -> bool:
+    """Tell whether lines were skipped below the first row, and nowhere else."""
+    first, *rest = (row.number for row in rows)
+    return len(rest) > 1 and rest[0] > first + 1 and rest[-1] - rest[0] == len(rest) - 1
+
+
 def plain_name(cell: str) -> str:
     return re.sub(r"[\W_]", "", cell.lower())
 

@@ -33,7 +33,7 @@ class Contents(NamedTuple):
 def write_safetensors(path: FilePath, contents: Contents) -> None:
     if bad := {type(key) for key in contents.keys} - {str, int, type(None)}:
         for kind in bad:
-            if not issubclass(kind, str | np.integer):
+            if not issubclass(kind, (str, np.integer)):
                 raise TypeError(f"keys must be text or integers, not {kind.__name__}")
     if contents.vectors.dtype.kind != "f" or len(contents.vectors) != len(contents.keys):
         raise ValueError("the vectors must be floats, with one row for each key")
