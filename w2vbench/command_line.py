@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import pickle
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
-from w2vbench.engine.files import FilePath
+from w2vbench.engine.files import FilePath, decode_error
 
 # name, type, default, help
 TRAINING_OPTIONS: list[tuple[str, type, float, str]] = [
@@ -67,6 +68,18 @@ def check_output(output: FilePath, inputs: Iterable[FilePath | None] = ()) -> No
         raise OSError(f"cannot write {path}: it must be a file in a folder that exists")
     if path.resolve() in {Path(other).resolve() for other in inputs if other}:
         raise ValueError(f"{path} is named twice, and writing it would overwrite the other")
+
+
+def input_lines(encoding: str) -> Iterator[str]:
+    """Yield the lines of standard input, each as soon as it is there."""
+    if isinstance(sys.stdin, io.TextIOWrapper):  # strict decoding fails a whole buffer, not a line
+        sys.stdin.reconfigure(encoding=encoding, errors="surrogateescape", newline=None)
+    for number, line in enumerate(sys.stdin, 1):
+        try:
+            line.encode(encoding, "surrogateescape").decode(encoding)
+        except UnicodeDecodeError as error:
+            raise decode_error(error, f"standard input, line {number}") from None
+        yield line
 
 
 def run_command(program: str, command: Callable[[], None]) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from hashlib import blake2b
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ from w2vbench.starspace.tasks import Name
 from w2vbench.starspace.tokens import Role
 
 # An entity's key is the sum of the hashes of its labels and of its weighted words. It identifies
-# the entity in any input, whether the dictionary knows its tokens or not, while the process lives.
+# the entity in any input, whether the dictionary knows its tokens or not, and in any process.
 Keys = NDArray[np.uint64]
 
 QUERIES_PER_SEARCH = 2048
@@ -27,8 +28,8 @@ PLACES_PER_SEARCH = 1 << 22  # for their hits and their hidden rows
 
 
 def token_keys(names: Iterable[Name], role: Role) -> Keys:
-    hashes = np.fromiter(map(hash, map(repr, names)), np.int64).view(np.uint64)
-    return hashes * np.uint64(2 * role + 1)
+    hashes = b"".join([blake2b(repr(name).encode(), digest_size=8).digest() for name in names])
+    return np.frombuffer(hashes, np.uint64) * np.uint64(2 * role + 1)
 
 
 def running_keys(reading: Reading, with_words: bool = True) -> Keys:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import islice, takewhile
 from typing import Any
 
 from w2vbench.backports import zip
-from w2vbench.command_line import Parser, check_output, run_command
+from w2vbench.command_line import Parser, check_output, input_lines, run_command
 from w2vbench.engine.files import BOM, open_text
 from w2vbench.engine.paths import suffix_of
 from w2vbench.starspace.flags import Flags, flags_help, parse_flags
@@ -60,7 +61,8 @@ def _train(flags: Flags) -> None:
     files = [options["trainFile"]]
     if options["compressFile"]:
         files = [f"{files[0]}{number:02}.gz" for number in range(options["numGzFile"])]
-    for output in (path, f"{path}.tsv"):
+    kept = f"{path}_interrupted"
+    for output in (path, f"{path}.tsv", kept):
         check_output(output, [*files, options["validationFile"]])
     if options["initModel"]:
         model = _load(options["initModel"], flags)
@@ -80,7 +82,14 @@ def _train(flags: Flags) -> None:
         if options["saveEveryEpoch"]:
             save(f"{path}_epoch{epoch.number}" if options["saveTempModel"] else path)
 
-    model.train(*tasks, validation=options["validationFile"] or None, on_epoch=on_epoch)
+    untrained = model._space
+    try:
+        model.train(*tasks, validation=options["validationFile"] or None, on_epoch=on_epoch)
+    except KeyboardInterrupt:
+        if model._space is not untrained:  # under another name, since an older MODEL may be better
+            model.save(kept)
+            print(f"{PROGRAM}: stopped; go on with -initModel {kept}", file=sys.stderr)
+        raise
     save(path)
     dictionary = model.space.dictionary
     notes = [f"{len(dictionary.words):,} words, {len(dictionary.labels):,} labels"]
@@ -117,7 +126,7 @@ def _test(flags: Flags) -> None:
 
 def _query_nn(flags: Flags, path: str, k: str = "5") -> None:
     model, count = _load(path, flags), _count(k)
-    for lines in _batches(sys.stdin):
+    for lines in _batches(None, flags.options["encoding"]):
         _print_hits(lines, model.nearest(lines, count), str)
 
 
@@ -126,14 +135,14 @@ def _query_predict(flags: Flags, path: str, k: str = "5", basedoc: str | None = 
     basedoc = basedoc or flags.options["basedoc"]
     candidates = model.candidates(basedoc, encoding)
     show = _shower(model, basedoc, encoding)
-    for lines in _batches(sys.stdin):
+    for lines in _batches(None, encoding):
         _print_hits(lines, model.predict(lines, count, candidates=candidates), show)
 
 
 def _embed_doc(flags: Flags, path: str, source: str | None = None) -> None:
     model = _load(path, flags)
     layout = " ".join(["%.6g"] * model.settings.dim)
-    for lines in _batches(_lines(source, flags.options["encoding"]) if source else sys.stdin):
+    for lines in _batches(source, flags.options["encoding"]):
         for line, vector in zip(lines, model.embed(lines).tolist(), strict=True):
             print(line, layout % tuple(vector), sep="\n")
         sys.stdout.flush()
@@ -173,22 +182,19 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _lines(path: str, encoding: str) -> Iterator[str]:
-    with open_text(path, encoding) as file:
-        yield from file
-
-
-def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
-    size = 1 if sys.stdin.isatty() and lines is sys.stdin else LINES_AT_ONCE
-    stripped = (line.removeprefix(BOM).rstrip("\r\n") for line in lines)
-    return iter(lambda: list(islice(stripped, size)), [])
+def _batches(path: str | None, encoding: str) -> Iterator[list[str]]:
+    """Yield the lines of a file, or else of standard input."""
+    size = 1 if not path and sys.stdin.isatty() else LINES_AT_ONCE
+    with open_text(path, encoding) if path else nullcontext(input_lines(encoding)) as lines:
+        stripped = (line.removeprefix(BOM).rstrip("\r\n") for line in lines)
+        yield from iter(lambda: list(islice(stripped, size)), [])
 
 
 def _shower(model: StarSpace, basedoc: str | None, encoding: str) -> Callable[[Name], str]:
     """Return a function that gives the text of a candidate."""
     if not basedoc:
         return lambda label: f"{model.settings.label_prefix}{label}"
-    lines = [line for batch in _batches(_lines(basedoc, encoding)) for line in batch]
+    lines = [line for batch in _batches(basedoc, encoding) for line in batch]
     return lambda place: " ".join(lines[int(place)].split())
 
 

@@ -66,7 +66,7 @@ OPTIONS = {
                         "4 link, 5 words (default: 0, or the model's)", range(len(Kind))),
     "fileFormat": Option(str, None, "fastText (the default, unless the model has its own) or "
                          "labelDoc", FILE_FORMATS),
-    "encoding": Option(str, "utf-8", "of the input files"),
+    "encoding": Option(str, "utf-8", "of the input files and of standard input"),
     "compressFile": Option(str, "", "gzip reads TRAINFILE00.gz and so on", ("", "gzip")),
     "numGzFile": Option(int, 1, "how many of those there are", range(1, 10**6)),
     "trainWord": Option(bool, False, "also train on neighbouring words"),

@@ -255,7 +255,7 @@ class StarSpace:
         return model
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_cache": {}}  # whose keys would be wrong in another process
+        return vars(self) | {"_cache": {}}  # which can be large, and is quick to fill
 
     def _checked_settings(self) -> Settings:
         settings, space = self.settings.checked(), self._space
@@ -274,8 +274,9 @@ class StarSpace:
 
     def _keyed(self, keys: list[Name], rows: slice, side: Side) -> KeyedVectors:
         if side not in self._cache:
-            self._cache[side] = keyed = w2vbench.KeyedVectors(self.space.dim)
+            keyed = w2vbench.KeyedVectors(self.space.dim)
             keyed.add_vectors(keys, self.space.vectors(side)[rows])
+            self._cache[side] = keyed  # only now, because other threads may be looking
         return self._cache[side]
 
     def _cached(self, make: Callable[[Space, Settings], Candidates]) -> Candidates:

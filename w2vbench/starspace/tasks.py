@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from enum import IntEnum
 from numbers import Integral
 from typing import Any, Union
@@ -43,7 +43,6 @@ class Task:
 
     kind: str = "classification"
     file: FilePath | Sequence[FilePath] | None = None
-    _: KW_ONLY
     file_format: str = "fastText"
     encoding: str = "utf-8"
     texts: Iterable[Text] | None = None
@@ -93,4 +92,4 @@ class Task:
     def paths(self) -> tuple[FilePath, ...]:
         if self.file is None:
             return ()
-        return (self.file,) if isinstance(self.file, str | os.PathLike) else tuple(self.file)
+        return (self.file,) if isinstance(self.file, (str, os.PathLike)) else tuple(self.file)
