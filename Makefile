@@ -4,8 +4,9 @@ BIN := .venv/bin
 PIP := $(BIN)/pip --quiet --disable-pip-version-check
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 SOURCES := pyproject.toml setup.py $(wildcard cython_kernels/*)
+STUBS := $(subst /,.,$(basename $(wildcard w2vbench/*.pyi)))
 
-.PHONY: eval test lint gate baseline bench sanitize
+.PHONY: eval test lint gate baseline bench sanitize installs
 
 eval: .venv/built
 	$(BIN)/python -m w2vbench.eval $(ARGS)
@@ -18,6 +19,7 @@ lint: .venv/built .venv/tools
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint cython_kernels/*.pyx cython_kernels/*.pxd
 	$(BIN)/mypy
+	$(BIN)/stubtest --mypy-config-file pyproject.toml $(STUBS)
 
 # The regression gate; and the command that stores its figures for this processor.
 gate: .venv/built
@@ -32,7 +34,8 @@ bench: .venv/built .venv/tools
 # The tests, with a long round of fuzzing, on a build with AddressSanitizer and UBSan. Needs GCC.
 sanitize: .venv/built .venv/tools
 	rm -rf build/sanitized && mkdir -p build/sanitized
-	cp -r $(filter-out cython_kernels/%,$(SOURCES)) README.md cython_kernels w2vbench tests build/sanitized
+	cp -r $(filter-out cython_kernels/%,$(SOURCES)) README.md LICENSE \
+		cython_kernels w2vbench tests eval docs build/sanitized
 	cd build/sanitized && rm -f w2vbench/*.so && \
 	CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all" \
 		../../$(PIP) install --no-deps --target site . && \
@@ -40,6 +43,13 @@ sanitize: .venv/built .venv/tools
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc PYTHONPATH=$$PWD/site \
 		W2VBENCH_FUZZ_ROUNDS=30000 ../../$(BIN)/pytest -q --capture=sys $(ARGS)
+
+# Installs a wheel, an sdist and the last commit, each in a new environment, and runs the main job.
+installs: .venv/tools
+	rm -rf dist && $(BIN)/python -m build
+	PYTHON=$(PYTHON) .ci/install dist/*.whl
+	PYTHON=$(PYTHON) .ci/install dist/*.tar.gz
+	PYTHON=$(PYTHON) .ci/install "git+file://$(CURDIR)"
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -12,9 +12,17 @@ jobs:
   ci:
     runs-on: ubuntu-latest
     timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { python: "3.9", goal: make test }
+          - { python: "3.11", goal: .ci/run }
+          - { python: "3.12", goal: make installs }
+          - { python: "3.13", goal: CC=clang make test }
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
-      - run: .ci/run
+          python-version: ${{ matrix.python }}
+      - run: ${{ matrix.goal }}

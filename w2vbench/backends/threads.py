@@ -91,6 +91,14 @@ def share_out(
                 helper.result()
 
 
+def in_background(function: Callable[[], object]) -> None:
+    """Run a function on another thread, and do not wait. While Python exits, run it on this one."""
+    try:
+        _helpers().submit(function)
+    except RuntimeError:
+        function()
+
+
 @cache
 def _helpers() -> Executor:
     return ThreadPoolExecutor(os.cpu_count(), "w2vbench")
