@@ -8,13 +8,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from w2vbench.backends.devices import check_device
 from w2vbench.backports import zip
 from w2vbench.eval.defaults import MOST_WORDS
 from w2vbench.eval.fetching import Sets, load_sets
 from w2vbench.eval.models import Model, as_model
 from w2vbench.eval.offsets import Picture, picture_offsets
 from w2vbench.eval.quality import Score
-from w2vbench.eval.sets import Analogies, DataSet, Finding, Mask, SentencePairs
+from w2vbench.eval.sets import NO_OFFSET, Analogies, DataSet, Finding, Mask, SentencePairs
 from w2vbench.eval.statistics import Estimate, difference, estimate, value_of, verdicts
 
 # covered: the items that a model knows, among its own words.
@@ -107,11 +108,13 @@ def evaluate(
     references: Mapping[str, str] | None = None,
     restrict_vocab: int | None = MOST_WORDS,
     case_insensitive: bool = True,
+    device: str = "cpu",
 ) -> Evaluation:
     """Score each model on each set; by default on all published sets.
 
     A model is a path, a `VectorFile`, `KeyedVectors` or `Word2Vec`, or a list of these that differ
     in their seeds. Each is compared with the first, unless `references` pairs them otherwise.
+    Analogies are searched on `device`.
     """
     if not isinstance(models, Mapping):
         raise TypeError("models must be a dict of names and models")
@@ -119,6 +122,7 @@ def evaluate(
         raise ValueError("there is no model to score")
     if restrict_vocab is not None and restrict_vocab < 1:
         raise ValueError(f"restrict_vocab must be positive or None, not {restrict_vocab}")
+    check_device(device)
     first, *others = models
     references = dict.fromkeys(others, first) if references is None else references
     if strangers := {*references, *references.values()} - set(models):
@@ -129,7 +133,9 @@ def evaluate(
     groups = {}
     for name, given in models.items():
         sources = given if isinstance(given, (list, tuple)) else [given]
-        runs = [as_model(name, source, restrict_vocab, case_insensitive) for source in sources]
+        runs = [
+            as_model(name, source, restrict_vocab, case_insensitive, device) for source in sources
+        ]
         groups[name] = _within(runs, _shared_spellings(runs))
     shared = _shared_spellings([runs[0] for runs in groups.values()])
     infos = [_describe(name, runs) for name, runs in groups.items()]
@@ -262,7 +268,7 @@ def _pictures(
         if isinstance(data, Analogies):
             offset, plain = (
                 result.score(result.models[0].name, data.name, method).sections
-                for method in ("3CosAdd", "no offset")
+                for method in ("3CosAdd", NO_OFFSET)
             )
             for relation in data.relations:
                 found, base = offset[relation.name], plain[relation.name]
