@@ -139,7 +139,7 @@ def zipf(corpus: Path, folder: Path) -> None:
     """A vocabulary of 3 million words, with topics in its last rows and the text's last lines."""
     in_own_process(_write_zipf, path := folder / "zipf.txt")
     model = Word2Vec(
-        corpus_file=[path, planted(folder)],
+        corpus_file=[path, *[planted(folder)] * 20],  # topics part only if often drawn as negatives
         min_count=1,
         sorted_vocab=0,
         min_alpha=0.025,  # the rate would be 0 at the end
@@ -158,6 +158,7 @@ def tokens(corpus: Path, folder: Path) -> None:
     files = [*[filler] * copies, planted(folder)]
     words = copies * 2**24 + len(files[-1].read_bytes().split())
     settings: dict[str, Any] = {"vector_size": 16, "sample": 1e-6, "min_alpha": 0.025, "epochs": 1}
+    settings["ns_exponent"] = 0  # or nearly every negative would be the filler
     # One worker, so that the two must give the same bits.
     model = Word2Vec(corpus_file=files, workers=1, **settings)
     report_memory(model)

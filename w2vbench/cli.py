@@ -15,6 +15,7 @@ from w2vbench.command_line import (
     Parser,
     add_training_options,
     check_output,
+    input_lines,
     run_command,
     training_settings,
 )
@@ -173,7 +174,7 @@ def _query(arguments: argparse.Namespace) -> None:
     if arguments.keys or arguments.minus:
         queries = [arguments.keys]
     else:
-        lines = filter(None, map(str.strip, sys.stdin.read().removeprefix(BOM).splitlines()))
+        lines = filter(None, (line.removeprefix(BOM).strip() for line in input_lines("utf-8")))
         queries = [[line] if line in vectors else line.split() for line in lines]
     batch = [{"positive": keys(query), "negative": keys(arguments.minus)} for query in queries]
     for query, hits in zip(queries, vectors.most_similar_batch(batch, arguments.topn), strict=True):
