@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from kernel_inputs import RATE, make_job, make_task
-from reference import Reference, SoftmaxReference, whole_windows
+from reference import Reference, SoftmaxReference, pieces, whole_windows
 
 from w2vbench._encode import START_FLAG
 from w2vbench._native import alias_table
@@ -20,6 +20,7 @@ from w2vbench.backports import zip
 pytestmark = pytest.mark.usefixtures("card")
 contexts = pytest.mark.parametrize("skip_gram", [False, True])
 
+GROUP = 7
 LOCKS = np.array([0, 1, 0.5], np.float32)
 
 
@@ -33,13 +34,17 @@ def random_at(seed, position):
 def negatives_of(task, job, sentences):
     """Yield the negatives of each step of the reference."""
     seed, count = random_at(random_at(job.seed, 2), job.position), task.noise.negatives
+
+    def draw(bits):
+        column = (bits >> 32) * len(task.counts) >> 32
+        threshold, other = task.noise.aliases[column].tolist()
+        return column if bits % 2**32 < threshold else other
+
     for centre, (_, neighbours) in enumerate(whole_windows(sentences, task.window)):
-        drawn = []
-        for bits in (random_at(seed, centre * count + k) for k in range(count)):
-            column = (bits >> 32) * len(task.counts) >> 32
-            threshold, other = task.noise.aliases[column].tolist()
-            drawn.append(column if bits % 2**32 < threshold else other)
-        yield from [drawn] * (len(neighbours) if task.skip_gram else bool(neighbours))
+        steps = neighbours if task.skip_gram else neighbours[:1]
+        for turn, group in enumerate(pieces(steps, GROUP)):
+            drawn = [draw(random_at(seed + turn, centre * count + k)) for k in range(count)]
+            yield from [drawn] * len(group)
 
 
 def some_sentences(random, words=20):
@@ -48,7 +53,8 @@ def some_sentences(random, words=20):
 
 def assert_same_changes(task, before, expected, tolerance):
     for ours, start, theirs in zip(task.weights(), before, expected, strict=True):
-        assert (largest := np.abs(theirs - start).max()) > 0
+        largest = np.abs(theirs - start).max()
+        assert largest > 0
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * largest)
 
 
@@ -58,7 +64,7 @@ def assert_samples_as_reference(task, sentences, rate=RATE, warps=1, tolerance=1
     reference.train(sentences)
     before = [weights.copy() for weights in task.weights()]
 
-    (result,) = sampling.train_on_warps(task, [job], warps, Residence())
+    (result,) = sampling.train_on_warps(task, [job], warps, GROUP, Residence())
 
     assert_same_changes(task, before, reference.weights(), tolerance)
     assert result.trained_words == sum(map(len, sentences))
@@ -135,7 +141,7 @@ class TestNegativeSampling:
             task = make_task(np.random.default_rng(1), skip_gram=skip_gram, scale=0.5)
             before = task.input_vectors.copy()
             job = replace(make_job(np.arange(20).reshape(10, 2), rate=1e-3), end_rate=end_rate)
-            list(sampling.train_on_warps(task, [job], 1, Residence()))
+            list(sampling.train_on_warps(task, [job], 1, GROUP, Residence()))
             return np.linalg.norm(task.input_vectors - before, axis=1)
 
         centres = np.arange(20) ^ 1  # each word is moved by the other of its sentence
@@ -143,7 +149,6 @@ class TestNegativeSampling:
 
 
 PLAN = Plan(pool=21, inputs=21, block=1, kept_blocks=0, shards=1, damping=0.1)
-TF32_TOLERANCE = 5e-3
 
 
 def softmax_task(random, tied=False, **settings):
@@ -159,6 +164,10 @@ def train_softmax(task, job, plan=PLAN):
 
 @contexts
 class TestExactSoftmax:
+    @pytest.fixture(autouse=True)
+    def whole_floats(self, monkeypatch):
+        monkeypatch.setattr("w2vbench.backends.cuda.card.FIRST_TF32_CARD", 10**6)
+
     @pytest.mark.parametrize(
         "settings",
         [
@@ -182,10 +191,10 @@ class TestExactSoftmax:
 
         result = train_softmax(task, make_job(sentences))
 
-        assert_same_changes(task, before, reference.weights(), TF32_TOLERANCE)
+        assert_same_changes(task, before, reference.weights(), 2e-4)
         assert result.trained_words == sum(map(len, sentences))
         assert result.examples == reference.examples
-        assert result.loss == pytest.approx(reference.loss, rel=TF32_TOLERANCE)
+        assert result.loss == pytest.approx(reference.loss, rel=2e-4)
 
     def test_batches_and_rates_are_those_of_the_cpu(self, random, skip_gram):
         ours, cpu = (softmax_task(np.random.default_rng(1), skip_gram=skip_gram) for _ in range(2))
@@ -193,14 +202,14 @@ class TestExactSoftmax:
         before = [weights.copy() for weights in ours.weights()]
         list(train_batches(cpu, [job], plan))
         train_softmax(ours, job, plan)
-        assert_same_changes(ours, before, cpu.weights(), TF32_TOLERANCE)
+        assert_same_changes(ours, before, cpu.weights(), 2e-4)
 
     def test_scores_whose_powers_overflow(self, random, skip_gram):
         task, sentences = softmax_task(random, skip_gram=skip_gram, scale=12), [list(range(20))]
         reference = SoftmaxReference(task, RATE, PLAN.pool, PLAN.damping)
         reference.train(sentences)
         result = train_softmax(task, make_job(sentences))
-        assert result.loss == pytest.approx(reference.loss, rel=TF32_TOLERANCE)
+        assert result.loss == pytest.approx(reference.loss, rel=2e-4)
         assert all(np.isfinite(weights).all() for weights in task.weights())
 
     def test_batches_shrink_to_fit(self, random, skip_gram, monkeypatch):
@@ -209,7 +218,18 @@ class TestExactSoftmax:
         monkeypatch.setattr(softmax, "MOST_SCORES", 100)
         parts = train_softmax(task, job)
         assert parts.examples == whole.examples
-        assert parts.loss == pytest.approx(whole.loss, rel=TF32_TOLERANCE)
+        assert parts.loss == pytest.approx(whole.loss, rel=2e-4)
+
+
+@contexts
+def test_tensor_cores_change_little(skip_gram):
+    randoms = [np.random.default_rng(1) for _ in range(3)]
+    ours, cpu = (softmax_task(it, words=300, dim=100, skip_gram=skip_gram) for it in randoms[:2])
+    job = make_job(some_sentences(randoms[2], 300))
+    before = [weights.copy() for weights in ours.weights()]
+    list(train_batches(cpu, [job], PLAN))
+    train_softmax(ours, job)
+    assert_same_changes(ours, before, cpu.weights(), 0.01)
 
 
 @contexts
@@ -223,7 +243,7 @@ def test_a_bad_weight_stops_training_and_does_not_spread(random, skip_gram, is_e
     if is_exact:
         results = softmax.train_batches_on_card(task, jobs, PLAN, Residence())
     else:
-        results = sampling.train_on_warps(task, jobs, 2, Residence())
+        results = sampling.train_on_warps(task, jobs, 2, GROUP, Residence())
     with pytest.raises(FloatingPointError):
         list(results)
     assert sum((~(np.abs(part) < 100)).sum() for part in task.weights()) == 1

@@ -135,9 +135,11 @@ def _columns(address, rows, columns, step):
 
 def _gemm(handle, turn_a, turn_b, m, n, k, alpha, *rest):
     """cublasGemmEx, on column-major float32 matrices."""
-    a, _, a_step, b, _, b_step, beta, c, _, c_step, _, _ = rest
+    a, _, a_step, b, _, b_step, beta, c, _, c_step, arithmetic, _ = rest
     left = _columns(a, k, m, a_step).T if turn_a else _columns(a, m, k, a_step)
     right = _columns(b, n, k, b_step).T if turn_b else _columns(b, k, n, b_step)
+    if arithmetic == cuda.cublas.CUBLAS_COMPUTE_32F_FAST_TF32:  # which drops 13 bits
+        left, right = ((m.view(np.int32) & -(1 << 13)).view(np.float32) for m in (left, right))
     scale, keep = (ctypes.c_float.from_address(address).value for address in (alpha, beta))
     out = _columns(c, m, n, c_step)
     with np.errstate(all="ignore"):

@@ -89,10 +89,11 @@ def _start(
 
     rate = max(epoch.rate(1), epoch.rate(0))
     if epoch.device == "cuda":
-        warps = choose_warps(task, words, rate)
+        warps, group = choose_warps(task, words, rate), choose_shortcuts(task, 1, words, rate).group
         measured = _measured_jobs(data, choose_job_size(task, warps), task.window)
         sent = epoch.residence.send(measured, getattr(data, "stored", None))
-        return train_on_warps(task, _with_rates(sent, data, epoch, totals), warps, epoch.residence)
+        rated = _with_rates(sent, data, epoch, totals)
+        return train_on_warps(task, rated, warps, group, epoch.residence)
 
     threads = min(
         threads, 1 + words // (WORDS_PER_LANE if epoch.deterministic else WORDS_PER_THREAD)

@@ -1,8 +1,8 @@
 """How many warps may train at once, and how long their jobs are.
 
 Warps that hold the same row all take their steps from the same values, and the sum of too many
-overshoots. The limits keep each ratio below at most where it is for 2,112 warps on the 17.5M words
-of Wikipedia at the default settings. eval/gpu.py measures the result.
+overshoots. Each limit allows about 2,100 warps, 16 for each of an H100's multiprocessors, on 17.5M
+words of Wikipedia at the default settings, and scales from there. eval/gpu.py measures the result.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from w2vbench.backends.task import Noise, TrainingTask
 VOCABULARY_PER_WARP = 32
 WORDS_PER_WARP = 8192  # of an epoch
 # Examples that all warps together have learnt on the busiest row and not yet written.
-MOST_PENDING_PAIRS = 1400
-MOST_PENDING_WINDOWS = 400
+MOST_PENDING_PAIRS = 1200
+MOST_PENDING_WINDOWS = 360
 
 IDS_PER_WARP = 512  # in a job
 SMALLEST_JOB = 1 << 13

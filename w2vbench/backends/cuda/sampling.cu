@@ -72,7 +72,7 @@ struct Learner {
     const uint2 *aliases;
     const float *locks;
     u32 vocabulary, lock_count;
-    int negatives;
+    int negatives, group;
     bool cbow_mean;
     u64 seed;
     float rate, loss;
@@ -84,8 +84,8 @@ struct Learner {
     float weight, sign;
 
     /* A centre's output 0 is its target, and the negatives follow. A tile starts at output `first`. */
-    INLINE Draw draw(int centre, int first) const {
-        u64 bits = random_at(seed, (u64)centre * negatives + first + lane() / SLOT_LANES - 1);
+    INLINE Draw draw(int centre, int round, int first) const {
+        u64 bits = random_at(seed + round, (u64)centre * negatives + first + lane() / SLOT_LANES - 1);
         u32 column = below(bits, vocabulary);
         return Draw{column, (u32)bits, aliases[column]};
     }
@@ -138,28 +138,39 @@ struct Learner {
     }
 
     /* The neighbours have the places span.x + 1 to span.y - 1, where the first stands in for the centre. */
-    INLINE u32 neighbour(int centre, int2 span, int place) const {
-        return place < span.y ? words[place == centre ? span.x : place] : NO_WORD;
+    INLINE u32 neighbour(int centre, int2 span, int place, int stop) const {
+        return place < stop ? words[place == centre ? span.x : place] : NO_WORD;
     }
 
-    INLINE bool skip_gram(int centre, int2 span, u32 drawn) {
-        for (int first = 0; first <= negatives; first += TILE) {
-            u32 next = neighbour(centre, span, span.x + 1);
-            EACH_CHUNK upcoming[c] = read_quad(inputs, next, c);
-            open_tile(words[centre], first, first ? draw(centre, first).word() : drawn);
-            for (int place = span.x + 1; place < span.y; place++) {
-                u32 word = next;
-                next = neighbour(centre, span, place + 1);
-                EACH_CHUNK {
-                    hidden[c] = upcoming[c], change[c] = zero_quad();
-                    upcoming[c] = read_quad(inputs, next, c); /* arrives during the step */
-                }
-                if (!step()) return false;
-                float lock = lock_of(locks, lock_count, word);
-                if (lock != 0) EACH_CHUNK add_to_quad(inputs, word, c, times(lock, change[c]));
-                if (next == word) EACH_CHUNK add_times(upcoming[c], lock, change[c]);
+    /* Trains the neighbours from `start` up to `stop` on the open tile. `upcoming` holds the first. */
+    INLINE bool train_neighbours(int centre, int2 span, int start, int stop) {
+        u32 next = neighbour(centre, span, start, stop);
+        for (int place = start; place < stop; place++) {
+            u32 word = next;
+            next = neighbour(centre, span, place + 1, stop);
+            EACH_CHUNK {
+                hidden[c] = upcoming[c], change[c] = zero_quad();
+                upcoming[c] = read_quad(inputs, next, c); /* arrives during the step */
             }
-            close_tile();
+            if (!step()) return false;
+            float lock = lock_of(locks, lock_count, word);
+            if (lock != 0) EACH_CHUNK add_to_quad(inputs, word, c, times(lock, change[c]));
+            if (next == word) EACH_CHUNK add_times(upcoming[c], lock, change[c]);
+        }
+        return true;
+    }
+
+    /* Up to `group` neighbours share their negatives. The last two groups are even, as on the CPU. */
+    INLINE bool skip_gram(int centre, int2 span, u32 drawn) {
+        for (int start = span.x + 1, stop, round = 0; start < span.y; start = stop, round++) {
+            int left = span.y - start;
+            stop = start + (left <= group ? left : min(group, (left + 1) / 2));
+            for (int first = 0; first <= negatives; first += TILE) {
+                EACH_CHUNK upcoming[c] = read_quad(inputs, neighbour(centre, span, start, stop), c);
+                open_tile(words[centre], first, first || round ? draw(centre, round, first).word() : drawn);
+                if (!train_neighbours(centre, span, start, stop)) return false;
+                close_tile();
+            }
         }
         return true;
     }
@@ -171,21 +182,21 @@ struct Learner {
         EACH_CHUNK hidden[c] = change[c] = zero_quad();
         const int together = CHUNKS == 1 ? 5 : 2; /* reads that wait for memory at the same time */
         for (int place = span.x + 1; place < span.y; place += together) {
-            u32 group[together];
-            UNROLL for (int n = 0; n < together; n++) group[n] = neighbour(centre, span, place + n);
+            u32 near[together];
+            UNROLL for (int n = 0; n < together; n++) near[n] = neighbour(centre, span, place + n, span.y);
             EACH_CHUNK {
                 float4 quads[together];
-                UNROLL for (int n = 0; n < together; n++) quads[n] = read_quad(inputs, group[n], c);
+                UNROLL for (int n = 0; n < together; n++) quads[n] = read_quad(inputs, near[n], c);
                 UNROLL for (int n = 0; n < together; n++) add_times(hidden[c], inward, quads[n]);
             }
         }
         for (int first = 0; first <= negatives; first += TILE) {
-            if (first) open_tile(words[centre], first, draw(centre, first).word());
+            if (first) open_tile(words[centre], first, draw(centre, 0, first).word());
             if (!step()) return false;
             close_tile();
         }
         for (int place = span.x + 1; place < span.y; place++) {
-            u32 word = neighbour(centre, span, place);
+            u32 word = neighbour(centre, span, place, span.y);
             float lock = lock_of(locks, lock_count, word);
             if (lock != 0) EACH_CHUNK add_to_quad(inputs, word, c, times(lock * outward, change[c]));
         }
@@ -195,14 +206,14 @@ struct Learner {
 
 /* Runs as blocks of one warp. `scratch` has HELD_ROWS rows of CHUNKS * LANES quads for each. */
 KERNEL __launch_bounds__(LANES) train(const u32 *words, const int *spans, const int *bounds, float *inputs,
-                                      float *outputs, const u32 *aliases, i64 vocabulary, i64 negatives,
+                                      float *outputs, const u32 *aliases, i64 vocabulary, i64 negatives, i64 group,
                                       const float *locks, i64 lock_count, i64 cbow_mean, float *scratch,
                                       double start_rate, double end_rate, u64 seed, i64 position, double *tally) {
     Learner learner;
     learner.inputs = (float4 *)inputs, learner.outputs = (float4 *)outputs, learner.words = words;
     learner.aliases = (const uint2 *)aliases, learner.vocabulary = vocabulary, learner.negatives = negatives;
     learner.locks = locks, learner.lock_count = lock_count, learner.cbow_mean = cbow_mean;
-    learner.seed = stream(seed, NEGATIVES, position);
+    learner.seed = stream(seed, NEGATIVES, position), learner.group = group;
     float4 *room = (float4 *)scratch + (IN_REGISTERS ? 0 : (i64)blockIdx.x * HELD_ROWS * CHUNKS * LANES);
     learner.hidden.lodge(room), learner.change.lodge(room), learner.upcoming.lodge(room);
     EACH_SLOT learner.found[k].lodge(room), learner.held[k].lodge(room);
@@ -212,11 +223,11 @@ KERNEL __launch_bounds__(LANES) train(const u32 *words, const int *spans, const 
     /* The stretches run side by side, so the rate falls along each of them. */
     float rate = start_rate, slope = (end_rate - start_rate) / max(last - first, 1);
     double loss = 0;
-    Draw ahead = learner.draw(first, 0);
+    Draw ahead = learner.draw(first, 0, 0);
     for (int centre = first; centre < last; centre++) {
         int2 span = ((const int2 *)spans)[centre];
         u32 drawn = ahead.word();
-        ahead = learner.draw(centre + 1, 0);
+        ahead = learner.draw(centre + 1, 0, 0);
         int neighbours = span.y - span.x - 1;
         if (!neighbours) continue;
         learner.rate = rate + slope * (centre - first), learner.loss = 0;

@@ -34,9 +34,9 @@ def kernel_constants(skip_gram: bool, width: int, negatives: int) -> dict[str, i
 
 
 def train_on_warps(
-    task: TrainingTask, jobs: Iterable[Job], most_warps: int, residence: Residence
+    task: TrainingTask, jobs: Iterable[Job], most_warps: int, group: int, residence: Residence
 ) -> Generator[JobResult, None, None]:
-    """Yield each job's result."""
+    """Yield each job's result. In skip-gram, `group` neighbours at most share their negatives."""
     xp, noise = cupy(), task.noise
     if noise is None:
         raise ValueError("a task needs an objective")
@@ -55,8 +55,14 @@ def train_on_warps(
             train.on_warps(
                 min(warps, 1 + (job.last - job.first) // LEAST_IDS_PER_WARP),
                 *(*finder.find(job), inputs, outputs, aliases, len(inputs), noise.negatives),
-                *(*locks, task.cbow_mean, scratch, float(job.start_rate), float(job.end_rate)),
-                *(np.uint64(job.seed), job.position, tally),
+                *(max(group, 1), *locks, task.cbow_mean, scratch),
+                *(
+                    float(job.start_rate),
+                    float(job.end_rate),
+                    np.uint64(job.seed),
+                    job.position,
+                    tally,
+                ),
             )
 
         yield from run_jobs(jobs, start, JOBS_AHEAD)
