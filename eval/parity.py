@@ -5,11 +5,13 @@ import json
 import sys
 from pathlib import Path
 from statistics import mean
+from typing import Any
 
 import gensim.models
 from parity_cases import Case, cases
 
 import w2vbench
+from w2vbench.backends.devices import DEVICES
 from w2vbench.eval.comparison import MODELS
 from w2vbench.eval.report import align
 
@@ -20,11 +22,11 @@ USUAL_MARGIN = 0.01
 Scores = dict[str, list[float]]  # for each measure, its value at each seed
 
 
-def measure(case: Case, model: str, library: str, workers: int) -> Scores:
+def measure(case: Case, model: str, library: str, workers: int, **own: Any) -> Scores:
     scores: Scores = {}
     for seed in range(1, case.seeds + 1):
         sentences, score = case.make(seed)
-        settings = {**case.settings, **MODELS[model], "seed": seed, "workers": workers}
+        settings = {**case.settings, **MODELS[model], "seed": seed, "workers": workers, **own}
         trained = LIBRARIES[library].Word2Vec(sentences, **settings)
         for name, value in score(w2vbench.KeyedVectors.adopt(trained.wv)).items():
             scores.setdefault(name, []).append(round(value, 4))
@@ -37,6 +39,7 @@ def main() -> int:
     parser.add_argument("--cases", nargs="+", choices=list(cases(Path())), metavar="CASE")
     parser.add_argument("--models", nargs="+", choices=list(MODELS), default=list(MODELS))
     parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--device", choices=DEVICES, default="cpu", help="on which w2vbench trains")
     parser.add_argument(
         "--results", type=Path, help="a JSON file to update; gensim's scores in it are used again"
     )
@@ -50,7 +53,9 @@ def main() -> int:
             found = results.setdefault(f"{name}: {model}", {})
             if "gensim" not in found:
                 found["gensim"] = measure(case, model, "gensim", arguments.workers)
-            found["w2vbench"] = measure(case, model, "w2vbench", arguments.workers)
+            found["w2vbench"] = measure(
+                case, model, "w2vbench", arguments.workers, device=arguments.device
+            )
             if path:
                 lines = (
                     f" {json.dumps(key)}: {json.dumps(value)}" for key, value in results.items()

@@ -128,13 +128,14 @@ def test_noise_follows_the_counts_of_integer_keys():
     assert np.diff(model.cum_table, prepend=0) / 2**31 == pytest.approx([16 / 17, 1 / 17])
 
 
-def test_the_tree_is_a_prefix_code_as_short_as_gensims(random):
+def test_the_tree_is_a_prefix_code_and_is_gensims(random):
     sentences = zipf_sentences(random, 300)
     ours, theirs = Word2Vec(hs=1), gensim.models.Word2Vec(hs=1)
     for model in (ours, theirs):
         model.build_vocab(sentences)
-    lengths = [list(map(len, model.wv.expandos["code"])) for model in (ours, theirs)]
-    assert len({int(ours.wv.expandos["count"] @ each) for each in lengths}) == 1
+    for name in ("code", "point"):
+        paths = [list(map(list, model.wv.expandos[name])) for model in (ours, theirs)]
+        assert paths[0] == paths[1]
     nodes = {}
     for code, points in zip(ours.wv.expandos["code"], ours.wv.expandos["point"], strict=True):
         for depth, node in enumerate(points):

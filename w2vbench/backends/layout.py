@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,21 +14,8 @@ from w2vbench.backends.task import TrainingTask
 def kernel_layout(task: TrainingTask) -> Iterator[TrainingTask]:
     """Lend the task with every matrix as contiguous float32 rows that fill a SIMD vector."""
     with ExitStack() as stack:
-        inputs = stack.enter_context(_working_copy(task.input_vectors, task.learns))
-
-        def lend(weights: Floats) -> Floats:
-            if weights is task.input_vectors:  # tied
-                return inputs
-            return stack.enter_context(_working_copy(weights, task.learns))
-
-        noise, tree, softmax = task.noise, task.tree, task.softmax
-        yield replace(
-            task,
-            input_vectors=inputs,
-            noise=noise and replace(noise, vectors=lend(noise.vectors)),
-            tree=tree and replace(tree, vectors=lend(tree.vectors)),
-            softmax=softmax and replace(softmax, vectors=lend(softmax.vectors)),
-        )
+        copies = (_working_copy(table, task.learns) for table in task.tables())
+        yield task.with_tables([stack.enter_context(copy) for copy in copies])
 
 
 @contextmanager

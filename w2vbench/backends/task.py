@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -95,7 +95,10 @@ class TrainingTask:
             if weights.shape != shape:
                 raise ValueError(f"weights of shape {weights.shape} do not fit a {shape} model")
             if weights.dtype.kind != "f" or (self.learns and not weights.flags.writeable):
-                raise ValueError("weights must be writable floats; load the model without mmap='r'")
+                raise ValueError(
+                    "weights must be writable floats; load the model without mmap='r', "
+                    "or give joblib mmap_mode='c'"
+                )
         if self.noise is not None:
             check_size("negative", self.noise.negatives)
             if self.noise.aliases.shape != (words, 2):
@@ -106,6 +109,22 @@ class TrainingTask:
     def weights(self) -> list[Floats]:
         objectives = (self.noise, self.tree, self.softmax)
         return [self.input_vectors, *(part.vectors for part in objectives if part is not None)]
+
+    def tables(self) -> list[Floats]:
+        """Return the weights, with tied ones only once."""
+        return list({id(weights): weights for weights in self.weights()}.values())
+
+    def with_tables(self, tables: Sequence[Floats]) -> TrainingTask:
+        """Return the task with these in place of its `tables()`."""
+        new = {id(old): tables[number] for number, old in enumerate(self.tables())}
+        noise, tree, softmax = self.noise, self.tree, self.softmax
+        return replace(
+            self,
+            input_vectors=tables[0],
+            noise=noise and replace(noise, vectors=new[id(noise.vectors)]),
+            tree=tree and replace(tree, vectors=new[id(tree.vectors)]),
+            softmax=softmax and replace(softmax, vectors=new[id(softmax.vectors)]),
+        )
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ from typing import Any
 import gensim.models
 
 from w2vbench.arrays import Vocabulary
+from w2vbench.backends.cuda.residence import Residence
+from w2vbench.backends.devices import check_device_options
 from w2vbench.backends.machine import thread_count
 from w2vbench.backends.task import TrainingTask, check_size
 from w2vbench.compat import fine_tuning
@@ -58,6 +60,7 @@ def check_objective(softmax: bool, hs: int, negative: int, tie_vectors: bool) ->
 
 def check_trainable(model: Any) -> None:
     check_objective(model.softmax, model.hs, model.negative, model.tie_vectors)
+    check_device_options(model.device, bool(model.hs), model.softmax, model.deterministic)
     check_sizes(model.vector_size, model.window, model.negative, model.workers)
     for name in ("alpha", "min_alpha"):
         if not 0 <= getattr(model, name) < math.inf:
@@ -92,6 +95,7 @@ class Run:
     _vocabulary: Vocabulary | None = None
 
     def __post_init__(self) -> None:
+        self._residence = Residence()
         self.state = self.model.unfinished_training
         self.total_examples, self.total_words = self.state["examples"], self.state["words"]
         # A checkpoint must see what the other callbacks did, and hold what they need to go on.
@@ -105,7 +109,7 @@ class Run:
         self._notify("on_train_begin")
         if fine_tuning.awaits_warm_up(model):
             self._warm_up()
-        with training_progress(report_delay) as show_progress:
+        with training_progress(report_delay) as show_progress, self._residence:
             for number in range(self.state["epochs_done"], model.epochs):
                 if not model.stop_training:
                     self._notify("on_epoch_begin")
@@ -122,6 +126,7 @@ class Run:
 
     def _notify(self, event: str) -> None:
         for callback in self.callbacks:
+            self._residence.bring_back()
             self.corpus.user_code_ran()
             getattr(callback, event)(self.model)
 
@@ -180,11 +185,10 @@ class Run:
             queue_factor=self.queue_factor,
             deterministic=bool(model.deterministic),
             device=model.device,
+            residence=self._residence,
         )
-        threads = thread_count(model.workers)
-        data = self.corpus.next_pass(self._current_vocabulary(), threads, is_last)
         try:
-            totals = train_epoch(task, with_unknown_words(data, model.wv), epoch, report)
+            totals = self._train_pass(task, epoch, is_last, report)
         except FloatingPointError:
             raise FloatingPointError(
                 f"in epoch {number + 1}, the weights are not finite (NaN or inf) or have "
@@ -195,6 +199,13 @@ class Run:
         if not totals.words:
             raise ValueError(self._why_nothing_was_read(number))
         return totals
+
+    def _train_pass(
+        self, task: TrainingTask, epoch: Epoch, is_last: bool, report: Callable[[Totals], None]
+    ) -> Totals:
+        threads = thread_count(epoch.workers)
+        data = self.corpus.next_pass(self._current_vocabulary(), threads, is_last)
+        return train_epoch(task, with_unknown_words(data, self.model.wv), epoch, report)
 
     def _current_vocabulary(self) -> Vocabulary:
         """Return the model's vocabulary, as a new object if a callback has changed it."""
