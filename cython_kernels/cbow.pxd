@@ -10,7 +10,7 @@ from hierarchical_softmax cimport fetch_nodes, train_along_path
 from learner cimport SPARE_ROWS, Learner, clear_rows, lock_at, prepare, word_near
 from negative_sampling cimport sample_for_each
 from tiles cimport (
-    TILE_INPUTS, TILE_OUTPUTS, Step, add_between, add_rows, extend_sum, pass_sum_on, sum_between,
+    TILE_INPUTS, TILE_OUTPUTS, Step, add_between, add_row, extend_sum, pass_sum_on, sum_between,
 )
 from words cimport Span, Words, neighbours, window_around
 
@@ -127,7 +127,7 @@ cdef inline bint predict_centres(Learner* learner, Batch* batch, Py_ssize_t offs
         return False
     # As in gensim, exactly one of the two directions divides by the number of neighbours.
     for i in range(0 if learner.cbow_mean else count):
-        add_rows(&changes[i], 1, step.dim, 1 / sizes[i] - 1, changes[i])
+        add_row(changes[i], step.dim, 1 / sizes[i] - 1, changes[i])
     return True
 
 

@@ -5,7 +5,7 @@ from libc.string cimport memset
 from hierarchical_softmax cimport HierarchicalSoftmax, fetch_path
 from negative_sampling cimport NegativeSampling
 from table cimport Table, find_rows, note_use
-from tiles cimport Step, fetch_later, prefetch, squared_length
+from tiles cimport Step, add_row, fetch_later, prefetch, squared_length
 from words cimport Words, fetch_place
 
 cdef enum:
@@ -26,6 +26,7 @@ cdef struct Learner:
     Py_ssize_t group         # inputs that share their negatives, at present
     Py_ssize_t largest_group
     double steepness         # the most that group * rate * an input's squared length may be
+    double mean_steepness    # the same for the mean of the inputs
     Py_ssize_t spacing       # for CBOW, the distance between the centres of a group
     const float* locks       # the scale of each word's updates; NULL if all are 1
     Py_ssize_t lock_count
@@ -68,17 +69,22 @@ cdef inline void prepare(
 
 
 cdef inline void choose_group(Learner* learner, Py_ssize_t centre) noexcept nogil:
-    """Shrink the group while the inputs ahead are long.
+    """Shrink the group while the inputs ahead are long, or point the same way.
 
-    One long input changes the scores of the others in its group, which were found before. Their
+    Such an input changes the scores of the others in its group, which were found before. Their
     steps then overshoot and lengthen the inputs further, until the weights blow up.
     """
-    cdef Py_ssize_t place, stop = min(centre + ROWS_MEASURED, learner.last)
+    cdef Py_ssize_t place, dim = learner.step.dim, stop = min(centre + ROWS_MEASURED, learner.last)
     cdef double longest = 0
+    clear_rows(learner.spare, 1, dim)
     for place in range(centre, stop):
-        longest = max(longest, squared_length(learner.words.rows[place], learner.step.dim))
+        longest = max(longest, squared_length(learner.words.rows[place], dim))
+        add_row(learner.words.rows[place], dim, <float>1 / (stop - centre), learner.spare[0])
+    cdef double strain = learner.step.rate * max(
+        longest / learner.steepness, squared_length(learner.spare[0], dim) / learner.mean_steepness
+    )
     learner.group = learner.largest_group
-    while learner.group > 1 and learner.group * learner.step.rate * longest > learner.steepness:
+    while learner.group > 1 and learner.group * strain > 1:
         learner.group -= 1
 
 

@@ -5,7 +5,7 @@ from hierarchical_softmax cimport fetch_nodes, train_along_path
 from learner cimport Learner, clear_rows, lock_at, prepare, word_near
 from logistic cimport next_share
 from negative_sampling cimport sample_for_one
-from tiles cimport Step, add_rows
+from tiles cimport Step, add_row
 from words cimport Span, neighbours, swap_centre, window_around
 
 cdef enum:
@@ -54,5 +54,5 @@ cdef inline bint train_group(
     for i in range(step.count if learner.locks else 0):
         lock = lock_at(learner, window.start if first + i == centre else first + i)
         if lock:
-            add_rows(step.moved + i, 1, step.dim, lock, step.inputs[i])
+            add_row(step.moved[i], step.dim, lock, step.inputs[i])
     return True

@@ -16,7 +16,7 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport sgemm
 
-from tiles cimport LANES, add_rows, dot_product, squared_length
+from tiles cimport LANES, add_row, dot_product, squared_length
 
 cdef extern from "softmax_tiles.h" nogil:
     void exponentiate_block(
@@ -46,10 +46,6 @@ cdef inline void multiply(
         turns + 1, turns, &columns, &rows, &depth, &one,
         right, &right_step, left, &left_step, &keep, out, &columns,
     )
-
-
-cdef inline void add_row(float* row, Py_ssize_t dim, float scale, float* sum) noexcept nogil:
-    add_rows(&row, 1, dim, scale, sum)
 
 
 @cython.final

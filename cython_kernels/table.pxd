@@ -36,7 +36,8 @@ cdef inline open_table(
     table.dim = weights.shape[1]
     table.first_private, table.private_count = first_private, count
     table.fold_after = max(1, fold_after) if count else 1 << 30
-    table.stride = (table.dim + CACHE_LINE_FLOATS - 1) & -CACHE_LINE_FLOATS
+    # An odd number of lines, or at sizes such as 1,024 all rows would compete for the same sets.
+    table.stride = (table.dim + CACHE_LINE_FLOATS - 1) & -CACHE_LINE_FLOATS | CACHE_LINE_FLOATS
     table.own = <float*>allocate(buffers, count * table.stride * sizeof(float))
     table.base = <float*>allocate(buffers, count * table.stride * sizeof(float))
 

@@ -8,7 +8,7 @@ cdef extern from "simd.h" nogil:
     void prefetch(const void* address)
 
 cdef extern from "row_tiles.h" nogil:
-    void add_rows(float** rows, Py_ssize_t count, Py_ssize_t dim, float scale, float* sum)
+    void add_row(const float* row, Py_ssize_t dim, float scale, float* sum)
     float dot_product(const float* first, const float* second, Py_ssize_t dim)
     float squared_length(const float* row, Py_ssize_t dim)
     void fold_row(float* shared, float* own, float* base, Py_ssize_t dim)

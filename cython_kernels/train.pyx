@@ -75,7 +75,7 @@ cdef class Worker:
         learner.words.shrink_windows = task.shrink_windows
         learner.cbow_mean = task.cbow_mean
         learner.largest_group = learner.group = max(1, min(shortcuts.group, TILE_INPUTS))
-        learner.steepness = shortcuts.steepness
+        learner.steepness, learner.mean_steepness = shortcuts.steepness, shortcuts.mean_steepness
         learner.spacing = max(1, min(shortcuts.spacing, LARGEST_BATCH // learner.group))
         spares = learner.group if self.skip_gram else 2 * learner.group * learner.spacing
         cdef Py_ssize_t stride = learner.inputs.stride
@@ -103,9 +103,9 @@ cdef class Worker:
         return table
 
     cdef open_tree(self, tree, shortcuts):
-        cdef const int64_t[::1] path_starts = tree.path_starts
-        cdef const uint32_t[::1] nodes = tree.nodes
-        cdef const uint8_t[::1] turns = tree.turns
+        cdef const int64_t[::1] path_starts = tree.paths.starts
+        cdef const uint32_t[::1] nodes = tree.paths.nodes
+        cdef const uint8_t[::1] turns = tree.paths.turns
         root = nodes[0] if len(nodes) else 0
         self.hs.table = self.add_table(tree.vectors, shortcuts.private_nodes, root)
         self.hs.path_starts = &path_starts[0]

@@ -390,3 +390,15 @@ def test_cbow_does_not_blow_up_where_gensim_does_not():
         for kind in (Word2Vec, gensim.models.Word2Vec)
     )
     assert ours < 1.3 * theirs
+
+
+def test_cbow_keeps_topics_apart_in_a_stretch_of_few_words(random):
+    """The vocabulary is large enough for whole groups, but these inputs all point the same way."""
+    lines = 10 * random.integers(20, size=(20_000, 1)) + random.integers(10, size=(20_000, 20))
+    lengths = []
+    for kind in (Word2Vec, gensim.models.Word2Vec):
+        model = kind(workers=1, min_alpha=0.025)
+        model.build_vocab_from_freq({str(word): 5 for word in range(50_000)})
+        model.train(lines.astype(str).tolist(), total_examples=len(lines), epochs=1)
+        lengths.append(np.linalg.norm(model.wv.vectors, axis=1).max())
+    assert lengths[0] < 1.3 * lengths[1]

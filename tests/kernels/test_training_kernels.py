@@ -212,6 +212,10 @@ def test_ids_beyond_the_vocabulary_are_skipped(random):
     )
 
 
+def beyond_its_nodes(tree):
+    return replace(tree, paths=replace(tree.paths, nodes=tree.paths.nodes + 20))
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -219,7 +223,7 @@ def test_ids_beyond_the_vocabulary_are_skipped(random):
         (lambda task: {"window": 0}, "window"),
         (lambda task: {"locks": np.zeros(0, np.float32)}, "empty"),
         (lambda task: {"noise": replace(task.noise, aliases=alias_table([1, 1]))}, "noise"),
-        (lambda task: {"tree": replace(task.tree, nodes=task.tree.nodes + 20)}, "tree"),
+        (lambda task: {"tree": beyond_its_nodes(task.tree)}, "tree"),
     ],
 )
 def test_a_task_that_could_crash_a_kernel_is_refused(random, change, message):

@@ -4,7 +4,7 @@ import numpy as np
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG
 from w2vbench._native import alias_table
-from w2vbench.backends.task import Job, Noise, TrainingTask, Tree
+from w2vbench.backends.task import Job, Noise, Paths, TrainingTask, Tree
 from w2vbench.engine.frequencies import huffman_paths
 
 RATE = 0.05
@@ -17,13 +17,13 @@ def make_task(random, words=20, dim=20, negatives=5, hs=False, scale=1.0, **sett
 
     counts = 1000 // np.arange(1, words + 1) + 1
     nodes, turns = huffman_paths(counts)
-    starts = np.cumsum([0, *map(len, nodes)])
+    paths = Paths(np.cumsum([0, *map(len, nodes)]), np.concatenate(nodes), np.concatenate(turns))
     return TrainingTask(
         weights(),
         counts,
         np.full(words, KEEP_ALL, np.uint32),
         Noise(weights(), alias_table(counts), negatives) if negatives else None,
-        Tree(weights(), starts, np.concatenate(nodes), np.concatenate(turns)) if hs else None,
+        Tree(weights(), paths) if hs else None,
         **{"shrink_windows": False, **settings},
     )
 

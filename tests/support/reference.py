@@ -112,9 +112,9 @@ class Reference:
                 self.inputs[word] += lock_of(self.task, word) * share * change
 
     def _along_path(self, hidden, moved, word):
-        tree = self.task.tree
-        path = slice(*tree.path_starts[word : word + 2])
-        outputs = list(zip(tree.nodes[path], 1 - tree.turns[path], strict=True))
+        paths = self.task.tree.paths
+        path = slice(*paths.starts[word : word + 2])
+        outputs = list(zip(paths.nodes[path], 1 - paths.turns[path], strict=True))
         if next(self.top_rests):
             top, outputs = outputs[:TILE_OUTPUTS], outputs[TILE_OUTPUTS:]
             self._step(self.nodes, hidden, moved, [top] * len(hidden), holds_outputs=True)

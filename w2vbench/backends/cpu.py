@@ -4,7 +4,7 @@ Both ways yield each job's result. Once the generator ends or is closed, the wei
 """
 
 from collections.abc import Generator, Iterable
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from w2vbench.backends.layout import kernel_layout
@@ -14,16 +14,29 @@ from w2vbench.backends.task import Job, JobResult, TrainingTask
 from w2vbench.backends.threads import crew, share_out
 from w2vbench.backports import zip
 
+QUICK_WORK = 1 << 27  # products, which take some 10 ms
+
 
 def train_jobs(
     task: TrainingTask, jobs: Iterable[Job], shortcuts: Shortcuts, threads: int, queue_factor: int
 ) -> Generator[JobResult, None, None]:
     """Let each thread update the weights as it goes, without locks."""
+    jobs = iter(jobs)
+    start = list(islice(jobs, 2))
     with kernel_layout(task) as ready:
+        if len(start) == 1 and _is_quick(task, start[0]):
+            yield _train(kernels("train").Worker(ready, shortcuts), start[0])
+            return
         workers = [kernels("train").Worker(ready, shortcuts) for _ in range(threads)]
         ahead = threads * (1 + max(queue_factor, 1))
         with crew(workers, _train, lambda worker: worker.stop(), ahead) as run:
-            yield from run(jobs)
+            yield from run(chain(start, jobs))
+
+
+def _is_quick(task: TrainingTask, job: Job) -> bool:
+    """Whether the calling thread may do a job itself, and so be deaf to Ctrl-C until it ends."""
+    outputs = 32 + (task.noise.negatives if task.noise else 0)  # the first term allows for a path
+    return len(job.ids) * task.window * outputs * task.input_vectors.shape[1] < QUICK_WORK
 
 
 def _train(worker: Any, job: Job) -> JobResult:

@@ -13,19 +13,26 @@ from w2vbench.backends.task import TrainingTask
 @contextmanager
 def kernel_layout(task: TrainingTask) -> Iterator[TrainingTask]:
     """Lend the task with every matrix as contiguous float32 rows that fill a SIMD vector."""
+    min_dim = kernels("train").MIN_DIM
+    if all(_is_usable(table, min_dim) for table in task.tables()):
+        yield task
+        return
     with ExitStack() as stack:
-        copies = (_working_copy(table, task.learns) for table in task.tables())
+        copies = (_working_copy(table, min_dim, task.learns) for table in task.tables())
         yield task.with_tables([stack.enter_context(copy) for copy in copies])
 
 
-@contextmanager
-def _working_copy(weights: Floats, will_change: bool) -> Iterator[Floats]:
-    rows, dim = weights.shape
-    min_dim = kernels("train").MIN_DIM
+def _is_usable(weights: Floats, min_dim: int) -> bool:
     is_plain = weights.dtype == np.float32 and weights.flags.c_contiguous and weights.flags.aligned
-    if is_plain and dim >= min_dim:
+    return is_plain and weights.shape[1] >= min_dim
+
+
+@contextmanager
+def _working_copy(weights: Floats, min_dim: int, will_change: bool) -> Iterator[Floats]:
+    if _is_usable(weights, min_dim):
         yield weights
         return
+    rows, dim = weights.shape
     copy = np.zeros((rows, max(dim, min_dim)), np.float32)
     copy[:, :dim] = weights
     try:

@@ -19,6 +19,7 @@ TURN_STEPS = 8  # between two uses of a draw; the ring then fits the fastest cac
 PRIVATE_USES = 2000  # a row used less often in an epoch would stay out of date for too much of it
 WORDS_PER_REST = 1_000_000  # so the top of the tree still moves about this often in an epoch
 MOST_REST = 15
+MEAN_STEEPNESS = 6.0  # the sigmoid's slope is 1/4, so from 8 on a group's steps would swing
 MOST_PRIVATE_ROWS = 1024
 MOST_PRIVATE_NODES = 4096
 MOST_PRIVATE_VALUES = 1 << 20  # of one table: 8 MB a thread with their bases
@@ -41,6 +42,7 @@ class Shortcuts:
     reuse: int = 1  # steps that use each drawn negative
     ring_size: int = 0  # draws between one use and the next
     steepness: float = math.inf  # the kernel keeps group * rate * |input|^2 below this
+    mean_steepness: float = math.inf  # and group * rate * |mean input|^2 below this
     top_rest: int = 0  # steps that leave the top of the tree alone, after each that moves it
     private_inputs: PrivateRows = PrivateRows()
     private_outputs: PrivateRows = PrivateRows()
@@ -60,17 +62,19 @@ def choose_shortcuts(
     if task.skip_gram:
         group, spacing = _whole(min(10 * calm, most_inputs)), 1
         reuse = _whole(min(8, most_uses) * calm)
-        steepness = 20.0
+        steepness = 20.0, MEAN_STEEPNESS
     else:
         group = _whole(min(8 * calm, most_inputs))
         spacing = _whole(min(8, most_inputs / group))
         reuse = _whole(min(4, most_uses / 4) * calm)
         # A mean of rows is shorter than the longest, and a sum is longer.
-        steepness = 60.0 if task.cbow_mean else 20 / task.window
+        steepness = 60.0, MEAN_STEEPNESS
+        if not task.cbow_mean:
+            steepness = 20 / task.window, MEAN_STEEPNESS / (task.window + 1) ** 2
     negatives = task.noise.negatives if task.noise else 0
     top_rest = min(words // WORDS_PER_REST, MOST_REST)
 
-    common = (group, spacing, reuse, TURN_STEPS * negatives, steepness, top_rest)
+    common = (group, spacing, reuse, TURN_STEPS * negatives, *steepness, top_rest)
     if in_lockstep:
         return Shortcuts(*common, summed_uses=(64 if task.skip_gram else 128) * calm)
     return Shortcuts(*common, *(_private_rows(task, threads, words, calm) if threads > 1 else ()))
@@ -81,7 +85,7 @@ def _private_rows(
 ) -> tuple[PrivateRows, PrivateRows, PrivateRows]:
     room = MOST_PRIVATE_VALUES // task.input_vectors.shape[1]
     most = min(MOST_PRIVATE_ROWS, room)
-    least_count = PRIVATE_USES * np.sum(task.counts) / max(words, 1)
+    least_count = PRIVATE_USES * np.sum(task.counts, dtype=float) / max(words, 1)
     count = int(np.count_nonzero(task.counts[:most] > least_count))
 
     def rows(count: int, fold_after: int) -> PrivateRows:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,22 +36,38 @@ class Noise:
 
 
 @dataclass(frozen=True)
-class Tree:
-    """The hierarchical-softmax objective. Word w's path is `path_starts[w]:path_starts[w + 1]`."""
+class Paths:
+    """The ways from the root to the words. Word w's is `starts[w]:starts[w + 1]`."""
 
-    vectors: Floats  # (words, dim) weights of the inner nodes
-    path_starts: NDArray[np.int64]
+    starts: NDArray[np.int64]
     nodes: NDArray[np.uint32]
     turns: NDArray[np.uint8]
 
+    # Cached, so that a short call does not cost as much as the vocabulary is large.
+    @cached_property
+    def shortest(self) -> int:
+        return int(np.diff(self.starts).min(initial=len(self.nodes)))
+
+    @cached_property
+    def highest_node(self) -> int:
+        return int(self.nodes.max(initial=0))
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The hierarchical-softmax objective."""
+
+    vectors: Floats  # (words, dim) weights of the inner nodes
+    paths: Paths
+
     def check(self, words: int) -> None:
-        starts = self.path_starts
+        paths = self.paths
         if not (
-            len(starts) == words + 1
-            and starts[0] == 0
-            and starts[-1] == len(self.nodes) == len(self.turns)
-            and (np.diff(starts) >= 0).all()
-            and self.nodes.max(initial=0) < len(self.vectors)
+            len(paths.starts) == words + 1
+            and paths.starts[0] == 0
+            and paths.starts[-1] == len(paths.nodes) == len(paths.turns)
+            and paths.shortest >= 0
+            and paths.highest_node < len(self.vectors)
         ):
             raise ValueError(f"the softmax tree does not fit the {words} words")
 

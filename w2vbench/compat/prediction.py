@@ -9,10 +9,10 @@ from typing import Any
 
 import gensim.matutils
 import numpy as np
-from scipy.special import softmax
 
 from w2vbench.arrays import Floats, Token
 from w2vbench.backends.machine import thread_count
+from w2vbench.backports import zip
 from w2vbench.compat.corpora import source_of, with_unknown_words
 from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.state import State
@@ -57,9 +57,12 @@ class Prediction(State):
             logger.warning("none of the context words is known, so nothing can be predicted")
             return None
         hidden = self.wv.vectors[rows].sum(axis=0) / (len(rows) if self.cbow_mean else 1)
-        chances = softmax(outputs @ hidden)
-        best = gensim.matutils.argsort(chances, topn, reverse=True)
-        return [(self.wv.index_to_key[row], chances[row]) for row in best]
+        scores = outputs @ hidden
+        best = gensim.matutils.argsort(scores, topn, reverse=True)
+        scores -= scores[best[0]] if len(best) else scores.max()
+        weights = np.exp(scores, out=scores)
+        keys = map(self.wv.index_to_key.__getitem__, best)
+        return list(zip(keys, weights[best] / weights.sum(), strict=True))
 
     def log_likelihood(
         self,

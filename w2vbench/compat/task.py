@@ -1,6 +1,7 @@
 """Reads a model's attributes, afresh for each epoch, into a task for the engine."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from w2vbench._native import alias_table
 from w2vbench.arrays import Floats
-from w2vbench.backends.task import KEEP_ALWAYS, Noise, Softmax, TrainingTask, Tree
+from w2vbench.backends.task import KEEP_ALWAYS, Noise, Paths, Softmax, TrainingTask, Tree
 from w2vbench.compat.vocabulary import assign_tree_paths
 
 Derived = TypeVar("Derived")
@@ -18,11 +19,22 @@ class NoOutputVectorsError(RuntimeError, AttributeError):
     """A `RuntimeError` as in gensim, and an `AttributeError` so that `hasattr` works."""
 
 
+class _Snapshot:
+    def __init__(self, array: NDArray[Any]) -> None:
+        # The bytes of an object array are addresses, which the copy keeps from being reused.
+        self._bytes, self._copy = array.tobytes(), array.copy()
+
+    def matches(self, array: NDArray[Any]) -> bool:
+        # `startswith` compares memory in place, several times as fast as NumPy does.
+        has_same_form = (array.dtype, array.shape) == (self._copy.dtype, self._copy.shape)
+        return has_same_form and self._bytes.startswith(np.ascontiguousarray(array).data)
+
+
 class TaskReader:
     """Keeps derived tables between calls, so that a short `train` does not rebuild them."""
 
     def __init__(self) -> None:
-        self._derived: dict[str, tuple[list[bytes], object, Any]] = {}
+        self._derived: dict[str, tuple[list[_Snapshot], Any]] = {}
 
     def read(self, model: Any) -> TrainingTask:
         fit_output_weights(model)
@@ -65,18 +77,18 @@ class TaskReader:
     def _tree(self, model: Any) -> Tree:
         vectors = _output_weights(model, "syn1", "hs")
         attributes = model.wv.expandos
-        tree = Tree(vectors, *self._derive("tree", _paths, attributes["point"], attributes["code"]))
-        if not np.diff(tree.path_starts).all() and len(model.wv) > 1:  # keys were added by hand
+        paths = self._derive("tree", _paths, attributes["point"], attributes["code"])
+        if not paths.shortest and len(model.wv) > 1:  # keys were added by hand
             assign_tree_paths(model.wv, keep_old=True)
-            tree = Tree(vectors, *_paths(attributes["point"], attributes["code"]))
-        return tree
+            paths = _paths(attributes["point"], attributes["code"])
+        return Tree(vectors, paths)
 
     def _derive(self, name: str, make: Callable[..., Derived], *arrays: NDArray[Any]) -> Derived:
-        # The bytes of an object array are addresses, which the copies keep from being reused.
-        content = [array.tobytes() for array in arrays]
-        if name not in self._derived or self._derived[name][0] != content:
-            self._derived[name] = content, [array.copy() for array in arrays], make(*arrays)
-        return self._derived[name][2]
+        snapshots, derived = self._derived.get(name, ([], None))
+        if not (snapshots and all(map(_Snapshot.matches, snapshots, arrays))):
+            derived = make(*arrays)
+            self._derived[name] = list(map(_Snapshot, arrays)), derived
+        return derived
 
 
 def _shared_settings(model: Any) -> dict[str, Any]:
@@ -117,14 +129,19 @@ def check_output_weights(model: Any) -> None:
         ):
             raise ValueError(f"{name} is not a matrix of floats")
     if getattr(model, "syn1", None) is not None and len(model.wv) > 1:
-        starts, nodes, turns = _paths(model.wv.expandos["point"], model.wv.expandos["code"])
-        Tree(model.syn1, starts, nodes, turns).check(len(starts) - 1)
+        paths = _paths(model.wv.expandos["point"], model.wv.expandos["code"])
+        Tree(model.syn1, paths).check(len(paths.starts) - 1)
 
 
 def _keep_thresholds(wv: Any, sample: float) -> NDArray[np.uint32]:
     if not sample:
-        return np.full(len(wv), KEEP_ALWAYS, np.uint32)
+        return _keep_all(len(wv))
     return np.ascontiguousarray(wv.expandos["sample_int"], np.uint32)
+
+
+@lru_cache(maxsize=1)
+def _keep_all(words: int) -> NDArray[np.uint32]:
+    return np.full(words, KEEP_ALWAYS, np.uint32)
 
 
 def _output_weights(model: Any, name: str, option: str) -> NDArray[Any]:
@@ -143,15 +160,13 @@ def _aliases(cum_table: NDArray[Any]) -> NDArray[np.uint32]:
     return alias_table(weights)
 
 
-def _paths(
-    nodes: NDArray[Any], turns: NDArray[Any]
-) -> tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.uint8]]:
+def _paths(nodes: NDArray[Any], turns: NDArray[Any]) -> Paths:
     def as_arrays(paths: NDArray[Any]) -> list[NDArray[Any]]:
         # A key that was added by hand has a 0 in place of a path.
         return [path if isinstance(path, np.ndarray) else np.empty(0, int) for path in paths]
 
     node_lists = as_arrays(nodes)
-    return (
+    return Paths(
         np.cumsum([0, *map(len, node_lists)], dtype=np.int64),
         np.concatenate(node_lists).astype(np.uint32),
         np.concatenate(as_arrays(turns)).astype(np.uint8),
