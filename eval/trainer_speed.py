@@ -1,4 +1,4 @@
-"""Times the two softmax objectives beside their peers, and deterministic threads."""
+"""Times the two softmax objectives, deterministic threads, and the kernels beside their limits."""
 
 from __future__ import annotations
 
@@ -8,14 +8,15 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import gensim.models
 import numpy as np
+from timing import Call, seconds
 from trainer_fine_tuning import GENERAL_SETS, general_scores
 
 import w2vbench
@@ -25,20 +26,10 @@ from w2vbench.engine.files import open_text
 
 CORPUS = "corpus/wiki17m.txt.xz"
 SIZE = 100
-GEMM_SIZE = 2048
-TURNS = 5
-
-
-def seconds(*calls: Callable[[], object], turns: int = TURNS) -> list[float]:
-    """Return each call's median time, from turns in which they alternate."""
-    times: list[list[float]] = [[] for _ in calls]
-    for _ in range(turns):
-        for call, own_times in zip(calls, times, strict=True):
-            time.sleep(0.2)  # BLAS threads spin for a while after their work
-            start = time.perf_counter()
-            call()
-            own_times.append(time.perf_counter() - start)
-    return list(map(median, times))
+GEMM_SIZE, GEMM_CALLS = 2048, 10
+LIMIT_SIZES = (100, 300, 1000)
+LIMIT_VALUES = 1 << 30  # words times the size, for each timed epoch
+FASTTEXT_MODES = {"skipgram": 20_000, "cbow": 40_000}  # and the words that each is timed on
 
 
 def write_start(data: Path, words: int | None, folder: Path) -> Path:
@@ -69,6 +60,15 @@ def beside_gensim(data: Path, folder: Path, workers: int) -> None:
             print(f"{name}, {library.__name__}: {elapsed:.1f} s, {figures}", flush=True)
 
 
+def _gemm() -> Call:
+    matrix = np.random.default_rng(1).random((GEMM_SIZE, GEMM_SIZE), np.float32)
+    return lambda: [matrix @ matrix for _ in range(GEMM_CALLS)]
+
+
+def _gemm_rate(gemm_seconds: float) -> float:
+    return 2 * GEMM_CALLS * GEMM_SIZE**3 / gemm_seconds / 1e9
+
+
 def beside_gemm(data: Path, folder: Path, workers: int) -> None:
     """CBOW's arithmetic is easy to count: three products of each word with the vocabulary."""
     model = Word2Vec(softmax=True, vector_size=SIZE, sample=0, workers=workers)
@@ -78,35 +78,68 @@ def beside_gemm(data: Path, folder: Path, workers: int) -> None:
         model.train, corpus_file=text, total_words=len(text.read_text().split()), epochs=1
     )
     words, _ = train()
-    matrix = np.random.default_rng(1).random((GEMM_SIZE, GEMM_SIZE), np.float32)
-    ours, numpy = seconds(train, lambda: [matrix @ matrix for _ in range(10)])
+    ours, numpy = seconds(train, _gemm())
     ours_rate = 6 * SIZE * len(model.wv) * words / ours / 1e9
-    numpy_rate = 20 * GEMM_SIZE**3 / numpy / 1e9
+    numpy_rate = _gemm_rate(numpy)
     print(
         f"exact softmax over {len(model.wv):,} words: {ours_rate:.0f} GFLOP/s, "
         f"{ours_rate / numpy_rate:.0%} of NumPy's {numpy_rate:.0f}"
     )
 
 
+def softmax_calls(
+    program: str, mode: str, text: Path, folder: Path, workers: int
+) -> tuple[Call, Call]:
+    """Return our run and fastText's, to saved vectors. Their subsampling differs, so it is off."""
+    flags = f"-loss softmax -dim {SIZE} -epoch 1 -minCount 1 -t 1 -maxn 0 -verbose 0"
+    command = [program, mode, "-input", str(text), "-output", str(folder / "out")]
+    command += [*flags.split(), "-thread", str(workers)]
+
+    def train() -> None:
+        settings: dict[str, Any] = {"epochs": 1, "min_count": 1, "sample": 0}
+        model = Word2Vec(
+            corpus_file=text, sg=mode == "skipgram", softmax=True, workers=workers, **settings
+        )
+        model.wv.save_word2vec_format(folder / "ours.vec")
+
+    return train, partial(subprocess.run, command, check=True)
+
+
 def beside_fasttext(data: Path, folder: Path, workers: int) -> None:
-    """Both run from file to saved vectors. Neither subsamples, since their rules differ."""
-    for mode, size in (("skipgram", 20_000), ("cbow", 40_000)):
+    for mode, size in FASTTEXT_MODES.items():
         text = write_start(data, size, folder)
         words = len(tokens := text.read_text().split())
-        flags = f"-loss softmax -dim {SIZE} -epoch 1 -minCount 1 -t 1 -maxn 0 -verbose 0"
-        command = ["fasttext", mode, "-input", str(text), "-output", str(folder / "out")]
-        command += [*flags.split(), "-thread", str(workers)]
-
-        def train(text: Path = text, sg: bool = mode == "skipgram") -> None:
-            settings: dict[str, Any] = {"epochs": 1, "min_count": 1, "sample": 0, "sg": sg}
-            model = Word2Vec(corpus_file=text, softmax=True, workers=workers, **settings)
-            model.wv.save_word2vec_format(folder / "ours.vec")
-
-        ours, theirs = seconds(train, partial(subprocess.run, command, check=True), turns=1)
+        ours, theirs = seconds(*softmax_calls("fasttext", mode, text, folder, workers), turns=1)
         vocabulary = len(set(tokens))
         print(
             f"{mode} over {vocabulary} words: {words / ours:,.0f} words/s, "
             f"{theirs / ours:.1f} times fastText's {words / theirs:,.0f}"
+        )
+
+
+def beside_limits(data: Path, folder: Path, workers: int) -> None:
+    """One epoch of negative sampling, beside NumPy's matrix product and a pass over memory."""
+    blocks = np.ones((workers, 1 << 26), np.float32)
+    with ThreadPoolExecutor(workers) as pool:
+        (passing,) = seconds(lambda: list(pool.map(lambda it: np.add(it, 1, out=it), blocks)))
+    most_bytes, most_flops = 2 * blocks.nbytes / passing / 1e9, _gemm_rate(*seconds(_gemm()))
+    print(f"limits: {most_flops:.0f} GFLOP/s, {most_bytes:.0f} GB/s read and written")
+    whole = write_start(data, None, folder).replace(folder / "whole.txt")
+    for size, sg in product(LIMIT_SIZES, (1, 0)):
+        text = write_start(data, LIMIT_VALUES // size, folder)
+        model = Word2Vec(sg=sg, vector_size=size, workers=workers, compute_loss=True)
+        model.build_vocab(corpus_file=whole)
+        for _ in range(2):  # the first also maps the weights' memory
+            model.total_train_time = 0
+            total, _ = model.scan_vocab(corpus_file=text)  # so that `train` need not read it
+            words, _ = model.train(corpus_file=text, total_words=total, epochs=1)
+        examples = model.get_latest_training_loss() / model.losses[-1]
+        # A score and two updates for each output; a word's two rows, each read and written.
+        flops = 6 * size * (1 + model.negative) * examples / model.total_train_time / 1e9
+        moved = 16 * size * words / model.total_train_time / 1e9
+        print(
+            f"{'skip-gram' if sg else 'CBOW'}, size {size}: {flops:.0f} GFLOP/s "
+            f"({flops / most_flops:.0%}), {moved:.0f} GB/s ({moved / most_bytes:.0%})"
         )
 
 
@@ -131,6 +164,7 @@ def main() -> None:
         "hs": beside_gensim,
         "gemm": beside_gemm,
         "fasttext": beside_fasttext,
+        "limits": beside_limits,
         "threads": deterministic_threads,
     }
     parser = argparse.ArgumentParser(description=__doc__)
