@@ -137,9 +137,22 @@ def test_epochs_follow_the_data_and_end_at_the_time_limit(groups):
 
 def test_training_goes_on_with_new_tokens(model):
     before = model.embed(["owl swan the"])
-    model.train(texts=["trout carp", "saw"] * 20, labels=["fish", "tool"] * 20)
-    assert best(model.predict(["carp", "plum"])) == ["fish", "fruit"]
+    model.train(texts=["lime kiwi", "saw"] * 20, labels=["fruit", "tool"] * 20)
     np.testing.assert_array_equal(model.embed(["owl swan the"]), before)
+    model.train(texts=["trout carp", "saw"] * 20, labels=["fish", "tool"] * 20)
+    assert best(model.predict(["carp", "plum", "kiwi", "owl"])) == [
+        "fish",
+        "fruit",
+        "fruit",
+        "bird",
+    ]
+
+
+def test_new_labels_are_set_against_old_ones_which_are_not_forgotten(model, topics):
+    texts, labels = ["owl trout the", "saw kettle the"], ["fish", "pot"]
+    model.train(texts=texts * 30, labels=labels * 30, example_weights=[1, 2] * 30)
+    assert best(model.predict(texts)) == labels
+    assert np.mean(np.equal(best(model.predict(topics[0])), topics[1])) > 0.9
 
 
 def test_pretrained_vectors_carry_over_to_unlabelled_words():

@@ -16,7 +16,9 @@ from w2vbench.backports import zip
 from w2vbench.starspace.bags import Examples, Mask, Places, Singles, spread
 from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.reading import Reading
+from w2vbench.starspace.rehearsal import with_rehearsal
 from w2vbench.starspace.settings import Settings
+from w2vbench.starspace.space import Space
 from w2vbench.starspace.tasks import Kind
 from w2vbench.starspace.tokens import Role
 
@@ -64,8 +66,14 @@ def taught_bags(kinds: Iterable[Kind], readings: Iterable[Reading]) -> dict[Read
 
 
 def make_lesson(
-    kind: Kind, reading: Reading, dictionary: Dictionary, settings: Settings, weight: float = 1.0
+    kind: Kind,
+    reading: Reading,
+    dictionary: Dictionary,
+    settings: Settings,
+    weight: float = 1.0,
+    old: Space | None = None,
 ) -> Lesson:
+    """`old` is the model that training goes on from."""
     if kind == Kind.WORDS:
         examples = _runs_of_words(reading, dictionary)
         usable = np.flatnonzero(examples.bags.sizes > 1)
@@ -77,6 +85,9 @@ def make_lesson(
     if not len(usable):
         raise ValueError(why_no_pairs(kind, reading))
     logger.info("%s: %i of %i examples have a pair", reading.source, len(usable), len(examples))
+    if old and kind == Kind.CLASSIFICATION and not reading.has_documents:
+        examples = with_rehearsal(examples, usable, old, dictionary, settings)
+        usable = with_pairs(kind, examples)
     noise = _noise(kind, examples, usable, dictionary, settings, reading.has_documents)
     return Lesson(kind, examples, usable, noise, weight)
 

@@ -74,7 +74,7 @@ class StarSpace:
         taught = taught_bags((KINDS[task.kind] for task in tasks), readings)
         dictionary = old.dictionary.extended(taught, with_ngrams, settings)
         lessons = [
-            make_lesson(KINDS[task.kind], reading, dictionary, settings, task.weight)
+            make_lesson(KINDS[task.kind], reading, dictionary, settings, task.weight, old)
             for task, reading in zip(tasks, readings, strict=True)
         ]
         file_format = "labelDoc" if readings[0].has_documents else "fastText"
