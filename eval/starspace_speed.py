@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import io
 import os
 import shutil
@@ -12,10 +13,12 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
 
+import w2vbench
 from w2vbench import StarSpace
 from w2vbench.backports import zip
 from w2vbench.engine.files import open_file
@@ -23,6 +26,8 @@ from w2vbench.eval.report import align
 from w2vbench.starspace import ORIGINAL, Task, cli
 from w2vbench.starspace.flags import parse_flags
 from w2vbench.starspace.tasks import Kind
+
+Call = Callable[[], object]
 
 THREADS = 2
 ROUNDS = 5
@@ -133,6 +138,52 @@ class Record(dict[str, list[float]]):
         )
 
 
+def train_arguments(case: Case, files: Files, model: str) -> list[str]:
+    flags = ["-defaults", "w2vbench"] if case in FASTTEXT else case.flags.split()
+    return ["train", "-trainFile", files(f"{case.data}.train"), *flags, "-model", model]
+
+
+def peer_training(case: Case, program: str, files: Files, model: str, seed: str = "1") -> None:
+    if case in FASTTEXT:
+        flags = [*case.flags.split(), "-thread", str(THREADS), "-seed", seed, "-verbose", "0"]
+        run(program, "supervised", "-input", files(f"{case.data}.train"), "-output", model, *flags)
+    else:  # one of its threads only clips rows
+        run(program, *train_arguments(case, files, model), "-thread", str(THREADS + 1))
+
+
+WAYS = {"command": our_command, "call": our_call}
+
+
+def ranking_calls(case: Case, program: str, files: Files, tsv: str) -> dict[str, Call]:
+    """Return the original's test and ours. All load one model, and rank one pair of each line."""
+    test = ["test", "-testFile", files(f"{case.data}.test"), "-model", tsv, *case.flags.split()]
+    test += ["-basedoc", files(case.basedoc)] if case.basedoc else []
+    ours: dict[str, Call] = {
+        name: partial(way, *test, "-pairsPerExample", "1") for name, way in WAYS.items()
+    }
+    return {"peer": partial(run, program, *test, "-thread", str(THREADS)), **ours}
+
+
+def races(case: Case, program: str, files: Files) -> Iterator[tuple[str, Call, Call]]:
+    """Yield each operation's name, the peer's way and ours, for timing alone."""
+    files(f"{case.data}.train")
+    places = {"command": "command", "call": "in Python"}
+
+    def train(way: Callable[..., None]) -> None:
+        way(*train_arguments(case, files, files.output("ours")))
+
+    def peer() -> None:
+        peer_training(case, program, files, files.output("theirs"))
+
+    for name, way in WAYS.items():
+        yield f"train, {places[name]}", peer, partial(train, way)
+    if case not in FASTTEXT:
+        our_call(*train_arguments(case, files, model := files.output("tested")))
+        calls = ranking_calls(case, program, files, f"{model}.tsv")
+        for name in WAYS:
+            yield f"test, {places[name]}", calls["peer"], calls[name]
+
+
 def beside_original(case: Case, program: str, files: Files) -> Iterator[list[str]]:
     flags, record = case.flags.split(), Record()
     parsed = parse_flags(flags)
@@ -143,7 +194,7 @@ def beside_original(case: Case, program: str, files: Files) -> Iterator[list[str
         file_format=parsed.options["fileFormat"] or "fastText",
     )
     basedoc = case.basedoc and files(case.basedoc)
-    train = ["train", "-trainFile", files(f"{case.data}.train"), *flags, "-model"]
+    files(f"{case.data}.train")  # unpacked before anything is timed
 
     def score(who: str, tsv: str) -> None:
         model = StarSpace.load_tsv(tsv, **settings)
@@ -156,24 +207,19 @@ def beside_original(case: Case, program: str, files: Files) -> Iterator[list[str
     for seed in map(str, range(1, ROUNDS + 1)):
         if record.wants("peer"):
             theirs = files.output("theirs")
-            # One of its threads only clips rows.
-            record.add("peer", seconds(run, program, *train, theirs, "-thread", str(THREADS + 1)))
+            record.add("peer", seconds(peer_training, case, program, files, theirs))
             score("peer", f"{theirs}.tsv")
-        for name, way in (("command", our_command), ("call", our_call)):
+        for name, way in WAYS.items():
             if record.wants(name):
-                ours = files.output("ours")
-                record.add(name, seconds(way, *train, ours, "-seed", seed + "0" * (name == "call")))
+                train = train_arguments(case, files, ours := files.output("ours"))
+                record.add(name, seconds(way, *train, "-seed", seed + "0" * (name == "call")))
                 score("ours", f"{ours}.tsv")
     yield [case.name, "train, s", *record.race("peer", "command", "call")]
 
-    # Both load the same model, and rank one pair of each line.
-    test = ["test", "-testFile", str(task.file), "-model", f"{theirs}.tsv", *flags]
-    test += ["-basedoc", basedoc] if basedoc else []
     for _ in range(ROUNDS):
-        if record.wants("peer test"):
-            record.add("peer test", seconds(run, program, *test, "-thread", str(THREADS)))
-        for name, way in (("command test", our_command), ("call test", our_call)):
-            record.add(name, seconds(way, *test, "-pairsPerExample", "1"))
+        for name, call in ranking_calls(case, program, files, f"{theirs}.tsv").items():
+            if record.wants(f"{name} test"):
+                record.add(f"{name} test", seconds(call))
     yield [case.name, "test, s", *record.race("peer test", "command test", "call test")]
     for name in ("raw 1", "raw 10", "second 1", "second 10"):
         scores = [record.spread(f"{who} {name}") for who in ("peer", "ours")]
@@ -181,7 +227,8 @@ def beside_original(case: Case, program: str, files: Files) -> Iterator[list[str
 
 
 def beside_fasttext(case: Case, program: str, files: Files) -> Iterator[list[str]]:
-    train, record = files(f"{case.data}.train"), Record()
+    record = Record()
+    files(f"{case.data}.train")  # unpacked before anything is timed
     lines = [line.split() for line in Path(files(f"{case.data}.test")).read_text().splitlines()]
 
     def precision(predicted: Sequence[str]) -> float:
@@ -190,15 +237,12 @@ def beside_fasttext(case: Case, program: str, files: Files) -> Iterator[list[str
     for seed in map(str, range(1, ROUNDS + 1)):
         if record.wants("peer"):
             theirs = files.output("theirs")
-            flags = [*case.flags.split(), "-thread", str(THREADS), "-seed", seed, "-verbose", "0"]
-            command = [program, "supervised", "-input", train, "-output", theirs, *flags]
-            record.add("peer", seconds(run, *command))
+            record.add("peer", seconds(peer_training, case, program, files, theirs, seed))
             predicted = run(program, "predict", f"{theirs}.bin", files(f"{case.data}.test"))
             record.add("peer precision", precision(predicted.splitlines()))
-        for name, way in (("command", our_command), ("call", our_call)):
-            ours = files.output("ours")
-            flags = ["-model", ours, "-defaults", "w2vbench", "-seed", seed]
-            record.add(name, seconds(way, "train", "-trainFile", train, *flags))
+        for name, way in WAYS.items():
+            train = train_arguments(case, files, ours := files.output("ours"))
+            record.add(name, seconds(way, *train, "-seed", seed))
         best = StarSpace.load(ours).predict(lines)
         record.add("precision", precision([f"__label__{b[0][0]}" if b else "" for b in best]))
     yield [case.name, "train, s", *record.race("peer", "command", "call")]
@@ -221,6 +265,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if not (arguments.original or arguments.fasttext):
         parser.error("name a peer with --original or --fasttext")
+    compileall.compile_dir(w2vbench.__path__[0], quiet=1)  # as an installer does
     rows = [["case", "measure", "peer", "our command", "in a running Python"]]
     with tempfile.TemporaryDirectory() as scratch:
         files = Files(arguments.data, Path(scratch))

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
@@ -19,6 +19,7 @@ import numpy as np
 from gensim.test.utils import datapath
 
 import w2vbench
+from w2vbench.backports import zip
 from w2vbench.engine.analogy_files import read_analogies
 from w2vbench.engine.pair_files import read_pairs
 from w2vbench.eval.report import align
@@ -203,11 +204,11 @@ def short_calls(queries: list[str], dim: int) -> dict[str, Callable[[Any], objec
 def _changes(like: Any) -> dict[str, Callable[[Any], object]]:
     """Return the methods that write, as functions of either library's vectors."""
     keys, rows, dim = like.index_to_key[:], like.vectors.copy(), like.vector_size
-    add_one = cache(lambda: list(zip(keys[:1000], rows)))
+    first = list(zip(keys[:1000], rows))
 
     def add_singly(kv: Any) -> None:
-        made = type(kv)(dim, len(add_one()))
-        for key, row in add_one():
+        made = type(kv)(dim, len(first))
+        for key, row in first:
             made.add_vector(key, row)
 
     return {

@@ -14,12 +14,9 @@ CALLS: dict[str, Callable[[Any], object]] = short_calls(KEYS, DIM) | {
     "most_similar": lambda kv: kv.most_similar(KEYS[0]),
     "most_similar, candidates": lambda kv: kv.most_similar(KEYS[0], candidates=KEYS),
     "most_similar_batch": lambda kv: kv.most_similar_batch(KEYS),
-    "most_similar_to_given": lambda kv: kv.most_similar_to_given(KEYS[0], KEYS[1:100]),
-    "rank_by_centrality": lambda kv: kv.rank_by_centrality(KEYS),
     "get_mean_vectors": lambda kv: kv.get_mean_vectors([KEYS[:20]] * 10_000),
     "evaluate_word_analogies": lambda kv: kv.evaluate_word_analogies(QUESTIONS),
 }
-WRITE = "kv[key] = vector"
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +26,7 @@ def vectors() -> Any:
 
 @pytest.mark.parametrize("name", CALLS)
 def test_query(benchmark: Any, vectors: Any, name: str) -> None:
-    assert (benchmark(CALLS[name], vectors) is None) == (name == WRITE)
+    assert benchmark(CALLS[name], vectors) is not None
 
 
 def test_evaluation_with_intervals(benchmark: Any, vectors: Any) -> None:

@@ -12,6 +12,7 @@ from w2vbench.eval.comparison import Training, median_seconds
 from w2vbench.eval.evaluation import Evaluation, SetScore
 from w2vbench.eval.grouping import group_by
 from w2vbench.eval.offsets import Picture
+from w2vbench.eval.sets import NO_OFFSET
 from w2vbench.eval.tables import ACCURACIES, COMPARED_METHODS, TITLES
 
 try:
@@ -128,7 +129,7 @@ class _Painter:
 
     def scores(self) -> Iterator[tuple[str, Figure]]:
         known = [score for score in self.own if score.value is not None]
-        plain = {(s.model, s.set, s.task): s.value for s in known if s.method == "no offset"}
+        plain = {(s.model, s.set, s.task): s.value for s in known if s.method == NO_OFFSET}
         shown = [score for score in known if score.method in COMPARED_METHODS]
         for task, scores in group_by(shown, lambda score: score.task).items():
             labels = list(dict.fromkeys(map(_row_label, scores)))
@@ -153,7 +154,7 @@ class _Painter:
             figure, axes = self._rows(labels, "analogy", has_plain=True)
             for model in self.names:
                 for row, label in enumerate(labels):
-                    values = (found[model, m][label].value for m in ("3CosAdd", "no offset"))
+                    values = (found[model, m][label].value for m in ("3CosAdd", NO_OFFSET))
                     self._mark(axes, model, self._height(row, model), *values)
             yield f"{name}: 3CosAdd by section", figure
 

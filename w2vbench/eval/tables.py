@@ -10,6 +10,7 @@ from w2vbench.eval.comparison import Result, Training, median_seconds, median_sp
 from w2vbench.eval.evaluation import Comparison, Evaluation, SetScore
 from w2vbench.eval.grouping import group_by
 from w2vbench.eval.quality import Score
+from w2vbench.eval.sets import NO_OFFSET
 
 TITLES = {
     "similarity": "Word similarity",
@@ -167,7 +168,7 @@ def notes(evaluation: Evaluation) -> list[str]:
     ]
     if any(model.seeds > 1 for model in evaluation.models):
         lines.append("After ±: the standard deviation over seeds.")
-    if any(score.method == "no offset" for score in evaluation.scores):
+    if any(score.method == NO_OFFSET for score in evaluation.scores):
         lines.append("No offset: the answer is just the nearest neighbour of the third word.")
     if evaluation.comparisons:
         lines.append("Verdicts allow for the number of tests, so are stricter than each interval.")

@@ -24,6 +24,7 @@ from w2vbench.engine.formats.word2vec_writer import word2vec_records
 from w2vbench.engine.rows import group_means
 from w2vbench.engine.words import Words
 from w2vbench.eval.plan import RECIPES
+from w2vbench.starspace import StarSpace, Task
 
 Call = Callable[[], object]
 
@@ -107,6 +108,14 @@ def _training(folder: Path) -> Iterator[Workload]:
     )
 
 
+def _starspace() -> Iterator[Workload]:
+    rows = zipf_rows(20_000, 1000).reshape(-1, 20)
+    task = Task(texts=rows[:, 1:].tolist(), labels=rows[:, 0].tolist())
+    yield Workload(
+        "train StarSpace", lambda: StarSpace(epochs=10, workers=1).train(task), _products(150)
+    )
+
+
 def _files(folder: Path) -> Iterator[Workload]:
     theirs, ours = random_vectors(4000, 100)
     few = theirs.vectors_for_all(theirs.index_to_key[:100], copy_vecattrs=True)
@@ -163,7 +172,7 @@ def _queries() -> Iterator[Workload]:
 
 
 def workloads(folder: Path) -> list[Workload]:
-    return [*_training(folder), *_files(folder), *_queries()]
+    return [*_training(folder), *_starspace(), *_files(folder), *_queries()]
 
 
 def _seconds(call: Call) -> float:
