@@ -4,6 +4,7 @@ import numpy as np
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from pairs cimport PARTS, Pair, Span, label_pair, pair_count
+from rng cimport random_at
 
 SIDE_PARTS = PARTS
 
@@ -33,6 +34,15 @@ cdef check_starts(const int64_t[::1] starts, Py_ssize_t size):
             raise IndexError("a bag is out of range")
 
 
+def starting_with(list tokens, str prefix):
+    """Return a mask of the tokens that are text and have the prefix."""
+    cdef uint8_t[::1] marks = np.zeros(len(tokens), np.uint8)
+    cdef Py_ssize_t i
+    for i in range(marks.shape[0]):
+        marks[i] = type(tokens[i]) is str and (<str>tokens[i]).startswith(prefix)
+    return np.asarray(marks).view(bool)
+
+
 def token_hashes(list tokens):
     """Return the original's hash of each text: FNV-1a, with bytes and result sign-extended."""
     cdef uint64_t[::1] hashes = np.empty(len(tokens), np.uint64)
@@ -46,6 +56,22 @@ def token_hashes(list tokens):
             value = (value ^ <uint32_t><int8_t>byte) * 16777619U
         hashes[i] = <uint64_t><int32_t>value
     return np.asarray(hashes)
+
+
+def token_keys(list tokens, uint64_t seed):
+    """Return a well-mixed 64-bit hash of each text or integer, the same in every process."""
+    cdef uint64_t[::1] keys = np.empty(len(tokens), np.uint64)
+    cdef Py_ssize_t i
+    cdef uint64_t value
+    cdef bytes text
+    cdef uint8_t byte
+    for i in range(len(tokens)):
+        value = random_at(seed, isinstance(tokens[i], str))
+        text = str(tokens[i]).encode("utf-8", "surrogatepass")
+        for byte in text:
+            value = random_at(value, byte)
+        keys[i] = value
+    return np.asarray(keys)
 
 
 def ngram_buckets(

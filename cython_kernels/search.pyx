@@ -164,7 +164,7 @@ cdef class Scanner:
         cdef const float* term
         open_sieve(&self.sieve, self.buffers, size, self.dim)
         self.margins = self.floats(size)
-        self.rest, self.next_rest = self.keep // 2 + 1, 1  # until the thresholds have risen
+        self.rest, self.next_rest = self.keep // 5 + 1, 1  # until the thresholds have risen
         for query in range(size):
             term = self.term_of(query)
             self.margins[query] = rounding_error(self.dim) * sqrtf(squared_length(term, self.dim))

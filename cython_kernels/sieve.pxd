@@ -93,7 +93,7 @@ cdef inline void sift(
 ) noexcept nogil:
     """Set `passed` for a block's rows, given their panels and the inverses of their lengths."""
     cdef float[SIEVE_ROWS] errors
-    cdef float cut, error = 0
+    cdef float cut, error = 0, lowest = -32768, highest = 32767
     cdef Py_ssize_t r, t, tile
     code_block(panels, sieve.dim, scales, sieve.size, sieve.codes, errors)
     for r in range(SIEVE_ROWS):
@@ -102,8 +102,8 @@ cdef inline void sift(
     error = <float>sqrt(error) / sieve.size
     for t in range(sieve.count):
         cut = thresholds[t] * sieve.gains[t] - sieve.slacks[t] - sieve.spreads[t] * error
-        cut = cut if cut > -32768 else -32768
-        sieve.cuts[t] = <int16_t>(cut if cut < 32767 else 32767)
+        cut = cut if cut > lowest else lowest
+        sieve.cuts[t] = <int16_t>(cut if cut < highest else highest)
     for tile in range((sieve.count + SIEVE_TERMS - 1) // SIEVE_TERMS):
         t = tile * SIEVE_TERMS
         sieve_block(

@@ -42,18 +42,20 @@ static inline void code_block(const float *panels, ptrdiff_t dim, const float *s
 
 /* For SIEVE_TERMS terms, sets bit r of `passed` if start + (row r . term) > cut, modulo 2^16.
    terms[p * SIEVE_TERMS + t] holds values 2p and 2p + 1 of term t, twice. */
-static inline void sieve_block(const uint16_t *codes, const uint32_t *terms, ptrdiff_t pairs,
-                               const int16_t *starts, const int16_t *cuts, uint64_t *passed) {
+static __attribute__((noinline)) void sieve_block(const uint16_t *codes, const uint32_t *terms, ptrdiff_t pairs,
+                                                  const int16_t *starts, const int16_t *cuts, uint64_t *passed) {
 #if HAS_SIEVE
     __m256i sums[SIEVE_TERMS][4];
     UNROLL for (int t = 0; t < SIEVE_TERMS; t++)
         UNROLL for (int v = 0; v < 4; v++) sums[t][v] = _mm256_set1_epi16(starts[t]);
     _Pragma("GCC unroll 2") for (ptrdiff_t p = 0; p < pairs; p++, codes += BLOCK_ROWS, terms += SIEVE_TERMS) {
         UNROLL for (int v = 0; v < 4; v++) {
-            __m256i rows = (__m256i)in_register((vec)_mm256_loadu_si256((const __m256i *)codes + v));
+            __m256i rows = _mm256_loadu_si256((const __m256i *)codes + v);
+            __asm__("" : "+x"(rows)); /* as `in_register` does */
             UNROLL for (int t = 0; t < SIEVE_TERMS; t++) {
                 __m256i products = _mm256_maddubs_epi16(rows, _mm256_set1_epi32((int32_t)terms[t]));
-                sums[t][v] = (__m256i)in_register((vec)_mm256_add_epi16(sums[t][v], products));
+                sums[t][v] = _mm256_add_epi16(sums[t][v], products);
+                __asm__("" : "+x"(sums[t][v]));
             }
         }
     }

@@ -171,7 +171,9 @@ def decode_keys(
         keys.append(PyUnicode_Decode(<char*>&block[start], end - start, encoding_name, handler))
 
 
-def write_records(list keys, const float[:, ::1] vectors, const int64_t[::1] rows, bint binary):
+def write_records(
+    list keys, const float[:, ::1] vectors, const int64_t[::1] rows, bint binary, char gap
+):
     """Return the records of encoded keys and their rows, or the index of one that is not finite."""
     cdef bytes joined = b"".join(keys)
     cdef const char* key = joined
@@ -200,7 +202,7 @@ def write_records(list keys, const float[:, ::1] vectors, const int64_t[::1] row
                 out += 1 + 4 * dim
                 continue
             for d in range(dim):
-                out[0] = b" "
+                out[0] = gap
                 end = write_float(row[d], out + 1)
                 out = end if end else write_with_numpy(row[d], out + 1)
             out[0] = b"\n"

@@ -17,5 +17,5 @@ def decode_keys(
     block: _Bytes, table: _Table, encoding: str, errors: str, keys: list[str]
 ) -> None: ...
 def write_records(
-    keys: list[bytes], vectors: _Floats, rows: NDArray[np.int64], binary: bool
+    keys: list[bytes], vectors: _Floats, rows: NDArray[np.int64], binary: bool, gap: int
 ) -> memoryview | int: ...

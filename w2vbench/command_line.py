@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import pickle
@@ -84,6 +86,7 @@ def input_lines(encoding: str) -> Iterator[str]:
 
 def run_command(program: str, command: Callable[[], None]) -> int:
     """Run a command and return its exit status."""
+    atexit.register(gc.freeze)  # which spares the exit a last search for garbage
     try:
         command()
         sys.stdout.flush()

@@ -8,7 +8,7 @@ from typing import Any
 
 import w2vbench
 from w2vbench.engine.files import FilePath
-from w2vbench.engine.paths import suffix_of as suffix_of
+from w2vbench.engine.paths import suffix_of
 
 FORMAT_BY_SUFFIX = {
     ".txt": "text",

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from builders import keyed, twins
@@ -5,7 +7,7 @@ from builders import keyed, twins
 from w2vbench import KeyedVectors, UsearchIndexer
 from w2vbench.backports import zip
 from w2vbench.compat.keyedvectors import queries
-from w2vbench.engine import search
+from w2vbench.engine import one_query, search
 
 ROWS = {
     "river": [1, 0.5, -0.25],
@@ -23,6 +25,7 @@ def vectors():
 @pytest.fixture
 def _in_pieces(monkeypatch, many_cores):
     monkeypatch.setattr(search, "WORK_PER_THREAD", 100)
+    monkeypatch.setattr(one_query, "PRODUCTS_PER_THREAD", 100)
     monkeypatch.setattr(queries, "QUERIES_PER_PASS", 17)
 
 
@@ -286,3 +289,65 @@ def test_a_usearch_index_finds_the_exact_neighbours(random):
         vectors.most_similar("w3", topn=6, indexer=indexer),
         vectors.similar_by_vector(vectors["w3"], 6),
     )
+
+
+def hard_rows(kind, random, count, dim):
+    rows = random.normal(size=(count, dim))
+    if kind == "close":  # closer than 8-bit codes can tell apart
+        rows[count // 2 :] = rows[0] + rows[count // 2 :] / 300
+    elif kind == "spiky":  # beyond the codes' range
+        rows[np.arange(count), random.integers(3, size=count)] *= 40
+    elif kind == "scaled":
+        rows *= 10.0 ** random.integers(-12, 12, (count, 1))
+    elif kind == "flat":  # every value rounds the same way, and the products are at their largest
+        rows = np.sign(rows + 1.5)
+    rows[5] = 0
+    return rows.astype(np.float32)
+
+
+@pytest.mark.parametrize("kind", ["plain", "close", "spiky", "scaled", "flat"])
+@pytest.mark.parametrize("dim", [16, 33, 300])
+def test_a_large_batch_misses_no_hit(simd, random, kind, dim):
+    rows = hard_rows(kind, random, 3001, dim)
+    terms = np.concatenate([rows[:40], rows[-21:] * np.float32(-3)])
+    lengths = np.linalg.norm(rows.astype(float), axis=1, keepdims=True)
+    exact = terms.astype(float) @ (rows / np.maximum(lengths, 1e-30)).T
+    rows[7, 1], exact[:, 7] = np.nan, -np.inf
+    found, scores = search.best_rows(rows, search.plain_queries(terms), range(len(rows)), 5)
+    sizes = np.maximum(np.linalg.norm(terms.astype(float), axis=1, keepdims=True), 1e-30)
+    best = -np.sort(-exact)[:, :5] / sizes
+    np.testing.assert_allclose(scores / sizes, best, atol=3e-6)
+    np.testing.assert_allclose(np.take_along_axis(exact, found, 1) / sizes, best, atol=3e-6)
+
+
+def test_equal_rows_tie_wherever_they_are(simd, random):
+    rows = random.normal(size=(2003, 20)).astype(np.float32)
+    places = [3, 700, 1500, 2002]
+    rows[places] = rows[3]
+    vectors = keyed({f"w{n}": row for n, row in enumerate(rows)})
+    near = rows[3] + random.normal(size=(40, 20)).astype(np.float32) / 10
+    for hits in (*vectors.most_similar_batch(near, 4), vectors.most_similar(near[0], topn=4)):
+        assert hits == [(f"w{n}", hits[0][1]) for n in places]
+
+
+@pytest.mark.parametrize("count", [1, 3, 17, 64, 65, 67, 130])
+def test_the_last_rows_of_a_block_are_scored(simd, random, count):
+    ours, theirs = twins(random, count, 19)
+    assert_same(ours.most_similar("w0", topn=None), theirs.most_similar("w0", topn=None))
+
+
+@pytest.mark.usefixtures("_in_pieces")
+def test_threads_that_query_at_once_get_their_own_answers(random):
+    vectors, _ = twins(random, 5000, 32)
+    keys = vectors.index_to_key[:20]
+    expected = list(map(vectors.most_similar, keys))
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(vectors.most_similar, keys * 15)) == expected * 15
+
+
+def test_lengths_in_pieces(random, monkeypatch, many_cores):
+    monkeypatch.setattr("w2vbench.engine.rows.VALUES_PER_PIECE", 50)
+    ours, theirs = twins(random, 101, 7)
+    assert_same(ours.get_normed_vectors(), theirs.get_normed_vectors())
+    ours.fill_norms()
+    assert_same(ours.norms, theirs.norms)

@@ -289,3 +289,38 @@ def test_reduced_vectors_load_but_reach_no_kernel(model, sentences, tmp_path):
         loaded.train(sentences, total_examples=60, epochs=1)
     with pytest.raises(ValueError, match=r"do not fit a \(12, 2\) model"):
         loaded.score(sentences)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_large_vectors_are_written_and_read_on_threads(random, tmp_path, monkeypatch, order):
+    monkeypatch.setattr("w2vbench.compat.persistence.BYTES_PER_READ", 1000)
+    vectors, theirs = twins(random, 101, 21)
+    vectors.extra = np.arange(5000)
+    vectors.save(tmp_path / "kv", sep_limit=1000)
+    assert len(list(tmp_path.iterdir())) == 3
+    theirs.save(str(tmp_path / "theirs"), sep_limit=1000)
+    np.save(tmp_path / "theirs.vectors.npy", np.asarray(theirs.vectors, order=order))
+    for kind in (KeyedVectors, gensim.models.KeyedVectors):
+        np.testing.assert_array_equal(kind.load(str(tmp_path / "kv")).extra, vectors.extra)
+        for name in ("kv", "theirs"):
+            loaded = kind.load(str(tmp_path / name)).vectors
+            assert type(loaded) is np.ndarray
+            np.testing.assert_array_equal(loaded, vectors.vectors)
+    os.truncate(tmp_path / "theirs.vectors.npy", 5000)
+    with pytest.raises(ValueError, match=r"theirs\.vectors\.npy: not a whole array"):
+        KeyedVectors.load(tmp_path / "theirs")
+
+
+def test_a_file_is_on_disk_before_it_replaces_another(random, tmp_path, monkeypatch):
+    monkeypatch.setattr("w2vbench.engine.atomic.SLOW_TO_FREE", 1)
+    vectors, _ = twins(random, 100, 20)
+    vectors.save(tmp_path / "kv", sep_limit=1000)
+    old, flushed = {file.name: file.stat().st_ino for file in tmp_path.iterdir()}, set()
+
+    def fsync(descriptor):
+        assert {name: (tmp_path / name).stat().st_ino for name in old} == old
+        flushed.add(os.fstat(descriptor).st_ino)
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    vectors.save(tmp_path / "kv", sep_limit=1000)
+    assert flushed == {file.stat().st_ino for file in tmp_path.iterdir()} != set(old.values())

@@ -1,7 +1,7 @@
 import pytest
 from builders import keyed
 
-from w2vbench.engine.analogy_files import read_analogies
+from w2vbench.engine.analogy_files import read_analogies, read_relations
 from w2vbench.engine.pair_files import read_pairs
 from w2vbench.eval.cli import main
 
@@ -93,3 +93,37 @@ def test_a_plain_file_reads_as_it_does_with_a_comment(write):
     plain = read_analogies(write(text))
     assert [section.name for section in plain] == ["young ones", "rank", "rank"]
     assert plain == read_analogies(write(f"# note\n{text}", "commented.txt"))
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ";"])
+@pytest.mark.parametrize("headed", [(0,), (1,), (0, 1)])
+def test_a_header_below_a_section(write, separator, headed):
+    sections = [("young", [("cat", "kitten", "dog", "puppy")]), ("rank", QUESTIONS[::3])]
+    lines = []
+    for number, (name, questions) in enumerate(sections):
+        header = [("word1", "word2", "word3", "word4")] * (number in headed)
+        lines += [f": {name}", *map(separator.join, header + questions)]
+    assert read_analogies(write("\n".join(lines))) == sections
+
+
+RELATION = [("left", ("right",)), ("source", ("sink", "target"))]
+RELATION += [(f"in{letter}", (f"out{letter}",)) for letter in "abcdefghijklmnopqrs"]
+RELATION_TEXT = "".join(f"{word}\t{'/'.join(answers)}\n" for word, answers in RELATION)
+
+
+@pytest.mark.parametrize(
+    "top",
+    ["", "word\tanswers\n", "w1\tw2\n", "0\t1\n", "Wort\tGegenteil\n", "near\tfar\n", "my pairs\n"],
+)
+def test_a_header_of_a_relation(write, top):
+    path = write(top + RELATION_TEXT, "L1 [near - far].txt")
+    assert read_relations([path])[0].pairs == RELATION
+
+
+@pytest.mark.parametrize("row", ["{} {} {}", "{}\t{}\t{}"])
+def test_a_title_that_ends_in_a_number(write, row):
+    assert read_pairs(write(table("My ratings 2020", row))) == PAIRS
+    assert len(read_pairs(write(table("Mars Venus 10", row)))) == 1 + len(PAIRS)
+    for title in ("My ratings 353", "Ratings version 2\n"):
+        with pytest.raises(ValueError, match=r"line 1: .*a title or a pair"):
+            read_pairs(write(table(title, row)))

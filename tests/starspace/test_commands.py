@@ -1,5 +1,6 @@
 import gzip
 import io
+import subprocess
 import sys
 from dataclasses import fields
 from pathlib import Path
@@ -27,7 +28,8 @@ def run(tmp_path, monkeypatch, capsys, labelled, write):
     write(LADDER, "ladder.tsv")
 
     def run(line, given="", status=0):
-        monkeypatch.setattr(sys, "stdin", io.StringIO(given))
+        data = given.encode() if isinstance(given, str) else given
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
         try:
             found = main(["starspace", *line.split()])
         except SystemExit as exit:
@@ -139,3 +141,35 @@ def test_the_utilities(run, write):
 def test_errors_take_one_line(run, line, status, cause):
     (message,) = run(line, status=status).splitlines()
     assert cause in message
+
+
+def test_an_interrupt_keeps_the_new_model_beside_the_old(run, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    run("train -trainFile train -model m -epoch 1")
+    old = Path("m").read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setattr("w2vbench.starspace.model.read_tasks", interrupt)
+        run("train -trainFile train -model m -initModel m", status=130)
+    assert not Path("m_interrupted").exists()
+    with monkeypatch.context() as patch:
+        patch.setattr("w2vbench.starspace.cli._describe", interrupt)
+        message = run("train -trainFile train -model m -verbose 1 -lr 0.1", status=130)
+    assert "-initModel m_interrupted" in message
+    assert Path("m").read_bytes() == old
+    assert "hit@1 1.0000" in run("test -testFile train -model m_interrupted")
+    run("train -trainFile train -model m -initModel m_interrupted")
+
+
+def test_undecodable_input_is_named_by_its_line(run):
+    given = "up\rdown\r\nup café\n".encode("latin-1")
+    assert "standard input, line 3: not UTF-8" in run("query_nn ladder.tsv", given, status=1)
+    assert "up café\t" in run("query_nn ladder.tsv -encoding latin-1", given)
+
+
+def test_the_command_starts_without_the_library_for_compressed_files(run):
+    code = "import sys; from w2vbench.cli import main; "
+    code += "sys.exit(main('starspace train -trainFile train -model m'.split()) "
+    code += "or 'smart_open' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -6,6 +6,7 @@ import os
 import pickle
 import secrets
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any, ClassVar, TypeVar
 
@@ -13,6 +14,8 @@ import gensim.models
 import gensim.utils
 import numpy as np
 
+from w2vbench.backends.machine import thread_count
+from w2vbench.backends.threads import share_out
 from w2vbench.compat.unpickling import AllowListUnpickler, ForbiddenPickleError
 from w2vbench.engine.atomic import local_path, staged
 from w2vbench.engine.files import FilePath, open_file
@@ -24,6 +27,7 @@ Self = TypeVar("Self", bound="SavedAsGensim")
 # NumPy's files stop before it.
 SET_MARK = b"\nw2vbench set "
 SET_MARK_SIZE = len(SET_MARK) + 32
+BYTES_PER_READ = 1 << 24
 
 
 class SavedAsGensim:
@@ -61,7 +65,7 @@ class SavedAsGensim:
             pickle.dump(twin, fname_or_handle, pickle_protocol)  # type: ignore[arg-type]
         elif path := local_path(fname_or_handle):
             with staged(path) as temporary:
-                twin._smart_save(str(temporary), *options)
+                _save_set(twin, str(temporary), *options)
                 _mark_set(temporary)
         else:
             twin._smart_save(os.fspath(fname_or_handle), *options)
@@ -130,6 +134,32 @@ def _upgrade(cls: type[SavedAsGensim], loaded: Any, name: str) -> Any:
     return loaded
 
 
+def _save_set(
+    twin: Any,
+    name: str,
+    separately: list[str] | None,
+    sep_limit: int,
+    ignore: Iterable[str],
+    protocol: int,
+) -> None:
+    """Do as gensim's `_smart_save`, but write large vectors while their keys are being pickled."""
+    is_compressed, side_name = twin._adapt_by_suffix(name)
+    is_plain = type(twin) is gensim.models.KeyedVectors and separately is None and not ignore
+    if not is_plain or is_compressed or np.size(twin.vectors) < sep_limit:
+        return twin._smart_save(name, separately, sep_limit, ignore, protocol)
+    vectors = np.ascontiguousarray(vars(twin).pop("vectors"))
+    restores = twin._save_specials(name, None, sep_limit, ignore, protocol, False, side_name)
+    vars(twin)["__numpys"].append("vectors")
+    try:
+        with ThreadPoolExecutor(1, "w2vbench-write") as pool:
+            written = pool.submit(np.save, side_name(name, "vectors"), vectors)
+            gensim.utils.pickle(twin, name, protocol)
+            return written.result()
+    finally:
+        for owner, arrays in restores:  # a user's own attributes are not copies
+            vars(owner).update(arrays)
+
+
 def _mark_set(main: Path) -> None:
     files = list(main.parent.iterdir())
     mark = SET_MARK + secrets.token_hex(16).encode()
@@ -196,12 +226,32 @@ class _SetReader:
                     "If a save was killed, its other files are in a folder .saving-* beside them"
                 )
         try:
-            if not self.is_compressed:
+            if self.mmap:
                 return np.load(name, self.mmap, allow_pickle=False)
+            if not self.is_compressed:
+                return _read_array(name)
             with np.load(name, allow_pickle=False) as archive:
                 return archive[entry]
         except (ValueError, EOFError) as error:
             raise ValueError(f"{name}: not a whole array of plain numbers: {error}") from error
+
+
+def _read_array(name: str) -> Any:
+    """Read a .npy file on all cores: most of the time goes into clearing and copying memory."""
+    if os.path.getsize(name) < 2 * BYTES_PER_READ:
+        return np.load(name, allow_pickle=False)
+    with open(name, "rb") as file:
+        mapped = np.load(name, "r", allow_pickle=False)  # checks the header, and reads no value
+        array = np.empty_like(mapped, subok=False)
+        memory = array.reshape(-1, order="A").view(np.uint8)
+
+        def read(_: int, start: int) -> None:
+            piece = memory[start : start + BYTES_PER_READ]
+            if os.preadv(file.fileno(), [piece.data], mapped.offset + start) < len(piece):
+                raise EOFError("the file is cut short")
+
+        share_out(range(thread_count()), read, range(0, len(memory), BYTES_PER_READ))
+    return array
 
 
 def _mark_in(ending: bytes) -> bytes:

@@ -8,13 +8,16 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+from w2vbench.backends.threads import in_background
 from w2vbench.backports import zip
 from w2vbench.engine.files import FilePath
 from w2vbench.engine.paths import is_local, open_any
+
+SLOW_TO_FREE = 1 << 20  # bytes
 
 
 def local_path(target: Any) -> Path | None:
@@ -44,7 +47,20 @@ def staged(target: Path) -> Iterator[Path]:
                     os.fsync(written.fileno())
                 shutil.copymode(place, file)
         for file, place in zip(files, places, strict=True):
-            os.replace(file, place)
+            _replace(place, file)
+
+
+def _replace(old: Path, new: Path) -> None:
+    """A file's space is freed when it is last closed, which can take longer than writing it."""
+    held = None
+    with suppress(OSError):
+        if old.stat().st_size >= SLOW_TO_FREE:
+            held = old.open("rb")
+    try:
+        os.replace(new, old)
+    finally:
+        if held:
+            in_background(held.close)
 
 
 def _resolve(path: Path) -> Path:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from hashlib import blake2b
 
 import numpy as np
 from numpy.typing import NDArray
 
+from w2vbench._bags import token_keys
 from w2vbench.engine.rows import lengths, unit_rows
 from w2vbench.engine.search import best_rows, plain_queries
 from w2vbench.starspace.bags import Places, Singles, spread
@@ -25,11 +25,6 @@ Keys = NDArray[np.uint64]
 
 QUERIES_PER_SEARCH = 2048
 PLACES_PER_SEARCH = 1 << 22  # for their hits and their hidden rows
-
-
-def token_keys(names: Iterable[Name], role: Role) -> Keys:
-    hashes = b"".join([blake2b(repr(name).encode(), digest_size=8).digest() for name in names])
-    return np.frombuffer(hashes, np.uint64) * np.uint64(2 * role + 1)
 
 
 def running_keys(reading: Reading, with_words: bool = True) -> Keys:
@@ -145,7 +140,7 @@ class Candidates:
     def _sorted_keys(self) -> tuple[Keys, Places]:
         keys = self.document_keys
         if keys is None:
-            keys = token_keys(self.names, Role.LABEL)
+            keys = token_keys(list(self.names), Role.LABEL)
         return np.unique(keys, return_index=True)
 
 

@@ -5,10 +5,12 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from w2vbench._bags import starting_with
 from w2vbench.arrays import Floats
 from w2vbench.backports import zip
 from w2vbench.engine.atomic import write_blocks, write_file
@@ -95,10 +97,10 @@ def write_tsv(path: FilePath, space: Space, label_side: Side, prefix: str) -> No
     if " ".join(keys).split() != keys:
         bad = next(key for key in keys if key.split() != [key])
         raise ValueError(f"a .tsv model cannot hold the token {bad!r}; use `save`")
-    for word in words:
-        if word.startswith(prefix):
-            raise ValueError(f"a .tsv model would take the word {word!r} for a label; use `save`")
-    if len(set(keys)) < len(keys):
+    for word in compress(words, starting_with(words, prefix).tolist()):
+        raise ValueError(f"a .tsv model would take the word {word!r} for a label; use `save`")
+    has_numbers = int in map(type, chain(dictionary.words, dictionary.labels))
+    if has_numbers and len(set(keys)) < len(keys):
         ((bad, _),) = Counter(keys).most_common(1)
         raise ValueError(f"a .tsv model cannot tell {bad!r} from the number; use `save`")
     with write_file(path) as file:
@@ -107,8 +109,7 @@ def write_tsv(path: FilePath, space: Space, label_side: Side, prefix: str) -> No
             (labels, dictionary.label_rows, label_side),
         ):
             vectors = np.ascontiguousarray(space.vectors(side)[rows])
-            records = word2vec_records(part, vectors, np.arange(len(part)), binary=False)
-            write_blocks(file, (bytes(block).replace(b" ", b"\t") for block in records))
+            write_blocks(file, word2vec_records(part, vectors, np.arange(len(part)), False, "\t"))
 
 
 def space_of_vectors(keys: Sequence[Any], vectors: Floats, settings: Settings) -> Space:
@@ -116,10 +117,11 @@ def space_of_vectors(keys: Sequence[Any], vectors: Floats, settings: Settings) -
     names, prefix = plain_names(keys, "key"), settings.label_prefix
     if not np.isfinite(vectors).all():
         raise ValueError("a value of the vectors is not finite")
-    is_label = [isinstance(name, str) and name.startswith(prefix) for name in names]
+    is_label = starting_with(names, prefix)
     dictionary = Dictionary(
-        [name for name, flag in zip(names, is_label, strict=True) if not flag],
-        [name[len(prefix) :] for name, flag in zip(names, is_label, strict=True) if flag],
+        list(compress(names, (~is_label).tolist())),
+        [name[len(prefix) :] for name in compress(names, is_label.tolist())],
     )
-    rows = vectors[np.argsort(is_label, kind="stable")]
+    is_in_order = not is_label[: len(dictionary.words)].any()
+    rows = vectors if is_in_order else vectors[np.argsort(is_label, kind="stable")]
     return Space.of(dictionary, settings.dim, [rows] * (1 if settings.share_table else 2))

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from w2vbench._bags import starting_with
 from w2vbench.starspace.bags import Bags, Mask
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.tasks import Name
@@ -58,13 +59,10 @@ class Tokens:
         settings, names = self.settings, plain_names(tokens, "token")
         prefix, weight_start = settings.label_prefix, WEIGHT_TOKEN + settings.weight_separator
         starts = {Role.LABEL: prefix, Role.WEIGHT: weight_start, Role.MARK: MARK_START}
-        starts = {role: start for role, start in starts.items() if role in {*markup, Role.MARK}}
-        any_start, roles = tuple(starts.values()), np.zeros(len(names), np.uint8)
-        special = [
-            i for i, name in enumerate(names) if type(name) is str and name.startswith(any_start)
-        ]
+        roles = np.zeros(len(names), np.uint8)
         for role, start in starts.items():
-            roles[[i for i in special if names[i].startswith(start)]] = role
+            if role in markup or role == Role.MARK:
+                roles[starting_with(names, start)] = role
 
         weights = np.ones(len(names), np.float32)
         may_weigh = roles < Role.MARK if settings.feature_weights else roles == Role.WEIGHT

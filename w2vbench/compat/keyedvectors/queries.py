@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench.arrays import Floats
+from w2vbench.backends.devices import check_device
 from w2vbench.backends.machine import kernels
 from w2vbench.backports import zip
 from w2vbench.compat.keyedvectors.means import Means
 from w2vbench.compat.keyedvectors.storage import KEY_TYPES, unknown_row
 from w2vbench.engine.one_query import row_scores
 from w2vbench.engine.rows import float_type, unit_rows, unit_vector
-from w2vbench.engine.search import Queries, Rows, best_rows, plain_queries
+from w2vbench.engine.search import Queries, Rows, all_scores, best_rows, plain_queries
 
 logger = logging.getLogger(__name__)
 
@@ -65,11 +66,13 @@ class Similarity(Means):
         restrict_vocab: int | None = None,
         *,
         candidates: Iterable[Any] | None = None,
+        device: str = "cpu",
     ) -> list[Any]:
         """Return `most_similar`'s result for each query, many times faster than a loop.
 
         A query is what `positive` takes, or a dict with `positive` and `negative`.
         """
+        check_device(device)
         if isinstance(queries, KEY_TYPES) or (
             isinstance(queries, np.ndarray) and queries.dtype.kind == "f" and queries.ndim != 2
         ):
@@ -80,13 +83,15 @@ class Similarity(Means):
             return [[] for _ in queries]
         rows = self._rows_to_search(topn, clip_start, clip_end, restrict_vocab, candidates)
         if topn is None:
-            terms = (self._batch(queries[n : n + 1]).terms for n in range(len(queries)))
-            return [self._answer(row_scores(self.vectors, t, rows), rows, [], None) for t in terms]
+            singles = (self._batch(queries[n : n + 1]) for n in range(len(queries)))
+            scores = (all_scores(self.vectors, query, rows, device) for query in singles)
+            return [self._answer(each, rows, [], None) for each in scores]
         keep = int(min(topn, len(rows)))
         size = min(HITS_PER_PASS // max(keep, 1) + 1, QUERIES_PER_PASS)
         results = []
         for start in range(0, len(queries), size):
-            hits = best_rows(self.vectors, self._batch(queries[start : start + size]), rows, keep)
+            batch = self._batch(queries[start : start + size])
+            hits = best_rows(self.vectors, batch, rows, keep, device=device)
             results += kernels("search").name_hits(*hits, self.index_to_key)
         return results
 

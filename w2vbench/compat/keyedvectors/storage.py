@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import gensim.models
 import numpy as np
+from numpy import ndarray  # by its own name, since looking into `np` is slow
 from numpy.typing import ArrayLike, NDArray
 
 from w2vbench._native import all_rows_below
@@ -136,8 +137,9 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
             return self.key_to_index[key]
         row, keys = self.next_index, self.index_to_key
         if row < len(keys) and keys[row] is None:
-            is_row = type(vector) is np.ndarray and vector.size == self.vector_size
-            self.vectors[row] = vector if is_row else self._as_rows(vector, 1)[0]
+            if type(vector) is not ndarray or vector.size != self.vector_size:
+                vector = self._as_rows(vector, 1)[0]
+            self.vectors[row] = vector
             keys[row] = key
             self.key_to_index[key] = row
             self.norms = None

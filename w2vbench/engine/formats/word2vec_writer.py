@@ -23,7 +23,7 @@ UNWRITABLE_IN_BINARY = re.compile(r" |^\n")
 
 
 def word2vec_records(
-    keys: list[str], vectors: Floats, rows: NDArray[np.int64], binary: bool
+    keys: list[str], vectors: Floats, rows: NDArray[np.int64], binary: bool, gap: str = " "
 ) -> Generator[bytes | memoryview, None, None]:
     """Yield, in blocks, a record for each key; the vector of `keys[n]` is `vectors[rows[n]]`."""
     size = VALUES_PER_BLOCK // max(vectors.shape[1], 1) + 1
@@ -31,7 +31,7 @@ def word2vec_records(
     def write(start: int) -> bytes | memoryview:
         block_keys, block_rows = keys[start : start + size], rows[start : start + size]
         _check_keys(block_keys, binary)
-        result = _format(block_keys, vectors, block_rows, binary)
+        result = _format(block_keys, vectors, block_rows, binary, gap)
         if isinstance(result, int):
             raise ValueError(f"the vector of {block_keys[result]!r} is not finite")
         return result
@@ -53,7 +53,7 @@ def _check_keys(keys: list[str], binary: bool) -> None:
 
 
 def _format(
-    keys: list[str], vectors: Floats, rows: NDArray[np.int64], binary: bool
+    keys: list[str], vectors: Floats, rows: NDArray[np.int64], binary: bool, gap: str
 ) -> bytes | memoryview | int:
     """Return the records, or the index of one that is not finite."""
     if vectors.dtype != np.float32 or not vectors.flags.c_contiguous:
@@ -64,7 +64,7 @@ def _format(
             lines = zip(
                 keys, vectors.tolist() if vectors.dtype.char == "d" else vectors, strict=True
             )
-            return "".join(f"{key} {' '.join(map(str, row))}\n" for key, row in lines).encode()
+            return "".join(f"{key}{gap}{gap.join(map(str, row))}\n" for key, row in lines).encode()
         with np.errstate(over="ignore"):
             vectors = np.ascontiguousarray(vectors, np.float32)
-    return write_records(list(map(str.encode, keys)), vectors, rows, binary)
+    return write_records(list(map(str.encode, keys)), vectors, rows, binary, ord(gap))
