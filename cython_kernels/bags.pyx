@@ -43,16 +43,19 @@ def starting_with(list tokens, str prefix):
     return np.asarray(marks).view(bool)
 
 
+cdef bytes bytes_of(token):
+    return str(token).encode("utf-8", "surrogatepass")
+
+
 def token_hashes(list tokens):
     """Return the original's hash of each text: FNV-1a, with bytes and result sign-extended."""
     cdef uint64_t[::1] hashes = np.empty(len(tokens), np.uint64)
     cdef Py_ssize_t i
     cdef uint32_t value
-    cdef bytes text
     cdef uint8_t byte
     for i in range(len(tokens)):
-        value, text = 2166136261U, str(tokens[i]).encode("utf-8", "surrogatepass")
-        for byte in text:
+        value = 2166136261U
+        for byte in bytes_of(tokens[i]):
             value = (value ^ <uint32_t><int8_t>byte) * 16777619U
         hashes[i] = <uint64_t><int32_t>value
     return np.asarray(hashes)
@@ -63,12 +66,10 @@ def token_keys(list tokens, uint64_t seed):
     cdef uint64_t[::1] keys = np.empty(len(tokens), np.uint64)
     cdef Py_ssize_t i
     cdef uint64_t value
-    cdef bytes text
     cdef uint8_t byte
     for i in range(len(tokens)):
         value = random_at(seed, isinstance(tokens[i], str))
-        text = str(tokens[i]).encode("utf-8", "surrogatepass")
-        for byte in text:
+        for byte in bytes_of(tokens[i]):
             value = random_at(value, byte)
         keys[i] = value
     return np.asarray(keys)

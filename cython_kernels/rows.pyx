@@ -1,6 +1,4 @@
 """Lengths and means of rows."""
-import numpy as np
-
 from cpython.buffer cimport PyBUF_CONTIG, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
 from cython cimport floating
 from libc.math cimport fabs, sqrt
@@ -117,35 +115,3 @@ def means(
             if total:
                 for d in range(dim):
                     mean[d] /= total
-
-
-def look_up(list documents, Py_ssize_t first, Py_ssize_t wanted, dict known, dict missed, on_miss):
-    """Return the `rows` and `ends` of documents from `first` on, until there are `wanted` rows.
-
-    `on_miss(key)` gives the row of a key that is not `known`, and is remembered in `missed`.
-    """
-    cdef int64_t[::1] rows = np.empty(wanted, np.int64), ends = np.empty(wanted, np.int64)
-    cdef Py_ssize_t count = 0, done = 0
-    while first + done < len(documents) and max(count, done) < wanted:
-        document = documents[first + done]
-        if type(document) is not list:
-            document = as_keys(document, first + done)
-        for key in <list>document:
-            row = known.get(key)
-            if row is None:
-                row = missed.get(key)
-                if row is None:
-                    row = missed[key] = on_miss(key)
-            if count == rows.shape[0]:
-                rows = np.resize(rows, 2 * count)
-            rows[count] = row
-            count += 1
-        ends[done] = count
-        done += 1
-    return np.asarray(rows)[:count], np.asarray(ends)[:done]
-
-
-cdef list as_keys(document, Py_ssize_t number):
-    if isinstance(document, (str, bytes)) or not hasattr(document, "__len__"):
-        raise TypeError(f"document {number + 1} must be a list of tokens, not {document!r:.60}")
-    return document.tolist() if isinstance(document, np.ndarray) else list(document)

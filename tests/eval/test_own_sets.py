@@ -113,11 +113,34 @@ RELATION_TEXT = "".join(f"{word}\t{'/'.join(answers)}\n" for word, answers in RE
 
 @pytest.mark.parametrize(
     "top",
-    ["", "word\tanswers\n", "w1\tw2\n", "0\t1\n", "Wort\tGegenteil\n", "near\tfar\n", "my pairs\n"],
+    [
+        "",
+        "word\tanswers\n",
+        "w1\tw2\n",
+        "0\t1\n",
+        "Wort\tGegenteil\n",
+        "near\tfar\n",
+        "my pairs\n",
+        "my own pairs\n",
+    ],
 )
 def test_a_header_of_a_relation(write, top):
     path = write(top + RELATION_TEXT, "L1 [near - far].txt")
     assert read_relations([path])[0].pairs == RELATION
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("\n", "no pairs"),
+        ("puppy\tdog\nkitten/kitty\tcat\ncub/whelp\tlion\n", "line 2: a word must come before"),
+        ("w2\tw1\npuppy\tdog\n", "line 1: a word must come before"),
+        ("cat\ndog\tpuppy\n", "line 1: a word and its answers"),
+    ],
+)
+def test_damaged_relations_are_named(write, text, cause):
+    with pytest.raises(ValueError, match=rf"file\.txt.*{cause}"):
+        read_relations([write(text)])
 
 
 @pytest.mark.parametrize("row", ["{} {} {}", "{}\t{}\t{}"])

@@ -191,26 +191,34 @@ def _pairs(cells: list[str]) -> tuple[frozenset[str], frozenset[str]]:
 
 def read_relations(files: list[Path], encoding: str = "utf-8") -> list[Relation]:
     """Read BATS's layout: a file is a relation, and a line is a word and `its/right/answers`."""
-    relations = []
-    for path in files:
-        pairs = []
-        lines = [line for line in read_lines(path, encoding) if not line[1].startswith("# ")]
-        rows = without_column_numbers(split_rows(lines, 2))
-        if len(rows) > 1 and len(rows[0].cells) == 2 and _heads_relation(path, rows):
-            first = rows.pop(0)
-            logger.warning("%s, line %i is taken for a header: %s", path, first.number, first.line)
-        for row in rows:
-            answers = tuple(filter(None, map(str.strip, row.cells[-1].split("/"))))
-            if len(row.cells) != 2 or not (row.cells[0] and answers):
-                raise ValueError(f"{path}, line {row.number}: a word and its answers are expected")
-            pairs.append((row.cells[0], answers))
-        relations.append(Relation(path.stem, pairs))
-    return relations
+    return [Relation(path.stem, _relation_pairs(path, encoding)) for path in files]
+
+
+def _relation_pairs(path: Path, encoding: str) -> list[tuple[str, tuple[str, ...]]]:
+    lines = [line for line in read_lines(path, encoding) if not line[1].startswith("# ")]
+    rows = without_column_numbers(split_rows(lines, 2))
+    if not rows:
+        raise ValueError(f"{path}: there are no pairs in the file")
+    if len(rows) > 1 and _heads_relation(path, rows):
+        first = rows.pop(0)
+        logger.warning("%s, line %i is taken for a header: %s", path, first.number, first.line)
+    pairs = []
+    for row in rows:
+        answers = tuple(filter(None, map(str.strip, row.cells[-1].split("/"))))
+        if len(row.cells) != 2 or not (row.cells[0] and answers):
+            raise ValueError(f"{path}, line {row.number}: a word and its answers are expected")
+        pairs.append((row.cells[0], answers))
+    listing = [row for row in rows if "/" in row.cells[0]]
+    if 1 < len(listing) < len(rows) and all(len(answers) == 1 for _, answers in pairs):
+        raise ValueError(f"{path}, line {listing[0].number}: a word must come before its answers")
+    return pairs
 
 
 def _heads_relation(path: Path, rows: list[Row]) -> bool:
-    """Tell a header or a title of two words from a pair, which may well be `left right`."""
+    """Tell a header or a title from a pair, which may well be `left right`."""
     first, *rest = rows
+    if len(first.cells) != 2:  # a lone word may be a pair that lacks its answer
+        return len(first.cells) > 2 and _is_set_apart(rows, rest[-1].separator)
     word, answers = names = list(map(plain_name, first.cells))
     is_numbered = word[:-1] == answers[:-1] and names_words(first, 2, rest)
     if is_numbered and word > answers:

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench import _rows
-from w2vbench.arrays import Floats, Token, Vocabulary
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, measure_ids
+from w2vbench.arrays import Floats, Ids, Token, Vocabulary
 from w2vbench.backends.machine import thread_count
 from w2vbench.backends.threads import ordered_map, share_out
+from w2vbench.engine.sources import SentenceSource
 
 VALUES_PER_PIECE = 1 << 20
-KEYS_PER_BLOCK = 1 << 16
 
 
 def _by_type(kernel: Any) -> dict[str, Any]:
@@ -97,22 +97,27 @@ def document_means(
     vectors: Floats,
     vocabulary: Vocabulary,
     on_miss: Callable[[Token], int],
-    documents: list[Any],
+    documents: Collection[Any],
     unit_first: bool,
 ) -> Floats:
     """Return the mean row of each list of keys."""
     means = np.empty((len(documents), vectors.shape[1]), float_type(vectors))
     known = vocabulary if type(vocabulary) is dict else dict(vocabulary)
-    threads, missed = thread_count(), dict[Any, int]()
+    threads = thread_count()
 
-    def blocks() -> Iterator[Callable[[], None]]:
+    def blocks() -> Iterator[tuple[Ids, Floats]]:
         done = 0
-        while done < len(documents):
-            rows, ends = _rows.look_up(documents, done, KEYS_PER_BLOCK, known, missed, on_miss)
-            out = means[done : done + len(ends)]
-            yield partial(group_means, vectors, rows, ends, None, unit_first, out)
-            done += len(ends)
+        for ids in SentenceSource(documents).blocks(Lexicon(known, on_miss=on_miss), threads):
+            count = measure_ids(ids)[0]
+            yield ids, means[done : done + count]
+            done += count
+
+    def average(block: tuple[Ids, Floats]) -> None:
+        ids, out = block
+        rows = np.maximum((ids & (START_FLAG - 1)).astype(np.int64) - FIRST_WORD_ID, -1)
+        ends = np.append(np.flatnonzero(ids >= START_FLAG)[1:], len(ids))
+        group_means(vectors, rows, ends, None, unit_first, out)
 
     with ThreadPoolExecutor(threads, "w2vbench-means") as pool:
-        deque(ordered_map(pool, lambda block: block(), blocks(), 2 * threads), maxlen=0)
+        deque(ordered_map(pool, average, blocks(), 2 * threads), maxlen=0)
     return means
