@@ -62,11 +62,13 @@ def unit_vector(vector: Floats) -> Floats:
 def unit_rows(vectors: Floats, in_place: bool = False) -> Floats:
     ready = _for_kernel(vectors)
     is_copy = ready is not vectors and ready.base is None
-    out = ready if in_place or is_copy else np.empty_like(ready)
+    out = ready if in_place or is_copy else np.empty(ready.shape, ready.dtype)
     _on_threads(_NORMALIZE[ready.dtype.char], ready, out)
     if in_place and is_copy:
         vectors[:] = out
-    return vectors if in_place else out.astype(float_type(vectors), copy=False)
+    if in_place:
+        return vectors
+    return out if ready is vectors else out.astype(float_type(vectors), copy=False)
 
 
 def group_means(
