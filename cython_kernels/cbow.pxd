@@ -2,7 +2,8 @@
 #
 # Centres go in batches of group * spacing. All their hidden vectors are formed first. Those that
 # are `spacing` apart then share their negatives. Last, each input row takes the changes of all
-# the windows that it is in, so it is written once and not once for each window.
+# the windows that it is in, so it is written once and not once for each window. Both ends work by
+# running sums along the batch.
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
@@ -48,7 +49,9 @@ cdef inline bint train_cbow(Learner* learner, Py_ssize_t first, Py_ssize_t stop)
     return True
 
 
-cdef inline void fetch_ahead(Learner* learner, const Batch* batch, Py_ssize_t offset) noexcept nogil:
+cdef inline void fetch_ahead(
+    Learner* learner, const Batch* batch, Py_ssize_t offset
+) noexcept nogil:
     """Ask for the targets of the next group, and for a share of the next batch's inputs."""
     cdef Py_ssize_t i, following = batch.first + batch.size
     cdef Py_ssize_t target = batch.first + offset + 1 if offset + 1 < learner.spacing else following

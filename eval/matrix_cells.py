@@ -287,4 +287,8 @@ def starspace_cells(inputs: Inputs) -> Iterator[Cell]:
     ):
         for case in cases if program else []:
             for name, peer, ours in starspace_speed.races(case, program, files):
-                yield Cell(f"StarSpace, {name}", "none", partial(Race, {peer_name: peer}, ours))
+                yield Cell(
+                    f"StarSpace, {case.name}, {name}",
+                    "none",
+                    partial(Race, {peer_name: peer}, ours),
+                )
