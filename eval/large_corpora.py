@@ -83,6 +83,10 @@ def planted(folder: Path) -> Path:
 
 
 def check_topics(model: Word2Vec) -> None:
+    # Planted words meet no others, so they share one long component, which says nothing of topics.
+    rows = [model.wv.key_to_index[word] for word in PLANTED]
+    model.wv.vectors[rows] -= model.wv.vectors[rows].mean(axis=0)
+    model.wv.norms = None
     nearest = model.wv.most_similar_batch(PLANTED, TOPIC_WORDS - 1)
     topics = [{key.partition("_")[0] for key, _ in hits} for hits in nearest]
     require(
@@ -164,18 +168,18 @@ def tokens(corpus: Path, folder: Path) -> None:
     report_memory(model)
     require(model.corpus_total_words == words > 2**31, f"{words:,} words were counted")
     require(model.wv.get_vecattr("a", "count") == copies * 2**24, "one count is over 2**31")
-    check_topics(model)
     with tempfile.TemporaryDirectory() as scratch:
         encoded = encode_corpus(files, Path(scratch, "tokens.w2vcorpus"))
         again = Word2Vec(corpus_file=encoded, workers=1, **settings)
     require((again.wv.vectors == model.wv.vectors).all(), "the encoded corpus gives the same bits")
+    check_topics(model)
 
 
 def table(corpus: Path, folder: Path) -> None:
     """Topics in the rows that lie past 2**31 floats."""
     size, unused = 2048, 2**20 + 1
     model = Word2Vec(vector_size=size, min_count=1, sample=0, sorted_vocab=0, workers=-1)
-    counts = dict.fromkeys(map(str, range(unused)), 1) | dict.fromkeys(PLANTED, 10**15)
+    counts = dict.fromkeys(map(str, range(unused)), 1) | dict.fromkeys(PLANTED, 10**12)
     model.build_vocab_from_freq(counts)
     before = zlib.crc32(model.wv.vectors[:unused].data)
     for model.sg in (0, 1):
@@ -220,6 +224,12 @@ def rare(corpus: Path, folder: Path) -> None:
     print(f"  {model.corpus_total_words:,} words in {taken:.1f} s; {before / 1e6:.0f} MB before")
     report_memory(model)
     check_counts(model, zipf_counts(COMMON_WORDS, 10))
+    in_own_process(_count_with_gensim, folder / "rare.txt")
+
+
+def _count_with_gensim(path: Path) -> None:
+    taken = seconds(lambda: gensim.models.Word2Vec().build_vocab(corpus_file=str(path)))
+    print(f"  gensim: {taken:.1f} s, and a peak of {peak_bytes() / 1e6:,.0f} MB")
 
 
 def counting(corpus: Path, folder: Path) -> None:
