@@ -120,13 +120,13 @@ def billion(corpus: Path, folder: Path) -> None:
         print(f"  {words:,} words: counted in {counting:.1f} s, trained at {speed:,.0f} a second")
         return model, speed
 
-    small, before = train(corpus, 1, 5)
+    small, before = train(corpus, 1, 10)
     copies, counts = -(-(10**9) // small.corpus_total_words), small.wv.expandos["count"]
     del small
     path = kept(folder / "billion.txt", lambda: repeat(corpus.read_bytes() + b"\n", copies))
     large, speed = train(path, copies, 1)
     report_memory(large)
-    print(f"  {2 * speed / (before + train(corpus, 1, 5)[1]):.0%} of the small corpus's speed")
+    print(f"  {2 * speed / (before + train(corpus, 1, 10)[1]):.0%} of the small corpus's speed")
     require((large.wv.expandos["count"] == copies * counts).all(), "every count is exact")
 
 
