@@ -142,8 +142,9 @@ def _write_zipf(path: Path) -> None:
 def zipf(corpus: Path, folder: Path) -> None:
     """A vocabulary of 3 million words, with topics in its last rows and the text's last lines."""
     in_own_process(_write_zipf, path := folder / "zipf.txt")
+    files: Any = [path, *[planted(folder)] * 20]  # topics part only if often drawn as negatives
     model = Word2Vec(
-        corpus_file=[path, *[planted(folder)] * 20],  # topics part only if often drawn as negatives
+        corpus_file=files,
         min_count=1,
         sorted_vocab=0,
         min_alpha=0.025,  # the rate would be 0 at the end
@@ -159,7 +160,7 @@ def zipf(corpus: Path, folder: Path) -> None:
 def tokens(corpus: Path, folder: Path) -> None:
     """One word over 2**31 times, and then the topics; from text, and from an encoded corpus."""
     filler, copies = kept(folder / "filler.txt", lambda: [(b"a " * 1023 + b"a\n") * 2**14]), 129
-    files = [*[filler] * copies, planted(folder)]
+    files: Any = [*[filler] * copies, planted(folder)]
     words = copies * 2**24 + len(files[-1].read_bytes().split())
     settings: dict[str, Any] = {"vector_size": 16, "sample": 1e-6, "min_alpha": 0.025, "epochs": 1}
     settings["ns_exponent"] = 0  # or nearly every negative would be the filler
