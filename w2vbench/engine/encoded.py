@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon
-from w2vbench.arrays import Ids, Vocabulary
+from w2vbench.arrays import Ids, Token, Vocabulary
 from w2vbench.backends.threads import ordered_map
 from w2vbench.engine import runs
 from w2vbench.engine.sources import TextSource
@@ -44,13 +44,24 @@ class Recording:
             if isinstance(self.tokens, TokenCounts):
                 rows = self.tokens.rows_in(vocabulary)
             else:
-                tokens = self.tokens.tokens
-                rows = np.fromiter(map(vocabulary.get, tokens, repeat(-1)), np.int32, len(tokens))
+                rows = rows_of(self.tokens.tokens, vocabulary)
             self._numbered = vocabulary, rows
         return self._numbered[1]
 
     def _known(self) -> Vocabulary | None:
         return self.tokens.known if isinstance(self.tokens, Lexicon) else None
+
+
+def rows_of(tokens: list[Token], vocabulary: Vocabulary) -> NDArray[np.int32]:
+    """Return each token's row in `vocabulary`, or -1."""
+    return np.fromiter(map(vocabulary.get, tokens, repeat(-1)), np.int32, len(tokens))
+
+
+def renumbering(numbers: NDArray[np.int32]) -> Callable[[Ids], Ids]:
+    """Return a function of ids that turns token n into `numbers[n]`; -1 makes it unknown."""
+    words = np.where(numbers < 0, 0, numbers + FIRST_WORD_ID)
+    new_ids = np.concatenate([np.arange(FIRST_WORD_ID), words]).astype(np.uint32)
+    return lambda ids: new_ids.take(ids & (START_FLAG - 1)) | ids & START_FLAG
 
 
 def read_ids(file: IO[bytes], start: int, stop: int, size: int = READ_IDS) -> Iterator[Ids]:
@@ -100,9 +111,9 @@ def encode_text(
 
 
 def _renumber(file: IO[bytes], start: int, stop: int, numbers: NDArray[np.int32]) -> None:
-    new_ids = np.pad(numbers.astype(np.uint32) + FIRST_WORD_ID, (FIRST_WORD_ID, 0))
+    renumbered = renumbering(numbers)
     for ids in read_ids(file, start, stop):
         file.seek(start * ID_BYTES)
-        file.write((new_ids.take(ids & (START_FLAG - 1)) | ids & START_FLAG).data)
+        file.write(renumbered(ids).data)
         start += len(ids)
     file.flush()
