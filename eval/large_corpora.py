@@ -147,7 +147,8 @@ def zipf(corpus: Path, folder: Path) -> None:
         corpus_file=files,
         min_count=1,
         sorted_vocab=0,
-        min_alpha=0.025,  # the rate would be 0 at the end
+        alpha=0.005,  # CBOW overshoots on lines of only ten words
+        min_alpha=0.005,  # the rate would be 0 at the end
         epochs=1,
         workers=-1,
     )
