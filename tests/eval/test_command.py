@@ -92,7 +92,7 @@ def test_options_that_would_do_nothing_are_refused(capsys, options, cause):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ("a.vec --json a.vec", "would be overwritten"),
+        ("a.vec --json a.vec", "would overwrite the other"),
         ("a.vec --save-baseline other.txt", "not a baseline"),
         ("a.vec --sets none", "no data set to score on"),
         ("a.vec --sets men --offline", "men: not in the cache, and offline"),

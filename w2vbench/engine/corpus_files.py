@@ -47,7 +47,7 @@ def find_files(given: CorpusPaths) -> tuple[str, ...]:
         if not found:
             problem = "there is no file to read in this folder"
             if not os.path.isdir(path):
-                problem = "there is no file with this name or pattern"
+                problem = "this is not a file or a folder, and as a pattern it matches no file"
             raise CorpusNotFoundError(errno.ENOENT, problem, path)
         files += found
     if len(files) > 1 and (encoded := next(filter(is_encoded, files), None)):

@@ -61,7 +61,7 @@ def renumbering(numbers: NDArray[np.int32]) -> Callable[[Ids], Ids]:
     """Return a function of ids that turns token n into `numbers[n]`; -1 makes it unknown."""
     words = np.where(numbers < 0, 0, numbers + FIRST_WORD_ID)
     new_ids = np.concatenate([np.arange(FIRST_WORD_ID), words]).astype(np.uint32)
-    return lambda ids: new_ids.take(ids & (START_FLAG - 1)) | ids & START_FLAG
+    return lambda ids: np.bitwise_or(new_ids.take(ids & (START_FLAG - 1)), ids & START_FLAG)
 
 
 def read_ids(file: IO[bytes], start: int, stop: int, size: int = READ_IDS) -> Iterator[Ids]:
