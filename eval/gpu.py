@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -122,7 +122,7 @@ def main() -> int:
     rows = []
     with tempfile.TemporaryDirectory() as name:
         text = write_start(arguments.data, arguments.words, folder := Path(name))
-        parts = {
+        parts: dict[str, Callable[[], Iterable[Row]]] = {
             "tests": lambda: [passes("tests", "-m", "pytest", "-q", HERE.parent / "tests/cuda")],
             "training": partial(training, text),
             "softmax": partial(softmax, text),
