@@ -90,16 +90,21 @@ def test_words_and_windows_are_those_of_the_cpu(trial):
     np.testing.assert_array_equal(found.words.get()[: len(words)], words)
     np.testing.assert_array_equal(np.arange(*found.bounds.get()), centres)
     np.testing.assert_array_equal(found.spans.get()[centres], spans)
+    assert found.distinct.get() == len(set(words[centres]))
 
 
 @contexts
 class TestNegativeSampling:
+    @pytest.fixture
+    def crowded(self, monkeypatch):
+        monkeypatch.setattr(sampling, "DISTINCT_PER_WARP", 1)
+
     @pytest.mark.parametrize("dim", [17, 300])
     def test_vector_sizes(self, random, skip_gram, dim):
         task = make_task(random, dim=dim, skip_gram=skip_gram)
         assert_samples_as_reference(task, some_sentences(random))
 
-    def test_rows_too_long_for_registers(self, random, skip_gram):
+    def test_rows_too_long_for_registers(self, crowded, random, skip_gram):
         task = make_task(random, dim=1030, negatives=1, skip_gram=skip_gram, scale=0.5)
         assert_samples_as_reference(task, some_sentences(random), rate=0.01)
         assert_samples_as_reference(task, [list(range(20))] * 7, 1e-4, warps=3, tolerance=0.05)
@@ -132,9 +137,13 @@ class TestNegativeSampling:
         task = replace(task, noise=replace(task.noise, vectors=task.input_vectors, aliases=unseen))
         assert_samples_as_reference(task, [random.permutation(30).tolist()], rate=0.01)
 
-    def test_warps_side_by_side_lose_no_update(self, random, skip_gram):
+    def test_warps_side_by_side_lose_no_update(self, crowded, random, skip_gram):
         task = make_task(random, skip_gram=skip_gram, scale=0.5)
         assert_samples_as_reference(task, some_sentences(random) * 8, 2e-5, 7, tolerance=0.02)
+
+    def test_a_job_that_dwells_on_few_words_gets_one_warp(self, random, skip_gram):
+        task = make_task(random, words=1000, skip_gram=skip_gram)
+        assert_samples_as_reference(task, some_sentences(random, 10), warps=16)
 
     def test_the_rate_falls_along_a_job(self, random, skip_gram):
         def moves(end_rate):

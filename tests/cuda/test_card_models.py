@@ -13,6 +13,7 @@ from w2vbench import Word2Vec
 from w2vbench.backends.cuda import card as card_module
 from w2vbench.backends.cuda import residence
 from w2vbench.backends.cuda.concurrency import choose_job_size, choose_warps
+from w2vbench.cli import main
 from w2vbench.engine import training
 
 # The kernel tests have compiled for this size. So few words get one warp, which repeats exactly.
@@ -113,6 +114,13 @@ class TestTraining:
     def test_options_that_the_card_lacks(self, sentences, option):
         with pytest.raises(ValueError, match=next(iter(option))):
             small_model(sentences, **ON_CARD | option)
+
+    def test_the_command(self, random, write, tmp_path):
+        path, output = write(as_text(topics(random, 20))), tmp_path / "out.model"
+        options = "--device cuda --vector-size 20 --sample 0 --epochs 1"
+        assert main(["train", str(path), str(output), *options.split()]) == 0
+        twin = small_model(corpus_file=path, **ON_CARD | {"epochs": 1})
+        assert_same_model(Word2Vec.load(str(output)), twin)
 
     def test_too_little_memory(self, sentences, monkeypatch):
         monkeypatch.setattr(card_module, "free_bytes", lambda: 5_000_000)

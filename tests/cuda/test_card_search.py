@@ -5,6 +5,7 @@ import pytest
 from builders import twins
 
 from w2vbench.backends.cuda import search
+from w2vbench.backports import zip
 from w2vbench.engine.search import Queries, all_scores, best_rows, plain_queries
 from w2vbench.eval import evaluate
 from w2vbench.eval.sets import analogy_set
@@ -75,6 +76,15 @@ def test_a_query_with_a_missing_term_is_refused():
     queries = plain_queries(vectors)._replace(terms=vectors[:4])
     with pytest.raises(IndexError):
         best_rows(vectors, queries, range(5), 3, device="cuda")
+
+
+def test_most_similar_batch(random):
+    vectors, _ = twins(random, 40, 12)
+    queries = ["w1", {"positive": ["w2", "w3"], "negative": ["w4"]}]
+    found, expected = (vectors.most_similar_batch(queries, device=on) for on in ("cuda", "cpu"))
+    for hits, expected_hits in zip(map(dict, found), map(dict, expected), strict=True):
+        assert list(hits) == list(expected_hits)
+        assert hits == pytest.approx(expected_hits, abs=1e-5)
 
 
 def test_analogies_score_as_on_the_cpu(random, write, monkeypatch):

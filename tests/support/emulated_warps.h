@@ -27,6 +27,7 @@ template <class T> T max(T a, T b) { return a > b ? a : b; }
 template <class T> T __ldcg(const T *place) { return *place; }
 template <class T> void atomicAdd(T *place, T value) { *place += value; }
 extern "C" float expf(float), logf(float), sqrtf(float), fabsf(float), fmaxf(float, float); /* math.h is slow to compile */
+static int atomicExch(int *place, int value) { return __atomic_exchange_n(place, value, __ATOMIC_RELAXED); }
 #define __expf expf
 #define __logf logf
 #define __fdividef(a, b) ((a) / (b))

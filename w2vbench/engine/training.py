@@ -91,7 +91,7 @@ def _start(
     if epoch.device == "cuda":
         warps, group = choose_warps(task, words, rate), choose_shortcuts(task, 1, words, rate).group
         measured = _measured_jobs(data, choose_job_size(task, warps), task.window)
-        sent = epoch.residence.send(measured, getattr(data, "stored", None))
+        sent = epoch.residence.send(measured, data.stored)
         rated = _with_rates(sent, data, epoch, totals)
         return train_on_warps(task, rated, warps, group, epoch.residence)
 

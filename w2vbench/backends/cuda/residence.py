@@ -53,7 +53,7 @@ class Residence:
     @contextmanager
     def lend(self, task: TrainingTask) -> Iterator[list[CardArray]]:
         """Lend `task.weights()` on the card, as rows that zeros fill up to whole sectors."""
-        distinct = {id(weights): weights for weights in task.weights()}
+        distinct = {id(weights): weights for weights in task.tables()}
         if distinct.keys() != self._tables.keys():
             self.bring_back()
             words, dim = task.input_vectors.shape

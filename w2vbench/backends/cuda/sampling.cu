@@ -205,10 +205,13 @@ struct Learner {
 };
 
 /* Runs as blocks of one warp. `scratch` has HELD_ROWS rows of CHUNKS * LANES quads for each. */
-KERNEL __launch_bounds__(LANES) train(const u32 *words, const int *spans, const int *bounds, float *inputs,
-                                      float *outputs, const u32 *aliases, i64 vocabulary, i64 negatives, i64 group,
-                                      const float *locks, i64 lock_count, i64 cbow_mean, float *scratch,
-                                      double start_rate, double end_rate, u64 seed, i64 position, double *tally) {
+KERNEL __launch_bounds__(LANES) train(const u32 *words, const int *spans, const int *bounds, const int *distinct,
+                                      i64 distinct_per_warp, float *inputs, float *outputs, const u32 *aliases,
+                                      i64 vocabulary, i64 negatives, i64 group, const float *locks, i64 lock_count,
+                                      i64 cbow_mean, float *scratch, double start_rate, double end_rate, u64 seed,
+                                      i64 position, double *tally) {
+    int warps = min((int)gridDim.x, 1 + *distinct / (int)distinct_per_warp);
+    if (blockIdx.x >= warps) return;
     Learner learner;
     learner.inputs = (float4 *)inputs, learner.outputs = (float4 *)outputs, learner.words = words;
     learner.aliases = (const uint2 *)aliases, learner.vocabulary = vocabulary, learner.negatives = negatives;
@@ -219,7 +222,7 @@ KERNEL __launch_bounds__(LANES) train(const u32 *words, const int *spans, const 
     EACH_SLOT learner.found[k].lodge(room), learner.held[k].lodge(room);
 
     i64 centres = bounds[1] - bounds[0], examples = 0;
-    int first = bounds[0] + centres * blockIdx.x / gridDim.x, last = bounds[0] + centres * (blockIdx.x + 1) / gridDim.x;
+    int first = bounds[0] + centres * blockIdx.x / warps, last = bounds[0] + centres * (blockIdx.x + 1) / warps;
     /* The stretches run side by side, so the rate falls along each of them. */
     float rate = start_rate, slope = (end_rate - start_rate) / max(last - first, 1);
     double loss = 0;

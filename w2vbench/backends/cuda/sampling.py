@@ -13,7 +13,7 @@ from w2vbench.backends.cuda.windows import WindowFinder
 from w2vbench.backends.task import Job, JobResult, TrainingTask
 
 JOBS_AHEAD = 4
-LEAST_IDS_PER_WARP = 64
+DISTINCT_PER_WARP = 12  # words of a job, since a sorted corpus may dwell on a few for long
 LARGEST_TILES = {1: 8, 2: 6, 3: 6, 4: 4, 5: 2, 6: 2, 7: 2, 8: 2}  # by a lane's quads of a row
 SCRATCH_TILE = 2  # for longer rows, which do not fit the registers
 SCHEDULERS = 4  # in a multiprocessor
@@ -53,9 +53,9 @@ def train_on_warps(
 
         def start(job: Job, tally: CardArray) -> None:
             train.on_warps(
-                min(warps, 1 + (job.last - job.first) // LEAST_IDS_PER_WARP),
-                *(*finder.find(job), inputs, outputs, aliases, len(inputs), noise.negatives),
-                *(max(group, 1), *locks, task.cbow_mean, scratch),
+                warps,
+                *(*finder.find(job), DISTINCT_PER_WARP, inputs, outputs, aliases, len(inputs)),
+                *(noise.negatives, max(group, 1), *locks, task.cbow_mean, scratch),
                 *(
                     float(job.start_rate),
                     float(job.end_rate),

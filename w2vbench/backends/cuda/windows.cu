@@ -33,6 +33,14 @@ KERNEL pack_words(const u32 *rows, const i64 *marks, const i64 *sums, i64 count,
     if (i == last - 1) bounds[1] = after;
 }
 
+/* `is_seen`, for each word of the vocabulary, and `distinct` start at 0. */
+KERNEL count_distinct(const u32 *words, const int *bounds, int *is_seen, int *distinct) {
+    i64 centre = bounds[0] + thread_number();
+    if (centre >= bounds[1]) return;
+    int *flag = is_seen + words[centre];
+    if (!*flag && !atomicExch(flag, 1)) atomicAdd(distinct, 1);
+}
+
 KERNEL find_spans(const int *sentences, const int *starts, const int *bounds, i64 window, i64 shrink_windows,
                   u64 seed, i64 position, int *spans) {
     i64 centre = bounds[0] + thread_number();

@@ -14,6 +14,7 @@ class CardWindows(NamedTuple):
     words: CardArray  # the rows of the words that survive subsampling
     spans: CardArray  # (words, 2): where a centre's window starts and stops
     bounds: CardArray  # the centres are words[bounds[0]:bounds[1]]
+    distinct: CardArray  # how many different words those are
 
 
 class WindowFinder:
@@ -21,8 +22,9 @@ class WindowFinder:
         self._task = task
         self._thresholds = cupy().asarray(task.keep_thresholds)
         self._numbers: tuple[object, CardArray] = None, None  # on the host, and on the card
-        self._mark, self._pack, self._span = (
-            Kernel("windows", name) for name in ("mark_ids", "pack_words", "find_spans")
+        self._mark, self._pack, self._count, self._span = (
+            Kernel("windows", name)
+            for name in ("mark_ids", "pack_words", "count_distinct", "find_spans")
         )
 
     def find(self, job: Job) -> CardWindows:
@@ -45,9 +47,11 @@ class WindowFinder:
             *(rows, marks, xp.cumsum(marks), count, job.first, job.last),
             *(words, sentences, starts, bounds),
         )
+        is_seen, distinct = xp.zeros(len(self._thresholds), np.int32), xp.zeros(1, np.int32)
+        self._count.on_threads(job.last - job.first, words, bounds, is_seen, distinct)
         self._span.on_threads(
             job.last - job.first,
             *(sentences, starts, bounds, task.window, task.shrink_windows),
             *(seed, job.position, spans),
         )
-        return CardWindows(words, spans, bounds)
+        return CardWindows(words, spans, bounds, distinct)
