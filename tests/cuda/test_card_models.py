@@ -46,19 +46,19 @@ class TestTraining:
         assert_same_model(loaded, model)
         assert loaded.device == "cpu"
 
-    def test_kept_streamed_and_watched_runs_agree(self, random, write, monkeypatch):
+    def test_kept_streamed_and_watched_runs_agree(self, random, monkeypatch):
         monkeypatch.setattr(training, "choose_job_size", lambda task, warps: 30)
-        path, copies, cuts, seen = write(as_text(topics(random))), [], [], []
+        corpus, copies, cuts, seen = topics(random), [], [], []
         upload, cut_jobs = residence._upload, training.cut_jobs
         monkeypatch.setattr(residence, "_upload", lambda rows: copies.append(1) or upload(rows))
         monkeypatch.setattr(training, "cut_jobs", lambda *given: cuts.append(1) or cut_jobs(*given))
 
-        kept = small_model(corpus_file=path, **ON_CARD)
+        kept = small_model(iter(corpus), **ON_CARD)
         assert (len(copies), len(cuts)) == (2, 1)
         watch = On(epoch_end=lambda model: seen.append(model.wv.vectors.copy()))
-        watched = small_model(corpus_file=path, callbacks=[watch], **ON_CARD)
+        watched = small_model(iter(corpus), callbacks=[watch], **ON_CARD)
         monkeypatch.setattr(residence, "CORPUS_SHARE", 0)
-        streamed = small_model(corpus_file=path, **ON_CARD)
+        streamed = small_model(iter(corpus), **ON_CARD)
 
         assert len(cuts) == 1 + 3 + 3
         assert_same_model(kept, watched)
@@ -117,7 +117,7 @@ class TestTraining:
 
     def test_the_command(self, random, write, tmp_path):
         path, output = write(as_text(topics(random, 20))), tmp_path / "out.model"
-        options = "--device cuda --vector-size 20 --sample 0 --epochs 1"
+        options = "--device cuda --vector-size 20 --min-count 1 --sample 0 --epochs 1"
         assert main(["train", str(path), str(output), *options.split()]) == 0
         twin = small_model(corpus_file=path, **ON_CARD | {"epochs": 1})
         assert_same_model(Word2Vec.load(str(output)), twin)
