@@ -56,13 +56,8 @@ def train_on_warps(
                 warps,
                 *(*finder.find(job), DISTINCT_PER_WARP, inputs, outputs, aliases, len(inputs)),
                 *(noise.negatives, max(group, 1), *locks, task.cbow_mean, scratch),
-                *(
-                    float(job.start_rate),
-                    float(job.end_rate),
-                    np.uint64(job.seed),
-                    job.position,
-                    tally,
-                ),
+                *(float(job.start_rate), float(job.end_rate)),
+                *(np.uint64(job.seed), job.position, tally),
             )
 
         yield from run_jobs(jobs, start, JOBS_AHEAD)

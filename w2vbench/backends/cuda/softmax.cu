@@ -19,7 +19,8 @@ struct Side {
 
 INLINE Side side_of(const u32 *words, const int *centres, const int *spans, i64 window, bool is_centre) {
     int centre = centres[window];
-    return is_centre ? Side{words, centre, centre + 1, -1} : Side{words, spans[2 * window], spans[2 * window + 1], centre};
+    if (is_centre) return Side{words, centre, centre + 1, -1};
+    return Side{words, spans[2 * window], spans[2 * window + 1], centre};
 }
 
 INLINE float damped(float rate, float damping, float stiffness) { return rate / (1 + rate * damping * stiffness); }
@@ -112,7 +113,9 @@ KERNEL normalise(const u32 *words, const int *centres, const int *spans, const i
     atomicAdd(tally + LOSS, (double)targets[i] * log_sum - observed);
 }
 
-INLINE float expected(float targets, float score, float log_sum) { return targets * __expf(fmaxf(score - log_sum, FAINTEST)); }
+INLINE float expected(float targets, float score, float log_sum) {
+    return targets * __expf(fmaxf(score - log_sum, FAINTEST));
+}
 
 /* A warp for each word: turns its scores into expected counts, and finds its rate. */
 KERNEL weigh_outputs(float *scores, i64 vocabulary, i64 width, const float *log_sums, const float *targets,
@@ -149,7 +152,8 @@ KERNEL move_targets(const u32 *words, const int *centres, const int *spans, cons
     Side side = side_of(words, centres, spans, window, !SKIP_GRAM);
     EACH_QUAD {
         float4 quad = ROW(hidden, owners[window] - base)[q];
-        for (int n = 0; n < side.size(); n++) add_atomically(ROW(outputs, side[n]) + q, times(output_rates[side[n]], quad));
+        for (int n = 0; n < side.size(); n++)
+            add_atomically(ROW(outputs, side[n]) + q, times(output_rates[side[n]], quad));
     }
 }
 
