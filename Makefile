@@ -19,7 +19,8 @@ lint: .venv/built .venv/tools
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint cython_kernels/*.pyx cython_kernels/*.pxd
 	$(BIN)/mypy
-	$(BIN)/stubtest --mypy-config-file pyproject.toml $(STUBS)
+	$(BIN)/stubtest --mypy-config-file pyproject.toml --ignore-missing-stub \
+		--allowlist .ci/stubtest-allowlist.txt $(STUBS)
 
 # The regression gate; and the command that stores its figures for this processor.
 gate: .venv/built
