@@ -35,7 +35,7 @@ def test_intervals_are_scipys(random):
     predicted = gold + random.normal(size=200)
     theirs = stats.bootstrap(
         (gold, predicted),
-        lambda x, y, axis: stats.pearsonr(x, y, axis=axis)[0],
+        lambda x, y: np.corrcoef(x, y)[0, 1],
         paired=True,
         method="percentile",
         random_state=random,
