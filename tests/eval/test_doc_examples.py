@@ -62,8 +62,10 @@ def given(tmp_path, monkeypatch):
     sentences = np.random.default_rng(0).choice(words, (100, 8)).tolist()
     text = as_text(sentences)
     labelled = "".join(f"__label__{first} {' '.join(rest)}\n" for first, *rest in sentences)
+    for folder in ("crawl", "news"):
+        Path(folder).mkdir()
     contents = {
-        "corpus.txt recipes.txt plain.txt": text,
+        "corpus.txt recipes.txt plain.txt crawl/page.txt": text,
         "cooking.train cooking.test labelled.txt": labelled,
         "articles.txt": text.replace(" ", "\t"),
         "queries.txt": "king\nqueen\n",
@@ -72,7 +74,8 @@ def given(tmp_path, monkeypatch):
     for names, content in contents.items():
         for name in names.split():
             Path(name).write_text(content)
-    Path("corpus.txt.gz").write_bytes(gzip.compress(text.encode()))
+    for name in ["corpus.txt.gz", "news/today.gz"]:
+        Path(name).write_bytes(gzip.compress(text.encode()))
     model = w2vbench.Word2Vec(sentences, hs=1, vector_size=16)
     for name in ["old.vec", "new.vec", "good.vec", "general.vec", "glove.txt.gz"]:
         model.wv.save_word2vec_format(name)
