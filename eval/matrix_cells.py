@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -281,14 +282,23 @@ def starspace_cells(inputs: Inputs) -> Iterator[Cell]:
     if inputs.starspace_data is None:
         return
     files = starspace_speed.Files(inputs.starspace_data, inputs.folder)
-    for cases, program, peer_name in (
-        (starspace_speed.REFERENCE, inputs.original, "StarSpace"),
-        (starspace_speed.FASTTEXT, inputs.fasttext, "fastText"),
-    ):
-        for case in cases if program else []:
-            for name, peer, ours in starspace_speed.races(case, program, files):
-                yield Cell(
-                    f"StarSpace, {case.name}, {name}",
-                    "none",
-                    partial(Race, {peer_name: peer}, ours),
-                )
+
+    @cache
+    def races(number: int, program: str) -> dict[str, Race]:
+        """Only for a case that is chosen, because this trains a model."""
+        peer_name = "fastText" if cases[number] in starspace_speed.FASTTEXT else "StarSpace"
+        found = starspace_speed.races(cases[number], program, files)
+        return {name: Race({peer_name: peer}, ours) for name, peer, ours in found}
+
+    def race(number: int, program: str, name: str) -> Race:
+        return races(number, program)[name]
+
+    cases = starspace_speed.REFERENCE + starspace_speed.FASTTEXT
+    for number, case in enumerate(cases):
+        is_fasttext = case in starspace_speed.FASTTEXT
+        program = inputs.fasttext if is_fasttext else inputs.original
+        steps = ["train"] if is_fasttext else ["train", "test"]
+        for name in map(", ".join, product(steps, ["command", "in Python"])):
+            if program:
+                prepare = partial(race, number, program, name)
+                yield Cell(f"StarSpace, {case.name}, {name}", "none", prepare)
