@@ -96,8 +96,8 @@ def training_cells(inputs: Inputs) -> Iterator[Cell]:
         for model in training.models:
             prepare = partial(_from_file, inputs, training, MODELS[model])
             yield Cell(f"{model}, {name}", "training", prepare)
-    for source in ("list", "iterable", "2-D array", "gzip file"):
-        yield Cell(f"CBOW, from a {source}", "training", partial(_from_source, inputs, source))
+    for source in ("a list", "an iterable", "a 2-D array", "a gzip file"):
+        yield Cell(f"CBOW, from {source}", "training", partial(_from_source, inputs, source))
     for size, settings in (("small", {}), ("large", {}), ("small hs", TREE), ("large hs", TREE)):
         prepare = partial(_short_calls, inputs, size.startswith("large"), settings)
         yield Cell(f"2,000 calls of train on a {size} model", "training", prepare)
@@ -140,12 +140,12 @@ def _from_source(inputs: Inputs, source: str) -> Race:
     text = Path(inputs.texts("entries", MILLION))
     theirs: Any = list(LineSentence(text))
     ours = theirs
-    if source == "iterable":
+    if source == "an iterable":
         theirs = ours = _Iterable(theirs)
-    elif source == "2-D array":
+    elif source == "a 2-D array":
         ours = np.random.default_rng(1).integers(20_000, size=(MILLION // 40, 40))
         theirs = ours.tolist()
-    elif source == "gzip file":
+    elif source == "a gzip file":
         (packed := inputs.folder / "text.gz").write_bytes(gzip.compress(text.read_bytes()))
         theirs = ours = LineSentence(str(packed))
     settings = {"workers": WORKERS, **MODELS["CBOW"]}

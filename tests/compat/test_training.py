@@ -402,3 +402,15 @@ def test_cbow_keeps_topics_apart_in_a_stretch_of_few_words(random):
         model.train(lines.astype(str).tolist(), total_examples=len(lines), epochs=1)
         lengths.append(np.linalg.norm(model.wv.vectors, axis=1).max())
     assert lengths[0] < 1.3 * lengths[1]
+
+
+def test_a_counted_corpus_trains_alike_whether_or_not_its_words_are_given(random):
+    """Its long first sentences alone would suggest a corpus of millions of words."""
+    lines = random.integers(300, size=(14, 10_000)).tolist() + [[1, 2]] * 1000
+    vectors = []
+    for total_words in (None, 142_000):
+        model = Word2Vec(vector_size=16, hs=1, negative=0, workers=1)
+        model.build_vocab(lines)
+        model.train(lines, total_examples=len(lines), total_words=total_words, epochs=1)
+        vectors.append(model.wv.vectors)
+    np.testing.assert_array_equal(*vectors)

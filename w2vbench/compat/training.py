@@ -179,7 +179,7 @@ class Run:
         epoch = Epoch(
             rate=rate,
             expected_sentences=self.total_examples,
-            expected_words=self.total_words,
+            expected_words=self.total_words or self._counted_words(),
             seed=int.from_bytes(model.random.bytes(8), "little"),
             workers=model.workers,
             queue_factor=self.queue_factor,
@@ -206,6 +206,11 @@ class Run:
         threads = thread_count(epoch.workers)
         data = self.corpus.next_pass(self._current_vocabulary(), threads, is_last)
         return train_epoch(task, with_unknown_words(data, self.model.wv), epoch, report)
+
+    def _counted_words(self) -> int | None:
+        """The shortcuts follow the corpus's size, which its first sentences tell badly."""
+        is_counted = self.total_examples == self.model.corpus_count
+        return self.model.corpus_total_words if is_counted else None
 
     def _current_vocabulary(self) -> Vocabulary:
         """Return the model's vocabulary, as a new object if a callback has changed it."""
