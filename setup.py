@@ -7,7 +7,7 @@ from glob import glob
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-PORTABLE = ["native", "encode", "rows", "vector_records", "bags"]
+PORTABLE = ["native", "encode", "rows", "vector_records", "bags", "exchange"]
 PER_LEVEL = ["train", "softmax", "search", "starspace"]
 
 AVX2 = ["-mavx2", "-mfma", "-mbmi2", "-mprfchw"]

@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 
 import gensim.models
 from parity_cases import cases
-from trainer_speed import seconds, write_start
+from timing import seconds
+from trainer_speed import write_start
 
 from w2vbench import Word2Vec
 from w2vbench.backends.cuda.card import cupy

@@ -67,6 +67,10 @@ def _sentences(corpus: str | None) -> list[list[str]]:
 
 
 def _text(data: Path, corpus: str | None, seed: int) -> Problem:
+    return _sentences(corpus), text_scorer(data)
+
+
+def text_scorer(data: Path) -> Scorer:
     paths = {name: datapath(file) for name, file in PAIR_SETS.items()}
     paths["men"] = str(data / "similarity/en/EN-MEN-TR-3k.txt")
 
@@ -76,7 +80,7 @@ def _text(data: Path, corpus: str | None, seed: int) -> Problem:
         scores["analogy"] = analogy_score(words, datapath("questions-words.txt"))
         return {name: found.value or 0.0 for name, found in scores.items()}
 
-    return _sentences(corpus), score
+    return score
 
 
 def _walks(

@@ -11,6 +11,7 @@ LAYERS = [
     "backports",
     "backends",
     "engine",
+    "cluster",
     "compat",
     "command_line",
     "callbacks",

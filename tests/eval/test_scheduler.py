@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from builders import as_text, zipf_sentences
+from clusters import local_cluster
 
 from w2vbench import Word2Vec
 from w2vbench.backports import pairwise
@@ -30,17 +31,7 @@ def corpus(random, write):
 
 @pytest.fixture
 def scheduler():
-    distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=2,
-        processes=False,
-        protocol="tcp://",
-        host="127.0.0.1",
-        scheduler_port=0,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    ) as cluster:
+    with local_cluster(2, threads=2) as cluster:
         yield cluster.scheduler_address
 
 

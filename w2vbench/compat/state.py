@@ -15,14 +15,13 @@ from w2vbench.backends.devices import check_device
 from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.persistence import SavedAsGensim
 from w2vbench.compat.task import TaskReader
-from w2vbench.engine.corpus import Corpus
 
 
 @dataclass
 class _Unsaved:
     """The state of a model that is neither saved nor copied."""
 
-    counted: Corpus | None = None  # what `scan_vocab` read, if `train` can use its ids
+    counted: Any = None  # the corpus that `scan_vocab` read, if `train` can use its ids
     is_one_call: bool = False  # one method is both counting and training
     tasks: TaskReader = field(default_factory=TaskReader)
     device: str = "cpu"

@@ -8,42 +8,50 @@ from typing import Any, TypeVar
 import gensim.models
 
 from w2vbench.arrays import Token
+from w2vbench.backends.devices import check_device_options
 from w2vbench.compat import fine_tuning
-from w2vbench.compat.building import Building
+from w2vbench.compat.clustering import Clustering
 from w2vbench.compat.corpora import Sentences, source_of
 from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.prediction import Prediction
 from w2vbench.compat.task import check_output_weights
 from w2vbench.compat.training import (
-    Run,
     check_objective,
     check_sizes,
     check_trainable,
 )
 from w2vbench.compat.vocabulary import TrimRule
-from w2vbench.engine.corpus import Corpus
-from w2vbench.engine.files import FilePath
+from w2vbench.engine.corpus_files import CorpusPaths
 
 Self = TypeVar("Self", bound="Word2Vec")
 
-OWN_ARGUMENTS = ("encoding", "softmax", "tie_vectors", "unk_token", "deterministic", "device")
+OWN_ARGUMENTS = (
+    "encoding",
+    "softmax",
+    "tie_vectors",
+    "unk_token",
+    "deterministic",
+    "device",
+    "client",
+)
 
 
-class Word2Vec(Building, Prediction):
+class Word2Vec(Clustering, Prediction):
     """Trains word vectors. Arguments, attributes and methods are those of gensim's class.
 
     Beyond gensim: `workers=-1` uses every core, `corpus_file` may be compressed, `sentences` may
     be a generator or a 2-D array, and `encoding` names the encoding of text files.
     `softmax` trains the exact softmax in place of negative sampling. `tie_vectors` trains one
     table as both input and output vectors. `unk_token` is a key that stands for all the words
-    left out. `deterministic` makes several workers give the same bits each time. `losses` has
+    left out. `deterministic` makes several workers give the same bits each time. `device="cuda"`
+    trains on a GPU, and `client` on the workers of a Dask cluster. `losses` has
     the mean loss per example of every epoch so far.
     """
 
     def __init__(
         self,
         sentences: Sentences | None = None,
-        corpus_file: FilePath | None = None,
+        corpus_file: CorpusPaths | None = None,
         vector_size: int = 100,
         alpha: float = 0.025,
         window: int = 5,
@@ -76,15 +84,17 @@ class Word2Vec(Building, Prediction):
         unk_token: Token | None = None,
         deterministic: bool = False,
         device: str = "cpu",
+        client: Any = None,
     ) -> None:
         arguments = dict(locals())
         for name in ("self", "__class__", *OWN_ARGUMENTS):
             del arguments[name]
         check_sizes(int(vector_size), int(window), int(negative), int(workers))
         check_objective(softmax, hs, negative, tie_vectors)
+        check_device_options(device, bool(hs), bool(softmax), bool(deterministic))
         if softmax and not negative:  # unused, but gensim needs it to go on with the model
             arguments["negative"] = 5
-        self.unk_token, self.device = unk_token, device
+        self.unk_token, self.device, self.client = unk_token, device, client
         self.encoding, self.deterministic = encoding, bool(deterministic)
         self.softmax, self.tie_vectors = bool(softmax), bool(tie_vectors)
         self.losses = []
@@ -98,7 +108,7 @@ class Word2Vec(Building, Prediction):
         cls: type[Self],
         keyed_vectors: gensim.models.KeyedVectors,
         sentences: Sentences | None = None,
-        corpus_file: FilePath | None = None,
+        corpus_file: CorpusPaths | None = None,
         *,
         freeze: bool | Iterable[Any] = False,
         trim_rule: TrimRule | None = None,
@@ -128,7 +138,7 @@ class Word2Vec(Building, Prediction):
         return model
 
     def _count_for_fine_tuning(
-        self, sentences: Sentences | None, corpus_file: FilePath | None, **options: Any
+        self, sentences: Sentences | None, corpus_file: CorpusPaths | None, **options: Any
     ) -> dict[str, Any]:
         """Count the corpus that is about to be trained, and return its totals for `train`."""
         with self._in_one_call():
@@ -142,7 +152,7 @@ class Word2Vec(Building, Prediction):
     def train(
         self,
         corpus_iterable: Sentences | None = None,
-        corpus_file: FilePath | None = None,
+        corpus_file: CorpusPaths | None = None,
         total_examples: int | None = None,
         total_words: int | None = None,
         epochs: int | None = None,
@@ -166,7 +176,7 @@ class Word2Vec(Building, Prediction):
         self._check_training_sanity(
             epochs=epochs, total_examples=total_examples, total_words=total_words
         )
-        corpus = self._corpus(corpus_iterable, corpus_file, encoding)
+        make_run = self._runs_on(source_of(corpus_iterable, corpus_file, encoding or self.encoding))
         self.epochs = epochs
         if compute_loss is not None:
             self.compute_loss = compute_loss
@@ -179,14 +189,14 @@ class Word2Vec(Building, Prediction):
             "examples": total_examples,
             "words": total_words,
         }
-        run = Run(self, corpus, self._unsaved.tasks, queue_factor, list(callbacks))
+        run = make_run(queue_factor, list(callbacks))
         run.train(report_delay)
         return run.trained_words, run.words
 
     def resume(
         self,
         corpus_iterable: Sentences | None = None,
-        corpus_file: FilePath | None = None,
+        corpus_file: CorpusPaths | None = None,
         callbacks: Sequence[Any] = (),
         *,
         encoding: str | None = None,
@@ -197,20 +207,13 @@ class Word2Vec(Building, Prediction):
                 raise RuntimeError("there is no training to resume; call train")
             return 0, 0
         check_trainable(self)
-        corpus = self._corpus(corpus_iterable, corpus_file, encoding)
-        run = Run(self, corpus, self._unsaved.tasks, 2, list(callbacks))
+        source = source_of(corpus_iterable, corpus_file, encoding or self.encoding)
+        run = self._runs_on(source)(2, list(callbacks))
         run.train(report_delay=1.0)
         return run.trained_words, run.words
 
-    def _corpus(
-        self, sentences: Sentences | None, corpus_file: FilePath | None, encoding: str | None
-    ) -> Corpus:
-        source = source_of(sentences, corpus_file, encoding or self.encoding)
-        counted, self._unsaved.counted = self._unsaved.counted, None
-        return counted if counted is not None and counted.source == source else Corpus(source)
-
     def _check_corpus_sanity(
-        self, corpus_iterable: Any = None, corpus_file: FilePath | None = None, passes: int = 1
+        self, corpus_iterable: Any = None, corpus_file: CorpusPaths | None = None, passes: int = 1
     ) -> None:
         source_of(corpus_iterable, corpus_file, self.encoding)
 

@@ -18,7 +18,7 @@ class FileDecodeError(UnicodeDecodeError):
     """Bytes that are not text in the given encoding. The reason is the whole message."""
 
     def __str__(self) -> str:
-        return self.reason
+        return self.args[-1]  # `reason` itself is lost on the way back from a Dask worker
 
 
 def decode_error(error: UnicodeDecodeError, place: str, options: str = "") -> FileDecodeError:

@@ -1,0 +1,142 @@
+"""A corpus whose ids stay on the workers."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import dask.bag
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench._encode import measure_ids
+from w2vbench.arrays import Vocabulary
+from w2vbench.backports import pairwise
+from w2vbench.cluster import shards
+from w2vbench.cluster.crew import Crew, Future
+from w2vbench.cluster.text import split_text
+from w2vbench.engine.counting import Counts
+from w2vbench.engine.saved_corpus import EncodedSource
+from w2vbench.engine.sources import SentenceSource, Source, TextSource
+
+COUNTS_JOINED = 8  # by one task
+SAVED_SHARD_IDS = 16 << 20
+
+
+@dataclass(frozen=True)
+class SpreadPass:
+    """The ids of one epoch, which count in rows."""
+
+    shards: list[Future]
+    starts: NDArray[np.int64]  # of each shard among all ids, and lastly their end
+    sentences: int
+    words: int
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    def piece(self, crew: Crew, lane: int, start: int, stop: int) -> Future:
+        """Return the sentences that start between two places."""
+        first = int(self.starts.searchsorted(start, "right")) - 1
+        last = int(self.starts.searchsorted(stop))
+        shares = [
+            (max(start - low, 0) / (high - low or 1), min((stop - low) / (high - low or 1), 1))
+            for low, high in pairwise(self.starts[first : last + 1].tolist())
+        ]
+        return crew.submit(lane, shards.cut_piece, *self.shards[first:last], shares=shares)
+
+
+class ClusterCorpus:
+    """Reads files once for as long as they stay the same, and a bag once."""
+
+    def __init__(self, client: Any, source: Source) -> None:
+        self.is_bag = isinstance(getattr(source, "sentences", None), dask.bag.Bag)
+        if not (self.is_bag or isinstance(source, TextSource)):
+            raise TypeError(
+                "with a client, the corpus must be files or a Dask bag of sentences; "
+                "`dask.bag.from_sequence` makes one from a list"
+            )
+        self.source, self.crew = source, Crew(client)
+        self._read: list[tuple[int, Future]] = []  # each shard, with its lane
+        self._version: Hashable | None = None
+        self._numbered: tuple[Vocabulary, int, SpreadPass] | None = None
+
+    def user_code_ran(self) -> None:
+        """Nothing that a callback changes on the client reaches the shards."""
+
+    def count(self, most_tokens: int | None) -> Counts:
+        crew = self.crew
+        self._start_reading()
+        parts = [(lane, crew.submit(lane, shards.count_shard, shard)) for lane, shard in self._read]
+        while len(parts) > COUNTS_JOINED:
+            groups = [parts[i : i + COUNTS_JOINED] for i in range(0, len(parts), COUNTS_JOINED)]
+            parts = [self._join(group, most_tokens) for group in groups]
+        counts = crew.results([future for _, future in parts])
+        return shards.join_counts(*counts, most_tokens=most_tokens)
+
+    def _join(self, parts: list[tuple[int, Future]], most_tokens: int | None) -> tuple[int, Future]:
+        lane, futures = parts[0][0], [future for _, future in parts]
+        return lane, self.crew.submit(lane, shards.join_counts, *futures, most_tokens=most_tokens)
+
+    def next_pass(self, vocabulary: Vocabulary, stand_in: int) -> SpreadPass:
+        """Return an epoch's ids, with the row `stand_in`, or -1, for unknown words.
+
+        `vocabulary` must be a new object whenever it has changed.
+        """
+        if self._version is None or self._version != self._current_version():
+            self._read, self._numbered = [], None
+        numbered = self._numbered
+        if numbered is None or numbered[0] is not vocabulary or numbered[1] != stand_in:
+            parts = self._in_rows(vocabulary, stand_in)
+            sizes = self.crew.results([self.crew.submit(lane, _size, ids) for lane, ids in parts])
+            ids, sentences, words = np.array([(0, 0, 0), *sizes], np.int64).cumsum(axis=0).T
+            data = SpreadPass([ids for _, ids in parts], ids, int(sentences[-1]), int(words[-1]))
+            numbered = self._numbered = vocabulary, stand_in, data
+        return numbered[2]
+
+    def _in_rows(self, vocabulary: Vocabulary, stand_in: int) -> list[tuple[int, Future]]:
+        crew = self.crew
+        if isinstance(self.source, EncodedSource):
+            saved, self._version = self.source.encoded, self._current_version()
+            rows = crew.send(0, saved.tokens.rows_in(vocabulary))
+            count = len(crew) * -(-saved.words // (len(crew) * SAVED_SHARD_IDS))
+            spans = pairwise(saved.words * i // (count or 1) for i in range(count + 1))
+            return [
+                (lane, crew.submit(lane, shards.saved_in_rows, rows, **place))
+                for i, (start, stop) in enumerate(spans)
+                for lane in [i * len(crew) // count]
+                for place in [{"corpus": saved, "start": start, "stop": stop, "stand_in": stand_in}]
+            ]
+        if not self._read:
+            self._start_reading()
+        read, self._read = self._read, []  # so that Dask frees each shard once it is numbered
+        sent = crew.send(0, vocabulary)
+        return [
+            (lane, crew.submit(lane, shards.shard_in_rows, shard, sent, stand_in=stand_in))
+            for lane, shard in read
+        ]
+
+    def _start_reading(self) -> None:
+        crew, source = self.crew, self.source
+        self._version = self._current_version()
+        if isinstance(source, TextSource):
+            self._read = [
+                (lane, crew.submit(lane, shards.read_shard, source=text, threads=crew.threads))
+                for lane, texts in enumerate(split_text(source, len(crew)))
+                for text in texts
+            ]
+        else:
+            assert isinstance(source, SentenceSource)
+            bag: Any = source.sentences
+            read = dask.delayed(shards.read_partition, pure=False)
+            futures = crew.client.compute([read(partition) for partition in bag.to_delayed()])
+            self._read = [(i * len(crew) // len(futures), it) for i, it in enumerate(futures)]
+
+    def _current_version(self) -> Hashable | None:
+        return "a bag" if self.is_bag else self.source.version(0)
+
+
+def _size(ids: Any) -> tuple[int, int, int]:
+    return len(ids), *measure_ids(ids)

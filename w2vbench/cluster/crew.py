@@ -1,0 +1,90 @@
+"""The workers that a run has, and how its tasks are handed to Dask."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import dask
+import distributed
+
+Future = Any  # a distributed.Future
+
+WAIT_FOR_WORKER = 120  # seconds
+WATCH_EVERY = 5  # seconds
+
+
+def check_client(client: Any) -> None:
+    if not isinstance(client, distributed.Client) or client.asynchronous:
+        raise TypeError(f"client must be a synchronous dask.distributed.Client, not {client!r:.60}")
+
+
+def wait_for_worker(client: Any) -> dict[str, int]:
+    """Return the threads of each worker, by its address, once there is one."""
+    if not (threads := client.nthreads()):
+        try:
+            client.wait_for_workers(1, timeout=WAIT_FOR_WORKER)
+        except (asyncio.TimeoutError, TimeoutError):
+            problem = f"has had no worker for {WAIT_FOR_WORKER} s"
+            raise RuntimeError(f"the scheduler at {client.scheduler.address} {problem}") from None
+        return wait_for_worker(client)
+    return threads
+
+
+class Crew:
+    """Gives each lane of work a home. Dask may still run a task on any worker."""
+
+    def __init__(self, client: Any) -> None:
+        self.client = client
+        self._homes: list[str] = []
+        self.muster()
+
+    def __len__(self) -> int:
+        return len(self._homes)
+
+    def muster(self) -> None:
+        """Have one lane on each worker that there is now. Those that stay keep their numbers."""
+        threads = wait_for_worker(self.client)
+        newcomers = sorted(threads.keys() - set(self._homes), reverse=True)
+        homes = [
+            home if home in threads else newcomers.pop() if newcomers else None
+            for home in self._homes
+        ]
+        self._homes = [*filter(None, homes), *reversed(newcomers)]
+        self.threads = min(threads.values())  # a round takes as long as its slowest lane
+
+    def submit(
+        self, lane: int, function: Callable[..., Any], *futures: Future, **values: Any
+    ) -> Future:
+        """Start `function(*results, **values)`."""
+        # Bound here, because Dask would search each value, item by item, for futures and tasks.
+        return self.client.submit(
+            partial(function, **values),
+            *futures,
+            key=f"w2vbench-{function.__name__.strip('_').replace('_', '-')}-{uuid4().hex}",
+            workers=[self._homes[lane % len(self)]],
+            allow_other_workers=True,
+        )
+
+    def send(self, lane: int, value: Any) -> Future:
+        """Put a value on the cluster. Unlike a scattered one, it outlives its worker."""
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+            return self.submit(lane, _sent, value=value)
+
+    def results(self, futures: Sequence[Future]) -> list[Any]:
+        """Wait for the futures, but not for ever on a cluster that has lost every worker."""
+        for future in futures:
+            while not future.done():
+                with suppress(asyncio.TimeoutError, TimeoutError):
+                    future.exception(timeout=WATCH_EVERY)
+                    break
+                wait_for_worker(self.client)
+        return self.client.gather(futures)
+
+
+def _sent(value: Any) -> Any:
+    return value
