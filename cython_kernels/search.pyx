@@ -7,7 +7,7 @@ cimport cython
 from cpython.object cimport PyObject_GetItem  # which checks bounds, whatever the directives say
 from libc.float cimport FLT_MIN
 from libc.math cimport INFINITY, sqrtf
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport INT32_MAX, UINT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from aligned cimport allocate
@@ -44,10 +44,12 @@ cdef extern from * nogil:
 cdef enum:
     FEW_TERMS = 6  # up to here, transposing the rows would cost more than it saves
     MANY_QUERIES = 32  # from here on, the sieve saves more than coding the rows costs
-    FEW_HITS = 256  # with more, too many rows pass the sieve
+    FEW_HITS = 256  # with more, too many rows pass the sieve, and a heap is slow
     USEFUL_SIEVE = 6  # it must let through no more than one row in so many
     LONGEST_REST = 64  # blocks
-    PIECES_PER_THREAD = 16
+    ROWS_PER_SORTED_HIT = 200  # with more, a heap is quicker than a sort
+    PIECES_PER_THREAD = 16  # at least
+    LARGEST_PIECE = 1 << 17  # values, so that the threads finish together
 
 MOST_TERMS_IN_PLACE, LEAST_DIM_IN_PLACE = FEW_TERMS, LANES
 
@@ -439,7 +441,8 @@ def scores_in_place(
         return result
     for _ in range(enlist(&crew, threads - 1)):
         in_background(_help)
-    scan.piece_rows = (count // (PIECES_PER_THREAD * threads * BLOCK_ROWS) + 1) * BLOCK_ROWS
+    scan.piece_rows = min(count // (PIECES_PER_THREAD * threads), LARGEST_PIECE // dim)
+    scan.piece_rows = (scan.piece_rows // BLOCK_ROWS + 1) * BLOCK_ROWS
     with nogil:
         do_job(&crew, scan_piece, &scan, (count + scan.piece_rows - 1) // scan.piece_rows)
     return result
@@ -452,19 +455,45 @@ def best_hits(const float[::1] scores, Py_ssize_t keep, rows, list excluded, key
     """
     cdef list owner = [], hits = []
     cdef Py_ssize_t place, size = min(keep + len(excluded), scores.shape[0])
+    cdef object row
+    if len(rows) != len(scores):
+        raise ValueError("each row needs a score")
     if size <= 0:
         return hits
     cdef Hit* heap = <Hit*>allocate(owner, size * sizeof(Hit))
-    with nogil:
-        keep_best(&scores[0], scores.shape[0], heap, size)
-    skipped = set(excluded)
+    if FEW_HITS < size and scores.shape[0] < min(ROWS_PER_SORTED_HIT * size, UINT32_MAX):
+        sort_best(scores, heap, size)
+    else:
+        with nogil:
+            keep_best(&scores[0], scores.shape[0], heap, size)
+    cdef set skipped = set(excluded)
+    cdef const int64_t[::1] listed = None if isinstance(rows, range) else rows
+    cdef int64_t first = rows.start if listed is None else 0
     for place in range(size):
         if len(hits) == keep or heap[place].position < 0:
             break
-        row = PyObject_GetItem(rows, heap[place].position)
+        row = first + heap[place].position if listed is None else listed[heap[place].position]
         if row not in skipped:
             hits.append((PyObject_GetItem(keys, row), heap[place].score))
     return hits
+
+
+cdef sort_best(const float[::1] scores, Hit* best, Py_ssize_t size):
+    """Do as `keep_best`, with NumPy's sort of integers that hold a score above its place."""
+    packed = np.empty(scores.shape[0], np.uint64)
+    cdef uint64_t[::1] order = packed
+    cdef Py_ssize_t n, place
+    cdef uint32_t bits
+    cdef float score
+    for place in range(scores.shape[0]):
+        score = scores[place] + <float>0 if scores[place] > -INFINITY else -INFINITY  # no -0, and no NaN
+        memcpy(&bits, &score, 4)
+        order[place] = <uint64_t>(bits if bits >> 31 else INT32_MAX - bits) << 32 | place
+    packed.partition(size - 1)
+    packed[:size].sort()
+    for n in range(size):
+        place = <uint32_t>order[n]
+        best[n] = Hit(scores[place], place if scores[place] > -INFINITY else -1)
 
 
 cdef void keep_best(

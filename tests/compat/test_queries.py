@@ -351,3 +351,13 @@ def test_lengths_in_pieces(random, monkeypatch, many_cores):
     assert_same(ours.get_normed_vectors(), theirs.get_normed_vectors())
     ours.fill_norms()
     assert_same(ours.norms, theirs.norms)
+
+
+@pytest.mark.parametrize("topn", [200, 300, 1000])
+def test_long_lists_of_hits_are_in_order(random, topn):
+    rows = random.integers(-1, 2, (700, 16)).astype(np.float32)  # with many ties
+    rows[9], rows[10] = np.nan, 0
+    vectors = keyed({f"w{n}": row for n, row in enumerate(rows)})
+    scores = vectors.most_similar("w0", topn=None)
+    order = [n for n in np.argsort(-scores, kind="stable") if n not in (0, 9)]
+    assert vectors.most_similar("w0", topn=topn) == [(f"w{n}", scores[n]) for n in order[:topn]]

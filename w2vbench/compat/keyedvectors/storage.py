@@ -167,19 +167,20 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         attributes = {name: np.asarray(values) for name, values in (extras or {}).items()}
         if any(values.shape != (len(keys),) for values in attributes.values()):
             raise ValueError(f"each of the extras must have one value for each of {len(keys)} keys")
-        if len(set(keys)) < len(keys):
-            raise ValueError(f"the key {Counter(keys).most_common(1)[0][0]!r} is given twice")
-
         rows = list(map(self.key_to_index.get, keys, repeat(-1)))
         old = [i for i, row in enumerate(rows) if row >= 0] if replace else []
         new = [i for i, row in enumerate(rows) if row < 0]
+        new_keys = keys if len(new) == len(keys) else [keys[i] for i in new]
+        new_rows = dict(zip(new_keys, range(len(self), len(self) + len(new)), strict=True))
+        if len(new_rows) + len(set(rows) - {-1}) < len(keys):
+            raise ValueError(f"the key {Counter(keys).most_common(1)[0][0]!r} is given twice")
+
         if new:
             added = vectors if len(new) == len(keys) else vectors[new]
             self.vectors = np.concatenate(
                 [self.vectors, added], dtype=self.vectors.dtype, casting="unsafe"
             )
-            new_keys = keys if len(new) == len(keys) else [keys[i] for i in new]
-            self.key_to_index.update(zip(new_keys, range(len(self), len(self) + len(new))))
+            self.key_to_index.update(new_rows)
             self.index_to_key.extend(new_keys)
             self._fit_attributes(len(self) - len(new))
         if len(old) == 1:  # several times faster than indexing by a list
