@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,32 +13,26 @@ from w2vbench.backends.task import TrainingTask
 @contextmanager
 def kernel_layout(task: TrainingTask) -> Iterator[TrainingTask]:
     """Lend the task with every matrix as contiguous float32 rows that fill a SIMD vector."""
+    min_dim = kernels("train").MIN_DIM
+    if all(_is_usable(table, min_dim) for table in task.tables()):
+        yield task
+        return
     with ExitStack() as stack:
-        inputs = stack.enter_context(_working_copy(task.input_vectors, task.learns))
+        copies = (_working_copy(table, min_dim, task.learns) for table in task.tables())
+        yield task.with_tables([stack.enter_context(copy) for copy in copies])
 
-        def lend(weights: Floats) -> Floats:
-            if weights is task.input_vectors:  # tied
-                return inputs
-            return stack.enter_context(_working_copy(weights, task.learns))
 
-        noise, tree, softmax = task.noise, task.tree, task.softmax
-        yield replace(
-            task,
-            input_vectors=inputs,
-            noise=noise and replace(noise, vectors=lend(noise.vectors)),
-            tree=tree and replace(tree, vectors=lend(tree.vectors)),
-            softmax=softmax and replace(softmax, vectors=lend(softmax.vectors)),
-        )
+def _is_usable(weights: Floats, min_dim: int) -> bool:
+    is_plain = weights.dtype == np.float32 and weights.flags.c_contiguous and weights.flags.aligned
+    return is_plain and weights.shape[1] >= min_dim
 
 
 @contextmanager
-def _working_copy(weights: Floats, will_change: bool) -> Iterator[Floats]:
-    rows, dim = weights.shape
-    min_dim = kernels("train").MIN_DIM
-    is_plain = weights.dtype == np.float32 and weights.flags.c_contiguous and weights.flags.aligned
-    if is_plain and dim >= min_dim:
+def _working_copy(weights: Floats, min_dim: int, will_change: bool) -> Iterator[Floats]:
+    if _is_usable(weights, min_dim):
         yield weights
         return
+    rows, dim = weights.shape
     copy = np.zeros((rows, max(dim, min_dim)), np.float32)
     copy[:, :dim] = weights
     try:

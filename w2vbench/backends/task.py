@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,22 +36,38 @@ class Noise:
 
 
 @dataclass(frozen=True)
-class Tree:
-    """The hierarchical-softmax objective. Word w's path is `path_starts[w]:path_starts[w + 1]`."""
+class Paths:
+    """The ways from the root to the words. Word w's is `starts[w]:starts[w + 1]`."""
 
-    vectors: Floats  # (words, dim) weights of the inner nodes
-    path_starts: NDArray[np.int64]
+    starts: NDArray[np.int64]
     nodes: NDArray[np.uint32]
     turns: NDArray[np.uint8]
 
+    # Cached, so that a short call does not cost as much as the vocabulary is large.
+    @cached_property
+    def shortest(self) -> int:
+        return int(np.diff(self.starts).min(initial=len(self.nodes)))
+
+    @cached_property
+    def highest_node(self) -> int:
+        return int(self.nodes.max(initial=0))
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The hierarchical-softmax objective."""
+
+    vectors: Floats  # (words, dim) weights of the inner nodes
+    paths: Paths
+
     def check(self, words: int) -> None:
-        starts = self.path_starts
+        paths = self.paths
         if not (
-            len(starts) == words + 1
-            and starts[0] == 0
-            and starts[-1] == len(self.nodes) == len(self.turns)
-            and (np.diff(starts) >= 0).all()
-            and self.nodes.max(initial=0) < len(self.vectors)
+            len(paths.starts) == words + 1
+            and paths.starts[0] == 0
+            and paths.starts[-1] == len(paths.nodes) == len(paths.turns)
+            and paths.shortest >= 0
+            and paths.highest_node < len(self.vectors)
         ):
             raise ValueError(f"the softmax tree does not fit the {words} words")
 
@@ -95,7 +112,10 @@ class TrainingTask:
             if weights.shape != shape:
                 raise ValueError(f"weights of shape {weights.shape} do not fit a {shape} model")
             if weights.dtype.kind != "f" or (self.learns and not weights.flags.writeable):
-                raise ValueError("weights must be writable floats; load the model without mmap='r'")
+                raise ValueError(
+                    "weights must be writable floats; load the model without mmap='r', "
+                    "or give joblib mmap_mode='c'"
+                )
         if self.noise is not None:
             check_size("negative", self.noise.negatives)
             if self.noise.aliases.shape != (words, 2):
@@ -106,6 +126,22 @@ class TrainingTask:
     def weights(self) -> list[Floats]:
         objectives = (self.noise, self.tree, self.softmax)
         return [self.input_vectors, *(part.vectors for part in objectives if part is not None)]
+
+    def tables(self) -> list[Floats]:
+        """Return the weights, with tied ones only once."""
+        return list({id(weights): weights for weights in self.weights()}.values())
+
+    def with_tables(self, tables: Sequence[Floats]) -> TrainingTask:
+        """Return the task with these in place of its `tables()`."""
+        new = {id(old): tables[number] for number, old in enumerate(self.tables())}
+        noise, tree, softmax = self.noise, self.tree, self.softmax
+        return replace(
+            self,
+            input_vectors=tables[0],
+            noise=noise and replace(noise, vectors=new[id(noise.vectors)]),
+            tree=tree and replace(tree, vectors=new[id(tree.vectors)]),
+            softmax=softmax and replace(softmax, vectors=new[id(softmax.vectors)]),
+        )
 
 
 @dataclass(frozen=True)
