@@ -18,6 +18,8 @@ from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
 
+from timing import Call
+
 import w2vbench
 from w2vbench import StarSpace
 from w2vbench.backports import zip
@@ -26,8 +28,6 @@ from w2vbench.eval.report import align
 from w2vbench.starspace import ORIGINAL, Task, cli
 from w2vbench.starspace.flags import parse_flags
 from w2vbench.starspace.tasks import Kind
-
-Call = Callable[[], object]
 
 THREADS = 2
 ROUNDS = 5

@@ -6,17 +6,16 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import gensim.models
 import numpy as np
 from gensim.test.utils import datapath
+from timing import Call, seconds
 
 import w2vbench
 from w2vbench.backports import zip
@@ -24,13 +23,11 @@ from w2vbench.engine.analogy_files import read_analogies
 from w2vbench.engine.pair_files import read_pairs
 from w2vbench.eval.report import align
 
-Call = Callable[[], object]
 Race = tuple[str, Call, Call]  # the operation, the peer's way, and ours
 Both = Callable[[str, Callable[[Any], object]], Race]
 
 ROUNDS = 5
-SHORTEST_TURN = 0.1  # seconds
-LONG_TURN = 5  # a peer that takes longer than this runs once
+ENOUGH = 5  # seconds, after which a side gets no more turns
 QUESTIONS, PAIRS = datapath("questions-words.txt"), datapath("simlex999.txt")
 LEAST_TO_EVALUATE = 2000  # keys, since the sets' words come first among them
 
@@ -225,28 +222,6 @@ def _changes(like: Any) -> dict[str, Callable[[Any], object]]:
     }
 
 
-def turn(call: Call, shortest: float = SHORTEST_TURN) -> float:
-    """Return the seconds of one call, from as many as fill a turn."""
-    start, calls = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < shortest:
-        for _ in range(calls or 1):
-            call()
-        calls += calls or 1
-    return elapsed / calls
-
-
-def race(peer: Call, ours: Call, rounds: int) -> tuple[float, float]:
-    """Return the median seconds of each."""
-    peer_turns: list[float] = []
-    our_turns = []
-    for _ in range(rounds):
-        if max(peer_turns, default=0) < LONG_TURN:
-            peer_turns.append(turn(peer))
-            time.sleep(0.15)  # BLAS threads spin for a while after their work
-        our_turns.append(turn(ours))
-    return median(peer_turns), median(our_turns)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int, nargs="?", help="of vectors (default: several shapes)")
@@ -260,7 +235,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             for name, peer, ours in races(*make_vectors(*shape), Path(folder)):
                 if re.search(arguments.only, name):
-                    theirs, own = (1000 * time for time in race(peer, ours, arguments.rounds))
+                    medians = seconds(peer, ours, turns=arguments.rounds, enough=ENOUGH)
+                    theirs, own = (1000 * time for time in medians)
                     times = (f"{ms:,.0f}" if ms >= 100 else f"{ms:.3g}" for ms in (theirs, own))
                     rows.append([name, *times, f"{theirs / own:.2f}"])
         print(align(rows, 1), end="\n\n", flush=True)
