@@ -12,6 +12,7 @@ from libc.string cimport memcpy, memset
 
 from aligned cimport allocate
 from crew cimport Crew, do_job, enlist, help_while_needed
+from hits cimport Hit, is_worse, replace_worst, sort_heap
 from sieve cimport (
     HAS_SIEVE, LARGEST_SIEVED_DIM, Sieve, code_term, open_sieve, rounding_error, sift
 )
@@ -52,37 +53,6 @@ cdef enum:
     LARGEST_PIECE = 1 << 17  # values, so that the threads finish together
 
 MOST_TERMS_IN_PLACE, LEAST_DIM_IN_PLACE = FEW_TERMS, LANES
-
-
-cdef struct Hit:
-    float score
-    int64_t position
-
-
-cdef inline bint is_worse(Hit a, Hit b) noexcept nogil:
-    return (a.score < b.score) | (a.score == b.score) & (a.position > b.position)
-
-
-cdef inline void replace_worst(Hit* heap, Py_ssize_t size, Hit hit) noexcept nogil:
-    cdef Py_ssize_t child, place = 0
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        child += child + 1 < size and is_worse(heap[child + 1], heap[child])
-        if not is_worse(heap[child], hit):
-            break
-        heap[place] = heap[child]
-        place = child
-    heap[place] = hit
-
-
-cdef inline void sort_heap(Hit* heap, Py_ssize_t size) noexcept nogil:
-    """Put the best first."""
-    cdef Hit worst
-    while size > 1:
-        size -= 1
-        worst = heap[0]
-        replace_worst(heap, size, heap[size])
-        heap[size] = worst
 
 
 cdef inline void transpose(
@@ -486,7 +456,9 @@ cdef sort_best(const float[::1] scores, Hit* best, Py_ssize_t size):
     cdef uint32_t bits
     cdef float score
     for place in range(scores.shape[0]):
-        score = scores[place] + <float>0 if scores[place] > -INFINITY else -INFINITY  # no -0, and no NaN
+        score = scores[place] + <float>0  # which turns -0 into 0
+        if not score > -INFINITY:
+            score = -INFINITY
         memcpy(&bits, &score, 4)
         order[place] = <uint64_t>(bits if bits >> 31 else INT32_MAX - bits) << 32 | place
     packed.partition(size - 1)
