@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -57,6 +58,12 @@ def unit_vector(vector: Floats) -> Floats:
     """Return a copy at length 1. Here and below, a zero vector stays zero."""
     unit = np.array(vector)
     return unit if _rows.normalize_one(unit) else unit_rows(unit[None])[0]
+
+
+def cosine(first: Floats, second: Floats) -> Any:
+    """Return a scalar of the vectors' type, which is exactly 1 if they are equal."""
+    a, b = first.astype(np.float64), second.astype(np.float64)
+    return float_type(first).type(a.dot(b) / (math.sqrt(a.dot(a) * b.dot(b)) or 1))
 
 
 def unit_rows(vectors: Floats, in_place: bool = False) -> Floats:

@@ -17,7 +17,7 @@ from w2vbench.backports import zip
 from w2vbench.compat.keyedvectors.means import Means
 from w2vbench.compat.keyedvectors.storage import KEY_TYPES, unknown_row
 from w2vbench.engine.one_query import row_scores
-from w2vbench.engine.rows import float_type, unit_rows, unit_vector
+from w2vbench.engine.rows import cosine, float_type, unit_rows, unit_vector
 from w2vbench.engine.search import Queries, Rows, all_scores, best_rows, plain_queries
 
 logger = logging.getLogger(__name__)
@@ -193,14 +193,13 @@ class Similarity(Means):
 
     def similarity(self, w1: Any, w2: Any) -> Any:
         """Return the cosine of two keys' vectors."""
-        return unit_vector(self[w1]).dot(unit_vector(self[w2]))
+        return cosine(self[w1], self[w2])
 
     def n_similarity(self, ws1: Sequence[Any], ws2: Sequence[Any]) -> Any:
         """Return the cosine of two lists' mean vectors."""
         if len(ws1) == 0 or len(ws2) == 0:
             raise ZeroDivisionError("an empty list has no mean vector")
-        first, second = (self.get_mean_vector(keys, pre_normalize=False) for keys in (ws1, ws2))
-        return unit_vector(first).dot(unit_vector(second))
+        return cosine(*(self.get_mean_vector(keys, pre_normalize=False) for keys in (ws1, ws2)))
 
     def closer_than(self, key1: Any, key2: Any) -> list[Any]:
         """Return the keys that are closer to `key1` than `key2` is."""
