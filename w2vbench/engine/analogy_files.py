@@ -225,13 +225,13 @@ def _heads_relation(path: Path, rows: list[Row]) -> bool:
         raise ValueError(f"{path}, line {first.number}: a word must come before its answers")
     if is_numbered or (word in WORD_NAMES and ANSWER_NAME.fullmatch(answers)):
         return True
-    has_the_only_capitals = (
-        len(rest) >= ENOUGH_FOR_A_PATTERN
-        and all(cell[:1].isupper() for cell in first.cells)
-        and all(row.line.islower() for row in rest)
+    if set(names) <= set(re.split(r"[\W_]+", path.stem.lower())):
+        return True
+    has_the_only_capitals = all(cell[:1].isupper() for cell in first.cells) and all(
+        row.line.islower() for row in rest
     )
-    is_in_the_name = set(names) <= set(re.split(r"[\W_]+", path.stem.lower()))
-    return has_the_only_capitals or is_in_the_name or _is_set_apart(rows, rest[-1].separator)
+    stands_out = has_the_only_capitals or _is_set_apart(rows, rest[-1].separator)
+    return stands_out and len(rest) >= ENOUGH_FOR_A_PATTERN
 
 
 def read_rated_relations(paradigms: Path, ratings: list[Path]) -> list[RatedRelation]:
