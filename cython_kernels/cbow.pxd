@@ -44,7 +44,8 @@ cdef inline bint train_cbow(Learner* learner, Py_ssize_t first, Py_ssize_t stop)
             fetch_ahead(learner, &batch, offset)
             if not predict_centres(learner, &batch, offset):
                 return False
-        move_inputs(learner, &batch)
+        if learner.step.learns:  # or else the rows may be read-only
+            move_inputs(learner, &batch)
         batch.first += batch.size
     return True
 

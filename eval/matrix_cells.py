@@ -148,7 +148,7 @@ def _from_source(inputs: Inputs, source: str) -> Race:
     elif source == "a gzip file":
         (packed := inputs.folder / "text.gz").write_bytes(gzip.compress(text.read_bytes()))
         theirs = ours = LineSentence(str(packed))
-    settings = {"workers": WORKERS, **MODELS["CBOW"]}
+    settings: dict[str, Any] = {"workers": WORKERS, **MODELS["CBOW"]}
     return Race(
         {"gensim": partial(gensim.models.Word2Vec, theirs, **settings)},
         partial(w2vbench.Word2Vec, ours, **settings),

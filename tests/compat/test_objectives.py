@@ -225,3 +225,13 @@ def test_a_model_that_gensim_made_has_the_new_features(sentences, tmp_path):
     model = Word2Vec.load(tmp_path / "m")
     assert (model.losses, model.unk_token, model.resume(sentences)) == ([], None, (0, 0))
     assert model.log_likelihood(sentences) == pytest.approx(-np.log(12), abs=0.1)
+
+
+@pytest.mark.parametrize("sg", [0, 1])
+def test_scoring_writes_nothing_to_weights_that_are_mapped_read_only(simd, tmp_path, sg):
+    text = [["mill", "stone", "sea", "water"]] * 20
+    model = Word2Vec(text, sg=sg, hs=1, negative=0, sample=0, workers=1)
+    model.save(path := str(tmp_path / "model"), sep_limit=0)
+    mapped = Word2Vec.load(path, mmap="r")
+    assert not mapped.wv.vectors.flags.writeable
+    np.testing.assert_array_equal(mapped.score(text), model.score(text))

@@ -101,7 +101,7 @@ def _huffman_parents(counts: Integers) -> tuple[NDArray[np.int64], NDArray[np.ui
     for node, leaf in enumerate(heap):
         leaf.node = node
     heapify(heap)
-    children = []
+    children: list[int] = []
     for node in range(size, 2 * size - 1):
         left, right = heappop(heap), heappop(heap)
         children += left.node, right.node
