@@ -50,7 +50,7 @@ def cases(data: Path) -> dict[str, Case]:
         "10,000 nodes": Case(large_graph, {**graph, "epochs": 2}),
         "Last.fm": Case(partial(_baskets, data), {"epochs": 20}),
         "Last.fm, window 50": Case(partial(_baskets, data), {"epochs": 10, "window": 50}),
-        "bundled, hs": Case(bundled, tree),
+        "bundled, hs": Case(bundled, tree, seeds=15),  # one seed's scores vary by 0.02
         "30 nodes, hs": Case(small_graph, {**graph, **tree}, seeds=200),
         "Last.fm, hs": Case(partial(_baskets, data), {"epochs": 20, **tree}),
     }

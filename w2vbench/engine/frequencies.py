@@ -76,10 +76,8 @@ def graft_paths(nodes: list[Any], turns: list[Any], counts: Integers) -> None:
         hosts = np.argsort(np.log2(counts[placed] + 1) + depths, kind="stable")[: len(guests)]
         hosts = placed[hosts[np.argsort(depths[hosts], kind="stable")]]
         for node, (host, guest) in enumerate(zip(hosts, guests, strict=True), len(placed) - 1):
-            nodes[host] = nodes[guest] = np.append(nodes[host], node).astype(np.uint32)
-            turns[host], turns[guest] = (
-                np.append(turns[host], turn).astype(np.uint8) for turn in (0, 1)
-            )
+            nodes[host] = nodes[guest] = np.append(nodes[host], np.uint32(node))
+            turns[host], turns[guest] = (np.append(turns[host], np.uint8(turn)) for turn in (0, 1))
         placed = np.concatenate([placed, guests])
 
 
