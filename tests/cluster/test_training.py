@@ -183,9 +183,12 @@ def test_errors_reach_the_caller(client, path, write, topics):
 
 def test_a_cluster_without_workers_is_an_error(path, monkeypatch):
     monkeypatch.setattr(crew, "WAIT_FOR_WORKER", 0.2)
-    with local_cluster(0) as cluster, distributed.Client(cluster, set_as_default=False) as client:
-        with pytest.raises(RuntimeError, match="has had no worker"):
-            Word2Vec(corpus_file=path, client=client)
+    with (
+        local_cluster(0) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        pytest.raises(RuntimeError, match="has had no worker"),
+    ):
+        Word2Vec(corpus_file=path, client=client)
 
 
 def test_a_missing_extra_is_named(monkeypatch):

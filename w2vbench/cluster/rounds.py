@@ -6,16 +6,17 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from w2vbench.backends.shortcuts import USUAL_RATE
 from w2vbench.backports import pairwise
 
-WORDS_PER_LANE = 250_000  # fewer take less time to train than to hand out
-ROUNDS_PER_LANE = {True: 1.0, False: 2.0}  # in an epoch, for skip-gram and for CBOW
+WORDS_PER_LANE = 2_000_000  # on fewer, frequent rows would get too few steps
+MOST_TUNED_LANES = 8  # more lanes have more text, and follow the plan for so many
 USUAL_EPOCHS = 5  # a shorter run has as many rounds in all
 SHORTEST_PIECE = 20_000  # ids
-LONGEST_PIECE = 64 << 20
-HASTE_LOSS = 0.6
-GROWTH = 0.2  # the length of an early round, over that of all before it
-HIGHEST_RATE = {True: 0.075, False: 0.075}
+LONGEST_FIRST_PIECE = 300_000
+LONGEST_PIECE = 256 << 20
+HASTE_POWERS = {"skip-gram": 0.3, "CBOW": 0.9}  # of the lanes; skip-gram bears less noise
+HASTE_LOSS = 0.55
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,9 @@ class Round:
     stop: float
     start_rate: float
     end_rate: float
-    haste: float  # a lane learns at so many times the model's rate
+    # A lane learns at so many times the model's rate. Its frequent rows, which will be averaged,
+    # then go as far as they would with that many lanes' text.
+    haste: float
 
     def span(self, lane: int) -> tuple[int, int]:
         return self._place(lane + self.start), self._place(lane + self.stop)
@@ -62,23 +65,26 @@ def plan_rounds(
     is_untrained: bool,
 ) -> list[Round]:
     """Return the rounds of one of so many epochs. `rate` takes the share of it that is done."""
-    part = ids / lanes
-    count = ROUNDS_PER_LANE[skip_gram] * lanes * max(USUAL_EPOCHS / epochs, 1) if lanes > 1 else 1
-    step = min(max(1 / count, SHORTEST_PIECE / part), LONGEST_PIECE / part)
-    cuts = [0.0]
-    # Lanes that start from noise would each settle on axes of their own, so they first merge often.
-    while is_untrained and lanes > 1:
-        early = max(
-            GROWTH * cuts[-1], min(step / 16, 16 * SHORTEST_PIECE / part), SHORTEST_PIECE / part
-        )
-        if early >= step or cuts[-1] + 2 * early > 1:
-            break
-        cuts.append(cuts[-1] + early)
-    start, left = cuts[-1], math.ceil((1 - cuts[-1]) / step - 1e-9)
-    cuts += [start + (1 - start) * number / left for number in range(1, left)]
+    tuned, part = min(lanes, MOST_TUNED_LANES), ids / lanes
+    count = max(3 / 8 * tuned**2, 2) * max(USUAL_EPOCHS / epochs, 1) if lanes > 1 else 1
+    piece = min(max(part / count, SHORTEST_PIECE), LONGEST_PIECE)
+    cuts = _early_cuts(part, piece, 1.5 / tuned) if is_untrained and lanes > 1 else [0.0]
+    start, left = cuts[-1], math.ceil((part - cuts[-1]) / piece - 1e-9) or 1
+    cuts += [start + (part - start) * number / left for number in range(1, left)]
+
+    highest_rate = USUAL_RATE * (tuned / 2) ** HASTE_POWERS["skip-gram" if skip_gram else "CBOW"]
     rounds = []
-    for start, stop in pairwise([*cuts, 1.0]):
+    for start, stop in pairwise([*(cut / part for cut in cuts), 1.0]):
         rates = rate(start), rate(stop)
-        haste = max(min(lanes, HIGHEST_RATE[skip_gram] / (max(rates) or 1)), 1)
+        haste = max(min(tuned, highest_rate / (max(rates) or 1)), 1)
         rounds.append(Round(ids, lanes, start, stop, *rates, haste))
     return rounds
+
+
+def _early_cuts(part: float, piece: float, growth: float) -> list[float]:
+    """Lanes that start from noise would each settle on axes of their own, so they merge often."""
+    first = min(max(piece / 16, SHORTEST_PIECE), LONGEST_FIRST_PIECE)
+    cuts = [0.0]
+    while (early := max(growth * cuts[-1], first)) < piece and cuts[-1] + 2 * early <= part:
+        cuts.append(cuts[-1] + early)
+    return cuts

@@ -97,7 +97,7 @@ def _cuts(file: IO[bytes], start: int, stop: int, size: int) -> list[int]:
 
 
 def _breaks(text: bytes) -> Iterator[int]:
-    """Yield the ends of lines, then those of tokens. No line break is parted from the next token."""
+    """Yield the ends of lines, then those of tokens, so a line break stays with what follows."""
     yield from (found.start() for found in re.finditer(rb"[\r\n]", text))
     for found in re.finditer(rb"[ \t]", text):
         before = text[max(found.start() - 4, 0) : found.start()].decode(errors="ignore")

@@ -44,7 +44,7 @@ class Usage:
         return uses
 
     def stacked(self, amounts: list[Amounts]) -> Amounts:
-        """Join the amounts of `task.weights()` into one for each row, adding those that are tied."""
+        """Join the amounts of `task.weights()` into one for each row; tied ones are added."""
         by_table: dict[int, Amounts] = {}
         for weights, amount in zip(self.task.weights(), amounts, strict=True):
             by_table[id(weights)] = by_table.get(id(weights), 0) + amount

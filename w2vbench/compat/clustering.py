@@ -87,10 +87,16 @@ class Clustering(Building):
 class ClusterRun(Run):
     corpus: Any  # a ClusterCorpus
 
+    def __post_init__(self) -> None:
+        from w2vbench.cluster.training import Trainer
+
+        super().__post_init__()
+        self._trainer = Trainer(self.corpus.crew)
+
     def _train_pass(
         self, task: TrainingTask, epoch: Epoch, is_last: bool, report: Callable[[Totals], None]
     ) -> Totals:
-        from w2vbench.cluster.training import train_epoch
-
+        if self.callbacks:
+            self._trainer.forget_weights()
         data = self.corpus.next_pass(self._current_vocabulary(), unknown_row(self.model.wv))
-        return train_epoch(self.corpus.crew, task, data, epoch, self.model.epochs, report)
+        return self._trainer.train_epoch(task, data, epoch, self.model.epochs, report)
