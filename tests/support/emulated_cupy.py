@@ -91,11 +91,10 @@ class _Argument(ctypes.Structure):
 
 
 def _argument(value):
-    if value is None:
-        return _Argument(b"null", 0)
     if isinstance(value, Array):
         assert value._values.flags.c_contiguous
         return _Argument(f"*{value.dtype}".encode(), value.data.ptr)
+    # CuPy would take None too, but the kernel would get a stray address for it.
     assert isinstance(value, np.generic), f"a kernel cannot take {type(value)}"
     return _Argument(str(value.dtype).encode(), int.from_bytes(value.tobytes(), "little"))
 

@@ -123,9 +123,11 @@ template <class... Taken> void call(void (*kernel)(Taken...)) {
 template <class... Taken> void check(void (*)(Taken...), int count) {
     const char *types[] = {name<Taken>...};
     if (count != sizeof...(Taken)) snprintf(error, sizeof error, "%d arguments, not %zu", count, sizeof...(Taken));
-    for (int i = 0; i < count && !*error; i++)
-        if (strcmp(arguments[i].type, types[i]) && !(*types[i] == '*' && !strcmp(arguments[i].type, "null")))
+    for (int i = 0; i < count && !*error; i++) {
+        bool is_null = *types[i] == '*' && !strcmp(arguments[i].type, "uint64") && !arguments[i].bits;
+        if (strcmp(arguments[i].type, types[i]) && !is_null)
             snprintf(error, sizeof error, "argument %d is %s, not %s", i, arguments[i].type, types[i]);
+    }
 }
 
 } // namespace emulation

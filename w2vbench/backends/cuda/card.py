@@ -99,6 +99,8 @@ class Kernel:
 
 
 def _typed(argument: Any) -> Any:
+    if argument is None:  # for which CuPy would pass a stray address
+        return np.uint64(0)
     if isinstance(argument, int):
         return np.int64(argument)
     return np.float64(argument) if isinstance(argument, float) else argument
