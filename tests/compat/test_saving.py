@@ -311,10 +311,11 @@ def test_large_vectors_are_written_and_read_on_threads(random, tmp_path, monkeyp
         KeyedVectors.load(tmp_path / "theirs")
 
 
-def test_a_file_is_on_disk_before_it_replaces_another(random, tmp_path, monkeypatch):
+@pytest.mark.parametrize("old_limit", [1000, 10**6], ids=["over a set", "over one file"])
+def test_files_are_on_disk_before_one_replaces_another(random, tmp_path, monkeypatch, old_limit):
     monkeypatch.setattr("w2vbench.engine.atomic.SLOW_TO_FREE", 1)
     vectors, _ = twins(random, 100, 20)
-    vectors.save(tmp_path / "kv", sep_limit=1000)
+    vectors.save(tmp_path / "kv", sep_limit=old_limit)
     old, flushed = {file.name: file.stat().st_ino for file in tmp_path.iterdir()}, set()
 
     def fsync(descriptor):

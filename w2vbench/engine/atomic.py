@@ -41,10 +41,12 @@ def staged(target: Path) -> Iterator[Path]:
         yield main
         files = sorted(Path(folder).iterdir(), key=lambda file: file == main)
         places = [_resolve(target.parent / file.name) for file in files]
+        replaces = any(map(Path.exists, places))  # else a power cut has no old file to take
         for file, place in zip(files, places, strict=True):
-            if place.exists():  # else a power cut has no old file to take
+            if replaces:
                 with file.open("rb+") as written:
                     os.fsync(written.fileno())
+            if place.exists():
                 shutil.copymode(place, file)
         for file, place in zip(files, places, strict=True):
             _replace(place, file)
