@@ -12,6 +12,7 @@ import w2vbench
 from w2vbench.backends.devices import DEVICES
 from w2vbench.backports import zip
 from w2vbench.command_line import (
+    USER_ERRORS,
     Parser,
     add_training_options,
     check_output,
@@ -19,7 +20,7 @@ from w2vbench.command_line import (
     run_command,
     training_settings,
 )
-from w2vbench.engine.corpus_files import ENCODED_SUFFIX, find_files
+from w2vbench.engine.corpus_files import ENCODED_SUFFIX, find_files, would_hold
 from w2vbench.engine.files import BOM
 from w2vbench.engine.paths import suffix_of
 from w2vbench.vector_files import (
@@ -115,7 +116,7 @@ def _add_output(parser: argparse.ArgumentParser, text: str) -> None:
 def _train(arguments: argparse.Namespace) -> None:
     """Train vectors on a corpus."""
     target = _output_format(arguments)
-    _check_not_in_corpus(Path(arguments.output), arguments.corpus)
+    _check_not_in_corpus(Path(arguments.output), target, arguments.corpus)
     settings = training_settings(arguments, **({"negative": 0} if arguments.hs else {}))
     model = w2vbench.Word2Vec(
         corpus_file=arguments.corpus,
@@ -134,16 +135,25 @@ def _train(arguments: argparse.Namespace) -> None:
     print(f"{len(model.wv):,} vectors from {model.corpus_total_words:,} words", file=sys.stderr)
 
 
-def _check_not_in_corpus(output: Path, corpus: list[str]) -> None:
+def _check_not_in_corpus(output: Path, target: str, corpus: list[str]) -> None:
     check_output(output, find_files(corpus))
-    for folder in filter(Path.is_dir, map(Path, corpus)):
-        if folder.resolve() in output.resolve().parents:
-            raise ValueError(f"{output} would become a part of the corpus {folder}")
+    for path in corpus:
+        if would_hold(path, str(output)):
+            raise ValueError(f"{output} would become a part of the corpus {path}")
     # With the output left out, `train parts/*.txt` would take the last part for it.
     last = Path(corpus[-1])
     is_alike = (output.parent, output.suffixes[-1:]) == (last.parent, last.suffixes[-1:])
-    if len(corpus) > 1 and output.exists() and is_alike:
+    is_filled = output.is_file() and output.stat().st_size > 0
+    if is_alike and is_filled and (len(corpus) > 1 or not _holds_vectors(output, target)):
         raise ValueError(f"{output} looks like a part of the corpus; if it is not, delete it first")
+
+
+def _holds_vectors(path: Path, target: str) -> bool:
+    try:
+        VectorFile(path, target).load(2)
+    except USER_ERRORS:
+        return False
+    return True
 
 
 def _encode(arguments: argparse.Namespace) -> None:

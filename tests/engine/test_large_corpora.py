@@ -241,6 +241,19 @@ def test_a_touched_or_missing_source_is_no_change(text, tmp_path):
     assert_same_model(Word2Vec(corpus_file=path, **SMALL), expected)
 
 
+def test_a_link_to_an_encoded_corpus_is_not_a_move(text, tmp_path):
+    encoded, elsewhere = encode_corpus(text, text.with_suffix(".w2vcorpus")), tmp_path / "work"
+    elsewhere.mkdir()
+    (elsewhere / text.name).write_text("another text of the same name")
+    (link := elsewhere / "link.w2vcorpus").symlink_to(encoded.path)
+    EncodedCorpus(link).check_source()
+    text.write_text("edited")
+    with pytest.raises(ValueError, match="out of date"):
+        EncodedCorpus(link).check_source()
+    encode_corpus(text, link).check_source()
+    EncodedCorpus(encoded.path).check_source()
+
+
 def test_damage_anywhere_is_refused_and_mended(text, tmp_path, random, small_runs):
     path = tmp_path / "c.w2vcorpus"
     encode_corpus(text, path)
@@ -286,3 +299,32 @@ def test_the_commands(folder, tmp_path, capsys):
     assert main(["train", str(folder), str(folder / "b.txt")]) == 1
     assert main(["train", str(folder), str(folder / "new.bin")]) == 1
     assert (folder / "b.txt").read_bytes() == before
+
+
+def test_train_replaces_old_vectors_but_not_the_second_of_two_texts(write, lines, capsys):
+    first, second = (write(as_text(lines), name) for name in ("1.txt", "2.txt"))
+    command = ["train", str(first), str(second), "--epochs", "1"]
+    assert main(command) == 1
+    assert "looks like a part of the corpus" in capsys.readouterr().err
+    assert second.read_bytes() == first.read_bytes()
+    second.write_bytes(b"")
+    assert main(command) == main(command) == 0
+
+
+@pytest.mark.parametrize(
+    ("pattern", "output", "is_refused"),
+    [
+        ("a*.txt", "all.txt", True),
+        ("**/*.txt", "all.txt", True),
+        ("**/*.txt", "b/all.txt", True),
+        ("*", "b/all.bin", True),
+        ("*.txt", "b/all.txt", False),
+        ("*.txt", "all.bin", False),
+    ],
+)
+def test_an_output_that_the_pattern_would_match(folder, monkeypatch, pattern, output, is_refused):
+    monkeypatch.chdir(folder)
+    assert main(["train", pattern, output, "--epochs", "1"]) == is_refused
+    assert not os.path.exists(output) or not is_refused
+    (folder / output).touch()
+    assert (output in find_files(pattern)) == is_refused

@@ -8,7 +8,8 @@ import os
 import stat
 import time
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
+from fnmatch import fnmatch
+from pathlib import Path, PurePath
 from typing import Union
 
 from w2vbench.engine.files import FilePath
@@ -74,13 +75,38 @@ def files_at(path: str) -> list[str]:
     return list(dict.fromkeys(found))  # `**` matches both a folder and its files
 
 
-def _matches(pattern: str) -> list[str]:
-    """The folders at the start of a pattern that exist are taken as they are spelled."""
+def would_hold(path: str, file: str) -> bool:
+    """Tell if a folder or a pattern would stand for a file too, once that is made."""
+    if not os.path.lexists(path):
+        path = os.path.expanduser(path)
+    if os.path.isfile(path):
+        return False
+    folder, pattern = _split_pattern(path)
+    root, place = Path(*folder).resolve(), Path(file).resolve()
+    return root in place.parents and _may_match(pattern, place.relative_to(root).parts)
+
+
+def _may_match(pattern: Sequence[str], names: Sequence[str]) -> bool:
+    """`glob` cannot tell, since the file is not there. A folder that matches is read whole."""
+    if not (pattern and names):
+        return not pattern
+    if pattern[0] == "**":
+        return _may_match(pattern[1:], names) or _may_match(pattern, names[1:])
+    return fnmatch(names[0], pattern[0]) and _may_match(pattern[1:], names[1:])
+
+
+def _split_pattern(pattern: str) -> tuple[Sequence[str], Sequence[str]]:
+    """Return the folders at its start that exist, which are taken as spelled, and the rest."""
     parts = PurePath(pattern).parts
     size = 0
     while size < len(parts) and os.path.isdir(os.path.join(*parts[: size + 1])):
         size += 1
-    return glob.glob(str(PurePath(*map(glob.escape, parts[:size]), *parts[size:])), recursive=True)
+    return parts[:size], parts[size:]
+
+
+def _matches(pattern: str) -> list[str]:
+    folder, rest = _split_pattern(pattern)
+    return glob.glob(str(PurePath(*map(glob.escape, folder), *rest)), recursive=True)
 
 
 def _walk(folder: str, above: tuple[str, ...]) -> Iterator[str]:

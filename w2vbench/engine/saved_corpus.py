@@ -122,7 +122,7 @@ class EncodedCorpus:
 
     def check_source(self) -> None:
         """Raise `ValueError` if the text is still there, but is no longer what was encoded."""
-        if change := self._origin.change(os.path.dirname(self.path)):
+        if change := self._origin.change(_folder_of(self.path)):
             raise ValueError(f"{self.path} is out of date: {change}. Encode the corpus again")
 
     def _read_description(self) -> tuple[dict[str, Any], int]:
@@ -147,6 +147,11 @@ def _reopen(path: str, checksum: int) -> EncodedCorpus:
     if corpus.checksum != checksum:
         raise ValueError(f"{path} is not the encoded corpus that was there when it was pickled")
     return corpus
+
+
+def _folder_of(path: FilePath) -> str:
+    """Making a link to a corpus does not move it."""
+    return os.path.dirname(os.path.realpath(path) if os.path.islink(path) else path)
 
 
 def _section_sizes(words: int, tokens: int, token_bytes: int) -> list[int]:
@@ -202,7 +207,7 @@ def encode_corpus(
         if is_same and not old._origin.difference(list(files)):
             _ = old.tokens, old.ids()  # a damaged file is written anew
             return old
-    origin = Origin.of(paths, files, str(target.parent), encoding)
+    origin = Origin.of(paths, files, _folder_of(target), encoding)
     with staged(target) as temporary, temporary.open("wb+") as file:
         _write(file, TextSource(files, encoding), origin, thread_count(workers))
         if change := origin.difference(list(files)):
