@@ -130,7 +130,7 @@ class TestTraining:
 
 def test_no_cupy(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    with pytest.raises(RuntimeError, match=r"pip install 'w2vbench\[cuda\]'"):
+    with pytest.raises(RuntimeError, match=r"the extra `cuda`.* pip install '\.\[cuda\]'"):
         Word2Vec(device="cuda")
 
 

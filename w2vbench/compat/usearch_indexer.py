@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from w2vbench.arrays import Floats
+from w2vbench.backends.extras import missing_extra
 from w2vbench.backends.machine import thread_count
 from w2vbench.backports import zip
 
@@ -19,7 +20,7 @@ class UsearchIndexer:
         try:
             from usearch.index import Index
         except ImportError as error:
-            raise ImportError("UsearchIndexer needs the extra w2vbench[usearch]") from error
+            raise ImportError(missing_extra("UsearchIndexer", "usearch")) from error
         vectors = getattr(model, "wv", model)
         self.keys = list(vectors.index_to_key)
         rows = np.flatnonzero([key is not None for key in self.keys])

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+from w2vbench.backends.extras import missing_extra
 from w2vbench.backports import zip
 from w2vbench.eval.comparison import Training, median_seconds
 from w2vbench.eval.evaluation import Evaluation, SetScore
@@ -21,9 +22,7 @@ try:
     from matplotlib.figure import Figure
     from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"the HTML report needs {error.name}: pip install 'w2vbench[html]'", name=error.name
-    ) from None
+    raise ModuleNotFoundError(missing_extra("the HTML report", "html"), name=error.name) from error
 
 WIDTH = 9.5  # inches
 LEGEND_CHARACTERS = 130  # that fit in the width

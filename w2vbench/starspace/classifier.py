@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from w2vbench.backends.extras import missing_extra
 from w2vbench.backports import zip
 from w2vbench.starspace.model import StarSpace
 from w2vbench.starspace.settings import Settings
@@ -19,7 +20,7 @@ try:
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, column_or_1d
 except ImportError as error:
-    raise ImportError("StarSpaceClassifier needs `pip install w2vbench[sklearn]`") from error
+    raise ImportError(missing_extra("StarSpaceClassifier", "sklearn")) from error
 
 
 @dataclass(repr=False, eq=False)

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from w2vbench.backends.extras import missing_extra
+
 CardArray = Any  # a cupy.ndarray
 
 LANES = 32  # threads in a warp
@@ -22,9 +24,8 @@ def cupy() -> Any:
     try:
         return import_module("cupy")
     except ImportError as error:
-        raise RuntimeError(
-            f"device='cuda' needs CuPy: pip install 'w2vbench[cuda]' ({str(error).strip()})"
-        ) from error
+        advice = missing_extra("device='cuda'", "cuda")
+        raise RuntimeError(f"{advice} ({str(error).strip()})") from error
 
 
 def check_card() -> None:
