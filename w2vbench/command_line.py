@@ -37,6 +37,7 @@ USER_ERRORS = (
     RuntimeError,
     FloatingPointError,
     MemoryError,
+    ModuleNotFoundError,  # an extra that is not installed
     pickle.UnpicklingError,
 )
 

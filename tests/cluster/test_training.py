@@ -3,11 +3,13 @@ import pickle
 import signal
 import sys
 
+import gensim.models
 import numpy as np
 import pytest
 from builders import On, as_text, assert_same_model
 from clusters import local_cluster
 from gensim.models.word2vec import LineSentence
+from gensim.utils import RULE_DEFAULT, RULE_KEEP
 
 import w2vbench
 from w2vbench import Word2Vec
@@ -32,7 +34,7 @@ def client():
 def small_parts(monkeypatch):
     """Gives a small corpus the lanes, shards, blocks and legs of a large one."""
     monkeypatch.setattr(rounds, "WORDS_PER_LANE", 5000)
-    monkeypatch.setattr(rounds, "SHORTEST_PIECE", 4000)
+    monkeypatch.setattr(rounds, "SHORTEST_PIECE", 5000)
     monkeypatch.setattr(text, "SHARD_BYTES", 60_000)
     monkeypatch.setattr(corpus, "COUNTS_JOINED", 2)
     monkeypatch.setattr(corpus, "SAVED_SHARD_IDS", 9000)
@@ -160,6 +162,26 @@ def test_max_vocab_size_keeps_the_frequent_words(client, write):
     }
 
 
+def test_max_vocab_size_spares_what_trim_rule_keeps(client, write):
+    path = write(as_text([["often", f"rare{n}"] for n in range(20_000)]))
+    model = Word2Vec(client=client, max_vocab_size=100)
+    model.build_vocab(
+        corpus_file=path, trim_rule=lambda word, *_: RULE_KEEP if word == "rare7" else RULE_DEFAULT
+    )
+    assert model.wv.index_to_key == ["often", "rare7"]
+
+
+def test_a_users_own_attributes_of_the_same_names_are_kept(sentences, tmp_path):
+    theirs = gensim.models.Word2Vec(sentences)
+    theirs.client, theirs.device = "acme", "phone"
+    theirs.save(str(tmp_path / "model"))
+    model = Word2Vec.load(str(tmp_path / "model"))
+    model.train(sentences, total_examples=60, epochs=1)
+    model.save(str(tmp_path / "again"), ignore=["device"])
+    assert (model.client, model.device) == ("acme", "phone")
+    assert Word2Vec.load(str(tmp_path / "again")).client == "acme"
+
+
 def test_errors_reach_the_caller(client, path, write, topics):
     with pytest.raises(TypeError, match="files or a Dask bag"):
         Word2Vec(topics, client=client)
@@ -175,7 +197,10 @@ def test_errors_reach_the_caller(client, path, write, topics):
         Word2Vec(corpus_file=write("", "empty.txt"), client=client)
     model = Word2Vec(client=client, **SETTINGS)
     model.build_vocab(corpus_file=path)
-    model.wv.vectors[0] = np.nan
+    model.softmax = True
+    with pytest.raises(ValueError, match="softmax=True trains on one machine"):
+        model.train(corpus_file=path, total_examples=model.corpus_count, epochs=1)
+    model.softmax, model.wv.vectors[0] = False, np.nan
     with pytest.raises(FloatingPointError, match="in epoch 1"):
         model.train(corpus_file=path, total_examples=model.corpus_count, epochs=1)
     assert np.isfinite(model.wv.vectors[1:]).all()
@@ -189,6 +214,13 @@ def test_a_cluster_without_workers_is_an_error(path, monkeypatch):
         pytest.raises(RuntimeError, match="has had no worker"),
     ):
         Word2Vec(corpus_file=path, client=client)
+
+
+def test_a_closed_client_is_an_error(client, path):
+    with distributed.Client(client.scheduler.address, set_as_default=False) as closed:
+        model = Word2Vec(client=closed)
+    with pytest.raises(RuntimeError, match="client is closed"):
+        model.build_vocab(corpus_file=path)
 
 
 def test_a_missing_extra_is_named(monkeypatch):

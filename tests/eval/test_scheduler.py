@@ -84,8 +84,8 @@ def test_a_suite_goes_to_the_cluster_encoded(scheduler, corpus, write, tmp_path,
 
 def test_a_missing_dask_names_the_extra(corpus, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    monkeypatch.delitem(sys.modules, "w2vbench.eval.remote", raising=False)
-    with pytest.raises(RuntimeError, match=r"w2vbench\[dask\]"):
+    monkeypatch.delitem(sys.modules, "w2vbench.cluster", raising=False)
+    with pytest.raises(ImportError, match="the extra `dask`"):
         comparison.train(Plan({"c": corpus}), scheduler="inproc://nowhere")
 
 

@@ -17,8 +17,8 @@ from w2vbench.backports import pairwise
 from w2vbench.cluster import shards
 from w2vbench.cluster.crew import Crew, Future
 from w2vbench.cluster.text import split_text
-from w2vbench.engine.counting import Counts
-from w2vbench.engine.saved_corpus import EncodedSource
+from w2vbench.engine.counting import Counts, Survives
+from w2vbench.engine.saved_corpus import EncodedCorpus, EncodedSource
 from w2vbench.engine.sources import SentenceSource, Source, TextSource
 
 COUNTS_JOINED = 8  # by one task
@@ -37,7 +37,7 @@ class SpreadPass:
     def __len__(self) -> int:
         return int(self.starts[-1])
 
-    def piece(self, crew: Crew, lane: int, start: int, stop: int) -> Future:
+    def piece(self, crew: Crew, start: int, stop: int) -> Future:
         """Return the sentences that start between two places."""
         first = int(self.starts.searchsorted(start, "right")) - 1
         last = int(self.starts.searchsorted(stop))
@@ -45,7 +45,7 @@ class SpreadPass:
             (max(start - low, 0) / (high - low or 1), min((stop - low) / (high - low or 1), 1))
             for low, high in pairwise(self.starts[first : last + 1].tolist())
         ]
-        return crew.submit(lane, shards.cut_piece, *self.shards[first:last], shares=shares)
+        return crew.submit(None, shards.cut_piece, *self.shards[first:last], shares=shares)
 
 
 class ClusterCorpus:
@@ -66,19 +66,14 @@ class ClusterCorpus:
     def user_code_ran(self) -> None:
         """Nothing that a callback changes on the client reaches the shards."""
 
-    def count(self, most_tokens: int | None) -> Counts:
-        crew = self.crew
+    def count(self, most_tokens: int | None, survives: Survives | None) -> Counts:
+        crew, pruning = self.crew, {"most_tokens": most_tokens, "survives": survives}
         self._start_reading()
-        parts = [(lane, crew.submit(lane, shards.count_shard, shard)) for lane, shard in self._read]
+        parts = [crew.submit(None, shards.count_shard, shard) for _, shard in self._read]
         while len(parts) > COUNTS_JOINED:
             groups = [parts[i : i + COUNTS_JOINED] for i in range(0, len(parts), COUNTS_JOINED)]
-            parts = [self._join(group, most_tokens) for group in groups]
-        counts = crew.results([future for _, future in parts])
-        return shards.join_counts(*counts, most_tokens=most_tokens)
-
-    def _join(self, parts: list[tuple[int, Future]], most_tokens: int | None) -> tuple[int, Future]:
-        lane, futures = parts[0][0], [future for _, future in parts]
-        return lane, self.crew.submit(lane, shards.join_counts, *futures, most_tokens=most_tokens)
+            parts = [crew.submit(None, shards.join_counts, *group, **pruning) for group in groups]
+        return shards.join_counts(*crew.results(parts), most_tokens=most_tokens, survives=survives)
 
     def next_pass(self, vocabulary: Vocabulary, stand_in: int) -> SpreadPass:
         """Return an epoch's ids, with the row `stand_in`, or -1, for unknown words.
@@ -90,31 +85,36 @@ class ClusterCorpus:
         numbered = self._numbered
         if numbered is None or numbered[0] is not vocabulary or numbered[1] != stand_in:
             parts = self._in_rows(vocabulary, stand_in)
-            sizes = self.crew.results([self.crew.submit(lane, _size, ids) for lane, ids in parts])
+            sizes = self.crew.results([self.crew.submit(None, _size, ids) for ids in parts])
             ids, sentences, words = np.array([(0, 0, 0), *sizes], np.int64).cumsum(axis=0).T
-            data = SpreadPass([ids for _, ids in parts], ids, int(sentences[-1]), int(words[-1]))
+            data = SpreadPass(parts, ids, int(sentences[-1]), int(words[-1]))
             numbered = self._numbered = vocabulary, stand_in, data
         return numbered[2]
 
-    def _in_rows(self, vocabulary: Vocabulary, stand_in: int) -> list[tuple[int, Future]]:
-        crew = self.crew
+    def _saved_in_rows(
+        self, saved: EncodedCorpus, vocabulary: Vocabulary, stand_in: int
+    ) -> list[Future]:
+        crew, self._version = self.crew, self._current_version()
+        rows = crew.send(0, saved.tokens.rows_in(vocabulary))
+        each = -(-saved.words // (len(crew) * SAVED_SHARD_IDS)) or 1  # shards for a lane
+        cuts = [saved.words * i // (each * len(crew)) for i in range(each * len(crew) + 1)]
+        # By its path, because the scheduler unpickles every task, and may not see the file.
+        values = {"path": saved.path, "checksum": saved.checksum, "stand_in": stand_in}
+        return [
+            crew.submit(i // each, shards.saved_in_rows, rows, span=span, **values)
+            for i, span in enumerate(pairwise(cuts))
+        ]
+
+    def _in_rows(self, vocabulary: Vocabulary, stand_in: int) -> list[Future]:
         if isinstance(self.source, EncodedSource):
-            saved, self._version = self.source.encoded, self._current_version()
-            rows = crew.send(0, saved.tokens.rows_in(vocabulary))
-            count = len(crew) * -(-saved.words // (len(crew) * SAVED_SHARD_IDS))
-            spans = pairwise(saved.words * i // (count or 1) for i in range(count + 1))
-            return [
-                (lane, crew.submit(lane, shards.saved_in_rows, rows, **place))
-                for i, (start, stop) in enumerate(spans)
-                for lane in [i * len(crew) // count]
-                for place in [{"corpus": saved, "start": start, "stop": stop, "stand_in": stand_in}]
-            ]
+            return self._saved_in_rows(self.source.encoded, vocabulary, stand_in)
+        crew = self.crew
         if not self._read:
             self._start_reading()
         read, self._read = self._read, []  # so that Dask frees each shard once it is numbered
         sent = crew.send(0, vocabulary)
         return [
-            (lane, crew.submit(lane, shards.shard_in_rows, shard, sent, stand_in=stand_in))
+            crew.submit(lane, shards.shard_in_rows, shard, sent, stand_in=stand_in)
             for lane, shard in read
         ]
 

@@ -25,6 +25,8 @@ def check_client(client: Any) -> None:
 
 def wait_for_worker(client: Any) -> dict[str, int]:
     """Return the threads of each worker, by its address, once there is one."""
+    if client.status in ("closing", "closed"):
+        raise RuntimeError("the Dask client is closed; set `model.client` to a new one, or to None")
     if not (threads := client.nthreads()):
         try:
             client.wait_for_workers(1, timeout=WAIT_FOR_WORKER)
@@ -58,16 +60,17 @@ class Crew:
         self.threads = min(threads.values())  # a round takes as long as its slowest lane
 
     def submit(
-        self, lane: int, function: Callable[..., Any], *futures: Future, **values: Any
+        self, lane: int | None, function: Callable[..., Any], *futures: Future, **values: Any
     ) -> Future:
-        """Start `function(*results, **values)`."""
+        """Start `function(*results, **values)`, at the lane's home or else where its inputs are."""
+        home = None if lane is None else [self._homes[lane % len(self)]]
         # Bound here, because Dask would search each value, item by item, for futures and tasks.
         return self.client.submit(
             partial(function, **values),
             *futures,
             key=f"w2vbench-{function.__name__.strip('_').replace('_', '-')}-{uuid4().hex}",
-            workers=[self._homes[lane % len(self)]],
-            allow_other_workers=True,
+            workers=home,
+            allow_other_workers=home is not None,
         )
 
     def send(self, lane: int, value: Any) -> Future:

@@ -45,6 +45,11 @@ class Plan(NamedTuple):
     needs: Needs
 
 
+class Taken(NamedTuple):
+    rows: NDArray[np.int64]  # the plan's, unless a bag gave other sentences when computed again
+    values: Rows
+
+
 class Trained(NamedTuple):
     totals: Totals
     changes: list[Change]  # for each block
@@ -64,8 +69,8 @@ def plan_piece(setup: Setup, ids: Ids, seed: int) -> Plan:
     return Plan(ids, counts, noise, needs)
 
 
-def take_rows(block: Rows, rows: NDArray[np.int64]) -> Rows:
-    return block.take(rows, axis=0)
+def take_rows(block: Rows, rows: NDArray[np.int64]) -> Taken:
+    return Taken(rows, block.take(rows, axis=0))
 
 
 def add_counts(*counts: WordCounts) -> WordCounts:
@@ -73,16 +78,16 @@ def add_counts(*counts: WordCounts) -> WordCounts:
 
 
 def train_piece(
-    setup: Setup, plan: Plan, all_counts: WordCounts, *taken: Rows, turn: Round, seed: int
+    setup: Setup, plan: Plan, all_counts: WordCounts, *taken: Taken, turn: Round, seed: int
 ) -> Trained:
     sentences, words = measure_ids(plan.ids)
     if not plan.counts.any():
-        return Trained(Totals(sentences, words), [Change.none(rows) for rows in taken])
-    task, dim = setup.usage.task, taken[0].shape[1]
+        return Trained(Totals(sentences, words), [Change.none(values) for _, values in taken])
+    task, dim = setup.usage.task, taken[0].values.shape[1]
     tables = np.zeros((len(task.tables()), len(plan.counts), dim), np.float32)
     stack = tables.reshape(-1, dim)
-    places = [rows * setup.blocks + block for block, rows in enumerate(plan.needs)]
-    for rows, values in zip(places, taken, strict=True):
+    places = [rows * setup.blocks + block for block, (rows, _) in enumerate(taken)]
+    for rows, (_, values) in zip(places, taken, strict=True):
         stack[rows] = values
 
     task = task.with_tables(list(tables))
@@ -93,7 +98,7 @@ def train_piece(
 
     scales = merge_scales(setup.usage, task, plan.counts, all_counts, turn)
     changes = []
-    for needed, rows, before in zip(plan.needs, places, taken, strict=True):
+    for rows, (needed, before) in zip(places, taken, strict=True):
         changed, values = find_changes(stack, rows, before, scales[rows])
         changes.append(Change.of(needed[changed], values, scales[rows[changed]]))
     return Trained(totals, changes)

@@ -38,7 +38,7 @@ class Change(NamedTuple):
 
     @classmethod
     def of(cls, rows: NDArray[np.int64], values: Rows, scales: NDArray[np.float32]) -> Change:
-        return cls(rows, values, np.square(lengths(values)) / scales)
+        return cls(rows, values, np.divide(np.square(lengths(values)), scales, dtype=np.float32))
 
     @classmethod
     def none(cls, block: Rows) -> Change:

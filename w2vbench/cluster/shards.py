@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, count_ids
 from w2vbench.arrays import Ids, Token, Vocabulary
 from w2vbench.backports import zip
-from w2vbench.engine.counting import Counts
+from w2vbench.engine.counting import Counts, Survives, pruned
 from w2vbench.engine.encoded import renumbering, rows_of
-from w2vbench.engine.saved_corpus import EncodedCorpus
+from w2vbench.engine.saved_corpus import reopen
 from w2vbench.engine.sources import SentenceSource, Source
 
 LONGEST_WHOLE_SENTENCE = 4096  # ids; a longer one may be cut between two pieces
@@ -43,15 +43,15 @@ def count_shard(shard: Shard) -> Counts:
     return counts
 
 
-def join_counts(*parts: Counts, most_tokens: int | None) -> Counts:
+def join_counts(*parts: Counts, most_tokens: int | None, survives: Survives | None) -> Counts:
     """Add up counts, in order of first appearance. Past `most_tokens`, forget the rarest."""
     total = Counter[Token]()
     for part in parts:
         total.update(part.by_token)
     kept: dict[Token, int] = total
     if most_tokens and len(total) > most_tokens:
-        too_rare = np.sort(np.fromiter(total.values(), np.int64))[-1 - most_tokens]
-        kept = {token: count for token, count in total.items() if count > too_rare}
+        least = int(np.sort(np.fromiter(total.values(), np.int64))[-1 - most_tokens]) + 1
+        kept = pruned(total, least, survives)
     return Counts(kept, sum(part.sentences for part in parts), sum(part.words for part in parts))
 
 
@@ -60,9 +60,9 @@ def shard_in_rows(shard: Shard, vocabulary: Vocabulary, stand_in: int) -> Ids:
 
 
 def saved_in_rows(
-    rows: NDArray[np.int32], corpus: EncodedCorpus, start: int, stop: int, stand_in: int
+    rows: NDArray[np.int32], path: str, checksum: int, span: tuple[int, int], stand_in: int
 ) -> Ids:
-    return _in_rows(corpus.ids(start, stop), rows, stand_in)
+    return _in_rows(reopen(path, checksum).ids(*span), rows, stand_in)
 
 
 def _in_rows(ids: Ids, rows: NDArray[np.int32], stand_in: int) -> Ids:

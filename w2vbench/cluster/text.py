@@ -81,7 +81,8 @@ def _can_be_cut(source: TextSource, path: str) -> bool:
     return (
         codecs.lookup(source.encoding).name == "utf-8"
         and source.lines_are_sentences
-        and source.line_limit is source.prepare is None
+        and source.line_limit is None
+        and source.prepare is None
         and not path.lower().endswith(COMPRESSED)
     )
 

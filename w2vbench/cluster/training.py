@@ -108,7 +108,7 @@ class Trainer:
         seeds = random.integers(1 << 63, size=turn.lanes).tolist()
         plans, counts, totals, changes = [], [], [], []
         for lane, seed in enumerate(seeds):
-            piece = data.piece(self._crew, lane, *turn.span(lane))
+            piece = data.piece(self._crew, *turn.span(lane))
             plans.append(submit(lane, lanes.plan_piece, setup, piece, seed=seed))
             counts.append(submit(lane, _part, plans[-1], name="counts"))
         all_counts = submit(0, lanes.add_counts, *counts)

@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from gensim.utils import keep_vocab_item
+
 from w2vbench.backends.task import TrainingTask
 from w2vbench.compat.building import Building
 from w2vbench.compat.corpora import Sentences, source_of
 from w2vbench.compat.keyedvectors.storage import unknown_row
+from w2vbench.compat.state import UnsavedSetting
 from w2vbench.compat.training import Run, is_overridden
 from w2vbench.compat.vocabulary import TrimRule
 from w2vbench.engine.corpus import Corpus
@@ -24,19 +27,21 @@ if TYPE_CHECKING:
     from w2vbench.cluster.corpus import ClusterCorpus
 
 
+def check_client(client: Any) -> Any:
+    if client is not None:
+        from w2vbench.cluster import crew
+
+        crew.check_client(client)
+    return client
+
+
+def _is_meant_for_dask(value: Any) -> bool:
+    is_dasks = any(kind.__module__.startswith("distributed.") for kind in type(value).__mro__)
+    return value is None or is_dasks or (isinstance(value, str) and "://" in value)
+
+
 class Clustering(Building):
-    @property
-    def client(self) -> Any:
-        """The `dask.distributed.Client` whose workers count and train, or None. It is not saved."""
-        return self._unsaved.client
-
-    @client.setter
-    def client(self, client: Any) -> None:
-        if client is not None:
-            from w2vbench.cluster.crew import check_client
-
-            check_client(client)
-        self._unsaved.client, self._unsaved.counted = client, None
+    client = UnsavedSetting(_is_meant_for_dask, check_client)
 
     def scan_vocab(
         self,
@@ -49,11 +54,12 @@ class Clustering(Building):
         encoding: str | None = None,
     ) -> tuple[int, int]:
         """Count a corpus into `raw_vocab`. Return its numbers of words and of sentences."""
-        if self.client is not None and not is_overridden(self, "_scan_vocab"):
+        if self._unsaved.client is not None and not is_overridden(self, "_scan_vocab"):
             source = source_of(corpus_iterable, corpus_file, encoding or self.encoding)
-            corpus = self._cluster_corpus(source)
+            corpus = self._cluster_corpus(source, None)
             if not isinstance(source, EncodedSource):  # which has its counts
-                counts = corpus.count(self.max_vocab_size)
+                survives = partial(keep_vocab_item, trim_rule=trim_rule) if trim_rule else None
+                counts = corpus.count(self.max_vocab_size, survives)
                 self.raw_vocab = defaultdict(int, counts.by_token)
                 # Between two calls, what a bag reads may change; of a file, we would know.
                 is_kept = self._unsaved.is_one_call or not corpus.is_bag
@@ -68,19 +74,21 @@ class Clustering(Building):
         counted, self._unsaved.counted = self._unsaved.counted, None
         if counted is not None and counted.source != source:
             counted = None
-        if self.client is None:
-            return partial(Run, self, counted or Corpus(source), self._unsaved.tasks)
-        if counted is None or isinstance(counted, Corpus):
-            counted = self._cluster_corpus(source)
-        return partial(ClusterRun, self, counted, self._unsaved.tasks)
+        if self._unsaved.client is None:
+            corpus = counted if isinstance(counted, Corpus) else Corpus(source)
+            return partial(Run, self, corpus, self._unsaved.tasks)
+        return partial(ClusterRun, self, self._cluster_corpus(source, counted), self._unsaved.tasks)
 
-    def _cluster_corpus(self, source: Source) -> ClusterCorpus:
+    def _cluster_corpus(self, source: Source, counted: Any) -> ClusterCorpus:
         from w2vbench.cluster.corpus import ClusterCorpus
 
-        if self.softmax or self.device != "cpu":
-            option = "softmax=True" if self.softmax else f"device={self.device!r}"
+        client, device = self._unsaved.client, self._unsaved.device
+        if self.softmax or device != "cpu":
+            option = "softmax=True" if self.softmax else f"device={device!r}"
             raise ValueError(f"{option} trains on one machine only; leave out `client`")
-        return ClusterCorpus(self.client, source)
+        if isinstance(counted, ClusterCorpus) and counted.crew.client is client:
+            return counted
+        return ClusterCorpus(client, source)
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
@@ -28,6 +28,35 @@ class _Unsaved:
     client: Any = None
 
 
+class UnsavedSetting:
+    """An attribute that lives in `_Unsaved`.
+
+    A gensim model may have an attribute of the user's by the same name. A value that is plainly not
+    ours is therefore kept, and saved, as any other.
+    """
+
+    def __init__(self, is_ours: Callable[[Any], bool], check: Callable[[Any], Any]) -> None:
+        self._is_ours, self._check = is_ours, check
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, model: State | None, owner: type) -> Any:
+        if model is None:
+            return self
+        return model.__dict__.get(self._name, getattr(model._unsaved, self._name))
+
+    def __set__(self, model: State, value: Any) -> None:
+        if self._is_ours(value):
+            setattr(model._unsaved, self._name, self._check(value))
+            self.__delete__(model)
+        else:
+            model.__dict__[self._name] = value
+
+    def __delete__(self, model: State) -> None:
+        model.__dict__.pop(self._name, None)
+
+
 class State(SavedAsGensim, gensim.models.Word2Vec):
     min_count: int
     sample: float
@@ -38,6 +67,11 @@ class State(SavedAsGensim, gensim.models.Word2Vec):
 
     __slots__ = ("_unsaved_slot",)
     _unsaved_slot: _Unsaved
+
+    device = UnsavedSetting(
+        lambda name: isinstance(name, str) and name.lower().startswith(("cpu", "cuda", "gpu")),
+        check_device,
+    )
 
     _gensim_class = gensim.models.Word2Vec
     # For saved models that lack these attributes.
@@ -60,15 +94,6 @@ class State(SavedAsGensim, gensim.models.Word2Vec):
         if not hasattr(self, "_unsaved_slot"):  # loading does not run __init__
             self._unsaved_slot = _Unsaved()
         return self._unsaved_slot
-
-    @property
-    def device(self) -> str:
-        """Where training runs: "cpu" or "cuda". It is not saved with the model."""
-        return self._unsaved.device
-
-    @device.setter
-    def device(self, name: str) -> None:
-        self._unsaved.device = check_device(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "wv" and isinstance(value, KeyedVectors):

@@ -60,7 +60,7 @@ def check_objective(softmax: bool, hs: int, negative: int, tie_vectors: bool) ->
 
 def check_trainable(model: Any) -> None:
     check_objective(model.softmax, model.hs, model.negative, model.tie_vectors)
-    check_device_options(model.device, bool(model.hs), model.softmax, model.deterministic)
+    check_device_options(model._unsaved.device, bool(model.hs), model.softmax, model.deterministic)
     check_sizes(model.vector_size, model.window, model.negative, model.workers)
     for name in ("alpha", "min_alpha"):
         if not 0 <= getattr(model, name) < math.inf:
@@ -184,7 +184,7 @@ class Run:
             workers=model.workers,
             queue_factor=self.queue_factor,
             deterministic=bool(model.deterministic),
-            device=model.device,
+            device=model._unsaved.device,
             residence=self._residence,
         )
         try:

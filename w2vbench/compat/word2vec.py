@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import gensim.models
 
 from w2vbench.arrays import Token
-from w2vbench.backends.devices import check_device_options
+from w2vbench.backends.devices import check_device, check_device_options
 from w2vbench.compat import fine_tuning
-from w2vbench.compat.clustering import Clustering
+from w2vbench.compat.clustering import Clustering, check_client
 from w2vbench.compat.corpora import Sentences, source_of
 from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.prediction import Prediction
@@ -94,7 +94,8 @@ class Word2Vec(Clustering, Prediction):
         check_device_options(device, bool(hs), bool(softmax), bool(deterministic))
         if softmax and not negative:  # unused, but gensim needs it to go on with the model
             arguments["negative"] = 5
-        self.unk_token, self.device, self.client = unk_token, device, client
+        self._unsaved.device, self._unsaved.client = check_device(device), check_client(client)
+        self.unk_token = unk_token
         self.encoding, self.deterministic = encoding, bool(deterministic)
         self.softmax, self.tie_vectors = bool(softmax), bool(tie_vectors)
         self.losses = []

@@ -22,6 +22,8 @@ from w2vbench.engine.corpus import Corpus
 from w2vbench.engine.sources import TextSource
 from w2vbench.engine.token_counts import TokenCounts
 
+Survives = Callable[[Token, int, int], bool]  # given a token, its count and the least count
+
 PRUNED_LINE = (
     10_000  # gensim counts a longer line in pieces of so many words, and may prune between
 )
@@ -84,7 +86,7 @@ def count_with_pruning(
     will_train: bool,
     report: Callable[[Counts], None],
     most_tokens: int,
-    survives: Callable[[Token, int, int], bool] | None,
+    survives: Survives | None,
 ) -> Counts:
     """Count with about `most_tokens` distinct tokens in memory, as gensim's `max_vocab_size` does.
 
@@ -101,11 +103,8 @@ def count_with_pruning(
     def prune_if_full() -> None:
         nonlocal kept, prunings
         if len(kept) > most_tokens:
-            prunings = least = prunings + 1
-            if survives is None:
-                kept = {token: n for token, n in kept.items() if n >= least}
-            else:
-                kept = {token: n for token, n in kept.items() if survives(token, n, least)}
+            prunings += 1
+            kept = pruned(kept, prunings, survives)
 
     for ids in counts.measure(corpus.read(lexicon, threads, must_record)):
         if cuts_lines:
@@ -123,3 +122,9 @@ def count_with_pruning(
     prune_if_full()
     counts.by_token.update(kept)
     return counts
+
+
+def pruned(counts: dict[Token, int], least: int, survives: Survives | None) -> dict[Token, int]:
+    if survives is None:
+        return {token: n for token, n in counts.items() if n >= least}
+    return {token: n for token, n in counts.items() if survives(token, n, least)}

@@ -81,7 +81,7 @@ class EncodedCorpus:
         return self.checksum
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self.path, self.checksum)
+        return reopen, (self.path, self.checksum)
 
     @cached_property
     def tokens(self) -> TokenCounts:
@@ -142,7 +142,7 @@ class EncodedCorpus:
         return ValueError(f"{self.path} is damaged: {cause}. Encode the corpus again")
 
 
-def _reopen(path: str, checksum: int) -> EncodedCorpus:
+def reopen(path: str, checksum: int) -> EncodedCorpus:
     corpus = EncodedCorpus(path)
     if corpus.checksum != checksum:
         raise ValueError(f"{path} is not the encoded corpus that was there when it was pickled")

@@ -101,6 +101,7 @@ def train(
     with ExitStack() as stack:
         cluster = None
         if scheduler is not None:
+            import w2vbench.cluster  # noqa: F401  # which names the extra, if Dask is missing
             from w2vbench.eval.remote import connect
 
             cluster = stack.enter_context(connect(scheduler))

@@ -12,19 +12,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-try:
-    import dask
-    import distributed
-except ModuleNotFoundError as error:
-    raise RuntimeError("a scheduler needs Dask: pip install 'w2vbench[dask]'") from error
+import dask
+import distributed
 
+from w2vbench.cluster.crew import wait_for_worker
 from w2vbench.engine.atomic import write_file
 from w2vbench.eval.machine import describe_machine
 from w2vbench.eval.trial import HOST, RESULT, VECTORS, Trial, run_trial
 
 RESOURCE = "w2vbench-timing"
 PIECE_BYTES = 64 << 20
-WAIT_FOR_WORKER = 60  # seconds
 
 Heat = dict[Path, Trial]  # runs whose times are compared, by the folders that they go to
 
@@ -42,7 +39,7 @@ class _OneHeatAWorker(distributed.WorkerPlugin):
 class Cluster:
     def __init__(self, client: Any) -> None:
         self._client = client
-        client.wait_for_workers(1, timeout=WAIT_FOR_WORKER)
+        wait_for_worker(client)
         try:
             machines = list(client.run(describe_machine).values())
         except ImportError as error:
@@ -89,11 +86,7 @@ class Cluster:
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
     with distributed.Client(address, set_as_default=False) as client:
-        try:
-            cluster = Cluster(client)
-        except distributed.TimeoutError as error:
-            raise RuntimeError(f"the scheduler at {address} has no worker") from error
-        yield cluster
+        yield Cluster(client)
 
 
 def _joined(values: list[Any]) -> Any:
