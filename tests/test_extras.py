@@ -1,6 +1,7 @@
 import re
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 
@@ -22,3 +23,9 @@ def test_the_indexer_names_its_missing_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "usearch.index", None)
     with pytest.raises(ImportError, match="the extra `usearch`"):
         w2vbench.UsearchIndexer(None)
+
+
+def test_no_advice_names_a_package_that_is_not_on_pypi():
+    root = Path(__file__).parents[1]
+    files = [root / "README.md", *root.glob("docs/*.md"), *root.glob("w2vbench/**/*.py")]
+    assert [file.name for file in files if "w2vbench[" in file.read_text("utf-8")] == []
