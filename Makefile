@@ -38,7 +38,7 @@ sanitize: .venv/built .venv/tools
 	cp -r $(filter-out cython_kernels/%,$(SOURCES)) README.md LICENSE \
 		cython_kernels w2vbench tests eval docs build/sanitized
 	cd build/sanitized && rm -f w2vbench/*.so && \
-	CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all" \
+	CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all" W2VBENCH_CFLAGS="-O1 -g1" \
 		../../$(PIP) install --no-deps --target site . && \
 	rm -r w2vbench && \
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \

@@ -15,6 +15,9 @@ SIMD_FLAGS = {"baseline": []}
 if platform.machine().lower() in ("x86_64", "amd64"):
     SIMD_FLAGS |= {"avx2": AVX2, "avx512": [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl"]}
 
+# Unlike CFLAGS, these override ours. `make sanitize` uses them.
+LAST_FLAGS = os.environ.get("W2VBENCH_CFLAGS", "").split()
+
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
@@ -35,7 +38,7 @@ def extension(name: str, source: str, flags: list[str]) -> Extension:
         include_dirs=["cython_kernels"],
         depends=glob("cython_kernels/*.h"),
         # Python's own flags turn on -fwrapv, which keeps loops from being optimised.
-        extra_compile_args=["-O3", "-g0", "-fno-wrapv", "-fno-math-errno", *flags],
+        extra_compile_args=["-O3", "-g0", "-fno-wrapv", "-fno-math-errno", *flags, *LAST_FLAGS],
     )
 
 
