@@ -104,7 +104,8 @@ def speed(corpus: Path, arguments: argparse.Namespace) -> None:
             each = f"{rounds:.0f}", f"{sent / rounds / 1e6:.0f}", f"{together / rounds:.2f}"
             rows.append([model, *figures, *each])
             if MODELS[model]["sg"]:
-                words = 5 * len(corpus.read_bytes().split())
+                (counter := Word2Vec()).build_vocab(corpus_file=corpus)
+                words = counter.epochs * counter.corpus_total_words
                 costs = Costs(words / alone / 2, (together - alone) / sent, busy / tasks)
                 print(costs, projection(costs), sep="\n")
     print(align(rows, 1))
@@ -157,10 +158,12 @@ def main() -> None:
     parser.add_argument("--workers", nargs="+", type=int, default=[1, 2, 4, 8])
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--copies", type=int, default=1, help="of the corpus, in a row")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         corpus = Path(folder, "corpus.txt")
         write_corpus(str(arguments.data / "corpus/wiki17m.txt.xz"), "utf-8", corpus)
+        corpus.write_bytes(corpus.read_bytes() * arguments.copies)
         (speed if arguments.part == "speed" else quality)(corpus, arguments)
 
 

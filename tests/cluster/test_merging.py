@@ -60,7 +60,7 @@ def test_rare_rows_add_up_and_frequent_ones_are_averaged(task):
     counts[:2] = 10**8
     others = counts * 3
     others[1] = 0
-    turn = rounds.Round(100, 4, 0, 1, 0.025, 0.025, haste=1)
+    turn = rounds.Round(100, 4, 0, 1, 0.025, 0.025, haste=1, weight=1)
     scales = merging.merge_scales(Usage.of(task), task, counts, counts + others, turn)
     assert scales[[0, 1, 2]] == pytest.approx([1 / 4, 1, 1], rel=0.02)
 

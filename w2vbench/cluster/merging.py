@@ -27,7 +27,7 @@ from w2vbench.engine.rows import lengths
 Rows = NDArray[np.float32]
 
 SLOPE = 0.03  # of the sigmoid; below its mean, since a few directions hold most of a row's length
-REACH = 1.5  # times the change on which all lanes agree; from 2 on, a swing would grow
+REACH = 1.2  # times the change on which all lanes agree; from 2 on, a swing would grow
 ROWS_MEASURED = 1024
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from w2vbench.backends.shortcuts import USUAL_RATE
 from w2vbench.backports import pairwise
@@ -15,8 +16,17 @@ USUAL_EPOCHS = 5  # a shorter run has as many rounds in all
 SHORTEST_PIECE = 20_000  # ids
 LONGEST_FIRST_PIECE = 300_000
 LONGEST_PIECE = 256 << 20
-HASTE_POWERS = {"skip-gram": 0.3, "CBOW": 0.9}  # of the lanes; skip-gram bears less noise
-HASTE_LOSS = 0.55
+
+
+class Haste(NamedTuple):
+    """A lane learns faster than the model, or its averaged rows would get one lane's steps only."""
+
+    power: float  # its rate is at most USUAL_RATE * (lanes / 2) ** power
+    refund: float  # of the scaling down that follows, since twice the rate does not go twice as far
+
+
+SKIP_GRAM_HASTE = Haste(0.3, 0.5)
+CBOW_HASTE = Haste(0.8, 1.0)
 
 
 @dataclass(frozen=True)
@@ -29,23 +39,14 @@ class Round:
     stop: float
     start_rate: float
     end_rate: float
-    # A lane learns at so many times the model's rate. Its frequent rows, which will be averaged,
-    # then go as far as they would with that many lanes' text.
-    haste: float
+    haste: float  # a lane learns at so many times the model's rate
+    weight: float  # and its change to a rare row counts so many times
 
     def span(self, lane: int) -> tuple[int, int]:
         return self._place(lane + self.start), self._place(lane + self.stop)
 
     def _place(self, parts: float) -> int:
         return round(parts / self.lanes * self.ids)
-
-    @property
-    def weight(self) -> float:
-        """Return what a lane's change to a rare row counts for.
-
-        More than 1 / haste, because twice the rate moves a row less than twice as far.
-        """
-        return (1 + HASTE_LOSS * (1 - 1 / self.haste)) / self.haste
 
     def rate(self, done: float) -> float:
         """Return a lane's rate, given the share of its piece that is done."""
@@ -72,12 +73,14 @@ def plan_rounds(
     start, left = cuts[-1], math.ceil((part - cuts[-1]) / piece - 1e-9) or 1
     cuts += [start + (part - start) * number / left for number in range(1, left)]
 
-    highest_rate = USUAL_RATE * (tuned / 2) ** HASTE_POWERS["skip-gram" if skip_gram else "CBOW"]
+    power, refund = SKIP_GRAM_HASTE if skip_gram else CBOW_HASTE
+    highest_rate = USUAL_RATE * (tuned / 2) ** power
     rounds = []
     for start, stop in pairwise([*(cut / part for cut in cuts), 1.0]):
         rates = rate(start), rate(stop)
         haste = max(min(tuned, highest_rate / (max(rates) or 1)), 1)
-        rounds.append(Round(ids, lanes, start, stop, *rates, haste))
+        weight = (1 + refund * (1 - 1 / haste)) / haste
+        rounds.append(Round(ids, lanes, start, stop, *rates, haste, weight))
     return rounds
 
 

@@ -132,10 +132,7 @@ def _check_outputs(arguments: Namespace, plan: Plan | None) -> None:
     if arguments.save_baseline and arguments.save_baseline.exists():
         Baseline.load(arguments.save_baseline)  # nothing but a baseline is replaced
     if arguments.html:
-        try:
-            importlib.import_module("w2vbench.eval.plots")
-        except ModuleNotFoundError as error:
-            raise RuntimeError(str(error)) from None
+        importlib.import_module("w2vbench.eval.plots")  # which names the extra, if it is missing
 
 
 def _measure(arguments: Namespace, plan: Plan | None, set_names: list[str] | None) -> Report:
