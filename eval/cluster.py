@@ -24,6 +24,7 @@ from parity_cases import text_scorer
 from timing import seconds
 
 from w2vbench import Word2Vec
+from w2vbench.cluster.crew import Crew
 from w2vbench.cluster.lanes import RAREST_NEGATIVE
 from w2vbench.cluster.rounds import plan_rounds
 from w2vbench.cluster.training import ROUNDS_PER_LEG, blocks_for
@@ -31,7 +32,7 @@ from w2vbench.eval.comparison import MODELS
 from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.report import align
 
-PROJECTED_WORDS, PROJECTED_VOCABULARY, PROJECTED_CORES = 100 * 10**9, 3 * 10**6, 32
+PROJECTED_WORDS, PROJECTED_SIZES, PROJECTED_CORES = 100 * 10**9, (300_000, 3_000_000), 32
 
 
 @contextmanager
@@ -88,7 +89,7 @@ def quality(corpus: Path, arguments: argparse.Namespace) -> None:
 class Costs:
     words_per_core: float  # a second
     per_byte: float  # seconds of a round that are not training, for each byte sent by a worker
-    per_task: float  # seconds of the scheduler
+    per_task: float  # seconds
 
 
 def speed(corpus: Path, arguments: argparse.Namespace) -> None:
@@ -99,36 +100,44 @@ def speed(corpus: Path, arguments: argparse.Namespace) -> None:
             local, spread = partial(train, workers=2), partial(train, client=client)
             before = _traffic(client)
             alone, together = seconds(local, spread, turns=arguments.turns)
-            sent, rounds, tasks, busy = (_traffic(client) - before) / arguments.turns
+            sent, rounds = (_traffic(client) - before) / arguments.turns
             figures = f"{alone:.1f} s", f"{together:.1f} s", f"{alone / together:.2f}"
             each = f"{rounds:.0f}", f"{sent / rounds / 1e6:.0f}", f"{together / rounds:.2f}"
             rows.append([model, *figures, *each])
             if MODELS[model]["sg"]:
                 (counter := Word2Vec()).build_vocab(corpus_file=corpus)
                 words = counter.epochs * counter.corpus_total_words
-                costs = Costs(words / alone / 2, (together - alone) / sent, busy / tasks)
-                print(costs, projection(costs), sep="\n")
+                costs = Costs(
+                    words / alone / 2, (together - alone) / sent, _seconds_per_task(client)
+                )
+                print(costs, *(projection(costs, size) for size in PROJECTED_SIZES), sep="\n")
     print(align(rows, 1))
 
 
 def _traffic(client: Any) -> Any:
-    """Return the bytes that a worker has sent, the rounds, the tasks and the scheduler's time."""
+    """Return the bytes that a worker has sent so far, and the rounds."""
     sent = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
-    scheduled = client.run_on_scheduler(
-        lambda dask_scheduler: (
-            getattr(dask_scheduler.task_prefixes.get("w2vbench-add-counts"), "state_counts", {}),
-            dask_scheduler.n_tasks,
-            time.thread_time(),
+    rounds = client.run_on_scheduler(
+        lambda dask_scheduler: sum(
+            tasks.state_counts["memory"]
+            for name, tasks in dask_scheduler.task_prefixes.items()
+            if name == "w2vbench-add-counts"
         )
     )
-    return np.array([mean(sent.values()), scheduled[0].get("memory", 0), *scheduled[1:]])
+    return np.array([mean(sent.values()), rounds])
 
 
-def projection(costs: Costs) -> str:
+def _seconds_per_task(client: Any, tasks: int = 500) -> float:
+    crew, start = Crew(client), time.perf_counter()
+    crew.results([crew.submit(lane, int) for lane in range(tasks)])
+    return (time.perf_counter() - start) / tasks
+
+
+def projection(costs: Costs, vocabulary: int) -> str:
     """Return the minutes of one skip-gram epoch on Zipfian text, with vectors of 100 values."""
-    shares = 1 / np.arange(1, PROJECTED_VOCABULARY + 1)
+    shares = 1 / np.arange(1, vocabulary + 1)
     shares, noise = shares / shares.sum(), shares**0.75 / (shares**0.75).sum()
-    model_bytes = 2 * 400 * PROJECTED_VOCABULARY
+    model_bytes = 2 * 400 * vocabulary
     rows = [["machines", "training", "handling", "10 Gbit/s", "100 Gbit/s", "in all"]]
     for machines in (1, 8, 16, 32, 64):
         training = PROJECTED_WORDS / (machines * PROJECTED_CORES * costs.words_per_core)

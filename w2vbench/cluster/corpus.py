@@ -112,11 +112,8 @@ class ClusterCorpus:
         if not self._read:
             self._start_reading()
         read, self._read = self._read, []  # so that Dask frees each shard once it is numbered
-        sent = crew.send(0, vocabulary)
-        return [
-            crew.submit(lane, shards.shard_in_rows, shard, sent, stand_in=stand_in)
-            for lane, shard in read
-        ]
+        sent = crew.send(0, shards.Numbering(vocabulary, stand_in))
+        return [crew.submit(lane, shards.shard_in_rows, shard, sent) for lane, shard in read]
 
     def _start_reading(self) -> None:
         crew, source = self.crew, self.source

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,14 @@ LONGEST_WHOLE_SENTENCE = 4096  # ids; a longer one may be cut between two pieces
 class Shard(NamedTuple):
     ids: Ids
     tokens: list[Token]  # that the ids stand for
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """A vocabulary that Dask pickles whole. It would take a bare dict apart, key by key."""
+
+    vocabulary: Vocabulary
+    stand_in: int  # the row for unknown words, or -1
 
 
 def read_shard(source: Source, threads: int) -> Shard:
@@ -55,8 +64,8 @@ def join_counts(*parts: Counts, most_tokens: int | None, survives: Survives | No
     return Counts(kept, sum(part.sentences for part in parts), sum(part.words for part in parts))
 
 
-def shard_in_rows(shard: Shard, vocabulary: Vocabulary, stand_in: int) -> Ids:
-    return _in_rows(shard.ids, rows_of(shard.tokens, vocabulary), stand_in)
+def shard_in_rows(shard: Shard, numbering: Numbering) -> Ids:
+    return _in_rows(shard.ids, rows_of(shard.tokens, numbering.vocabulary), numbering.stand_in)
 
 
 def saved_in_rows(
