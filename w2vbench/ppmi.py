@@ -10,9 +10,9 @@ import numpy as np
 
 from w2vbench.backends.machine import thread_count
 from w2vbench.compat import vocabulary
+from w2vbench.compat.checks import check_sizes
 from w2vbench.compat.corpora import source_of
 from w2vbench.compat.keyedvectors import KeyedVectors
-from w2vbench.compat.training import check_sizes
 from w2vbench.engine.cooccurrence import count_pairs, shifted_ppmi, truncated_svd
 from w2vbench.engine.corpus import Corpus
 from w2vbench.engine.corpus_files import CorpusPaths

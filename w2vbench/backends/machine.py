@@ -17,6 +17,11 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+def check_workers(workers: int) -> None:
+    if workers < 1 and workers != -1:
+        raise ValueError(f"workers must be positive, or -1 for all cores, not {workers}")
+
+
 def thread_count(workers: int = -1) -> int:
     """Return the threads to run for `workers`. More than one a core would only take turns."""
     return usable_cores() if workers == -1 else min(workers, usable_cores())

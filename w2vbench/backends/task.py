@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from w2vbench.arrays import Floats, Ids, Integers
 
 KEEP_ALWAYS = 2**32 - 1  # the keep threshold of a word that is never subsampled
+LONGEST_USUAL_SENTENCE = 1000
 LIMITS = {
     "vector_size": 1 << 20,
     "window": (1 << 31) - 1,
@@ -33,6 +34,11 @@ class Noise:
     vectors: Floats  # (words, dim) output weights
     aliases: NDArray[np.uint32]  # from `alias_table`
     negatives: int
+
+    def shares(self) -> NDArray[np.float64]:
+        """Return each word's chance to be drawn."""
+        own, others = self.aliases[:, 0] / 2**32, self.aliases[:, 1]
+        return (own + np.bincount(others, 1 - own, len(own))) / len(own)
 
 
 @dataclass(frozen=True)
@@ -122,6 +128,12 @@ class TrainingTask:
                 raise ValueError(f"the noise distribution does not cover the {words} words")
         if self.tree is not None:
             self.tree.check(words)
+
+    @property
+    def neighbours(self) -> int:
+        """Return how many a centre has on average, in a sentence of a usual length."""
+        window = min(self.window, LONGEST_USUAL_SENTENCE)
+        return window + 1 if self.shrink_windows else 2 * window
 
     def weights(self) -> list[Floats]:
         objectives = (self.noise, self.tree, self.softmax)

@@ -78,7 +78,7 @@ def _curvatures(task: TrainingTask, uses: list[Amounts]) -> list[float]:
         square * amounts.sum() / uses[0].sum()
         for square, amounts in zip(outputs, uses[1:], strict=True)
     )
-    neighbours = task.window + 1 if task.shrink_windows else 2 * task.window
+    neighbours = task.neighbours
     is_mean = task.cbow_mean and not task.skip_gram
     as_output = inputs / neighbours if is_mean else inputs * neighbours
     return [as_input * neighbours if task.skip_gram else as_input, *[as_output] * len(outputs)]

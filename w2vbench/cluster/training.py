@@ -21,7 +21,7 @@ from w2vbench.cluster.merging import merge
 from w2vbench.cluster.rounds import Round, lanes_for, plan_rounds
 from w2vbench.cluster.usage import Usage
 from w2vbench.engine.corpus import Pass
-from w2vbench.engine.training import Epoch, Totals, _progress
+from w2vbench.engine.training import Epoch, Totals, progress_of
 
 BLOCK_BYTES = 32 << 20
 MOST_BLOCKS = 16  # each adds three tasks to each lane's round
@@ -62,7 +62,7 @@ class Trainer:
             crew.muster()
         # The rate follows what `train` was told to expect, of which the corpus is this share.
         size = data.sentences, data.words
-        share = _progress(Pass((), text_size=size), epoch, Totals(*size), True)
+        share = progress_of(Pass((), text_size=size), epoch, Totals(*size), True)
         count = lanes_for(len(crew), data.words)
         rounds = plan_rounds(
             len(data),

@@ -24,9 +24,7 @@ class Usage:
     def of(cls, task: TrainingTask) -> Usage:
         noise = np.zeros(len(task.counts))
         if task.noise is not None:
-            own, others = task.noise.aliases[:, 0] / 2**32, task.noise.aliases[:, 1]
-            noise = own + np.bincount(others, 1 - own, len(own))
-            noise *= task.noise.negatives / len(own)
+            noise = task.noise.negatives * task.noise.shares()
         return cls(task, (task.keep_thresholds + 1.0) / 2**32, noise)
 
     def draws(self, counts: WordCounts) -> Amounts:

@@ -16,14 +16,11 @@ from gensim.utils import keep_vocab_item
 from w2vbench.arrays import Integers
 from w2vbench.backends.machine import thread_count
 from w2vbench.compat import fine_tuning, vocabulary
+from w2vbench.compat.checks import is_overridden, why_no_words
 from w2vbench.compat.corpora import Sentences, TextSentences, source_of
 from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.state import State
 from w2vbench.compat.task import fit_output_weights
-from w2vbench.compat.training import (
-    is_overridden,
-    why_no_words,
-)
 from w2vbench.compat.vocabulary import RawVocab, TrimRule
 from w2vbench.engine.corpus import Corpus
 from w2vbench.engine.corpus_files import CorpusPaths

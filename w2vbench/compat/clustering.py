@@ -12,10 +12,11 @@ from gensim.utils import keep_vocab_item
 
 from w2vbench.backends.task import TrainingTask
 from w2vbench.compat.building import Building
+from w2vbench.compat.checks import is_overridden
 from w2vbench.compat.corpora import Sentences, source_of
 from w2vbench.compat.keyedvectors.storage import unknown_row
 from w2vbench.compat.state import UnsavedSetting
-from w2vbench.compat.training import Run, is_overridden
+from w2vbench.compat.training import Run
 from w2vbench.compat.vocabulary import TrimRule
 from w2vbench.engine.corpus import Corpus
 from w2vbench.engine.corpus_files import CorpusPaths

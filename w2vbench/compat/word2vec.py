@@ -10,16 +10,12 @@ import gensim.models
 from w2vbench.arrays import Token
 from w2vbench.backends.devices import check_device, check_device_options
 from w2vbench.compat import fine_tuning
+from w2vbench.compat.checks import check_objective, check_sizes, check_trainable
 from w2vbench.compat.clustering import Clustering, check_client
 from w2vbench.compat.corpora import Sentences, source_of
 from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.prediction import Prediction
 from w2vbench.compat.task import check_output_weights
-from w2vbench.compat.training import (
-    check_objective,
-    check_sizes,
-    check_trainable,
-)
 from w2vbench.compat.vocabulary import TrimRule
 from w2vbench.engine.corpus_files import CorpusPaths
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, measure_ids, take_lines
 from w2vbench.arrays import Ids
-from w2vbench.backends.machine import thread_count
+from w2vbench.backends.machine import check_workers, thread_count
 from w2vbench.engine.atomic import staged
 from w2vbench.engine.corpus_files import (
     ENCODED_SUFFIX,
@@ -195,8 +195,7 @@ def encode_corpus(
     """Tokenise text into the file `path`, unless that already holds this very text."""
     if not is_encoded(path):
         raise ValueError(f"the name of an encoded corpus must end in {ENCODED_SUFFIX}: {path}")
-    if workers < 1 and workers != -1:
-        raise ValueError(f"workers must be positive, or -1 for all cores, not {workers}")
+    check_workers(workers)
     paths, files = listed_paths(corpus_file), find_files(corpus_file)
     if is_encoded(files[0]):
         raise ValueError(f"{files[0]} is encoded already")

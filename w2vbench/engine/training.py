@@ -138,12 +138,13 @@ def _with_rates(
     for job, sentences, words in jobs:
         totals.sentences += sentences
         totals.words += words
-        totals.progress = _progress(data, epoch, totals, job.ends_sentence)
+        totals.progress = progress_of(data, epoch, totals, job.ends_sentence)
         start_rate, end_rate = end_rate, epoch.rate(totals.progress)
         yield replace(job, start_rate=start_rate, end_rate=end_rate, seed=epoch.seed)
 
 
-def _progress(data: Pass, epoch: Epoch, totals: Totals, ends_sentence: bool) -> float:
+def progress_of(data: Pass, epoch: Epoch, totals: Totals, ends_sentence: bool) -> float:
+    """Return the share of the expected epoch that the totals make up."""
     if not epoch.expected_sentences:
         return totals.words / (epoch.expected_words or totals.words or 1)
     if data.text_size is None:

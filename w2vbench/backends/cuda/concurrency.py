@@ -7,11 +7,8 @@ words of Wikipedia at the default settings, and scales from there. eval/gpu.py m
 
 from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
-
 from w2vbench.backends.shortcuts import USUAL_RATE
-from w2vbench.backends.task import Noise, TrainingTask
+from w2vbench.backends.task import TrainingTask
 
 VOCABULARY_PER_WARP = 32
 WORDS_PER_WARP = 8192  # of an epoch
@@ -23,7 +20,6 @@ IDS_PER_WARP = 512  # in a job
 SMALLEST_JOB = 1 << 13
 LARGEST_JOB = 1 << 20
 USUAL_PRODUCTS = 1 << 14  # for each id; with more, jobs shrink so that Ctrl-C is noticed
-LONGEST_WINDOW = 1000  # that is reckoned with, since sentences cut longer ones
 
 
 def choose_warps(task: TrainingTask, words: int, rate: float) -> int:
@@ -32,8 +28,8 @@ def choose_warps(task: TrainingTask, words: int, rate: float) -> int:
     calm = USUAL_RATE / max(rate, USUAL_RATE)
     kept = task.counts[: len(task.keep_thresholds)] * (task.keep_thresholds + 1.0)
     shares = kept / max(kept.sum(), 1)
-    as_output = shares + task.noise.negatives * _noise_shares(task.noise)
-    neighbours = _neighbours(task)
+    as_output = shares + task.noise.negatives * task.noise.shares()
+    neighbours = task.neighbours
     if task.skip_gram:
         by_rows = MOST_PENDING_PAIRS / (neighbours * as_output.max())
     else:
@@ -45,18 +41,8 @@ def choose_warps(task: TrainingTask, words: int, rate: float) -> int:
 
 def choose_job_size(task: TrainingTask, warps: int) -> int:
     assert task.noise is not None
-    inputs, outputs = _neighbours(task), 1 + task.noise.negatives
+    inputs, outputs = task.neighbours, 1 + task.noise.negatives
     rows = inputs * outputs if task.skip_gram else inputs + outputs
     products = rows * max(task.input_vectors.shape[1], 128)
     size = min(max(warps * IDS_PER_WARP, SMALLEST_JOB), LARGEST_JOB)
     return max(size * USUAL_PRODUCTS // max(products, USUAL_PRODUCTS), 1)
-
-
-def _neighbours(task: TrainingTask) -> int:
-    window = min(task.window, LONGEST_WINDOW)
-    return window + 1 if task.shrink_windows else 2 * window
-
-
-def _noise_shares(noise: Noise) -> NDArray[np.float64]:
-    own, others = noise.aliases[:, 0] / 2**32, noise.aliases[:, 1]
-    return (own + np.bincount(others, 1 - own, len(own))) / len(own)
