@@ -8,13 +8,14 @@ import sys
 import tempfile
 import threading
 
+import numpy as np
 import pytest
 from builders import as_text, small_model
 from subjects import LABELS, SENTENCES
 
 from w2vbench import KeyedVectors, StarSpace, Word2Vec
 
-ROUNDS, WARM_UP = 200, 24
+STRETCHES, ROUNDS, WARM_UP = 5, 40, 12
 OBJECTIVES = [{"sg": 1}, {"hs": 1}, {"softmax": True}, {"deterministic": True}]
 
 
@@ -37,6 +38,8 @@ def heap_bytes():
 
 
 def memory():
+    # This cache holds thousands of attribute names, and takes long to fill.
+    getattr(sys, "_clear_internal_caches", getattr(sys, "_clear_type_cache", None))()
     gc.collect()
     return heap_bytes(), sys.getallocatedblocks()
 
@@ -85,12 +88,13 @@ def test_many_rounds_leave_nothing_behind(one_round, tmp_path, monkeypatch, capl
 
     for number in range(WARM_UP):
         one_round(number)
-    heap, objects = memory()
-    before = handles(tmp_path)
-    for number in range(ROUNDS):
-        one_round(number)
-    assert handles(tmp_path) == before  # without waiting for the garbage collector
-    heap_after, objects_after = memory()
-    # The allocators' own caches level off at about 100 kB and 200 objects.
-    assert heap_after - heap < 1024 * ROUNDS
-    assert objects_after - objects < 2 * ROUNDS
+    before, sizes = handles(tmp_path), [memory()]
+    for _ in range(STRETCHES):
+        for number in range(ROUNDS):
+            one_round(number)
+        assert handles(tmp_path) == before  # without waiting for the garbage collector
+        sizes.append(memory())
+    # A leak shows in every stretch. Python's own tables and caches grow in a few.
+    heap_growth, object_growth = np.diff(sizes, axis=0).min(axis=0)
+    assert heap_growth < 256 * ROUNDS, sizes
+    assert object_growth < ROUNDS, sizes
