@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -95,8 +96,8 @@ def training_cells(inputs: Inputs) -> Iterator[Cell]:
         for model in training.models:
             prepare = partial(_from_file, inputs, training, MODELS[model])
             yield Cell(f"{model}, {name}", "training", prepare)
-    for source in ("list", "iterable", "2-D array", "gzip file"):
-        yield Cell(f"CBOW, from a {source}", "training", partial(_from_source, inputs, source))
+    for source in ("a list", "an iterable", "a 2-D array", "a gzip file"):
+        yield Cell(f"CBOW, from {source}", "training", partial(_from_source, inputs, source))
     for size, settings in (("small", {}), ("large", {}), ("small hs", TREE), ("large hs", TREE)):
         prepare = partial(_short_calls, inputs, size.startswith("large"), settings)
         yield Cell(f"2,000 calls of train on a {size} model", "training", prepare)
@@ -139,15 +140,15 @@ def _from_source(inputs: Inputs, source: str) -> Race:
     text = Path(inputs.texts("entries", MILLION))
     theirs: Any = list(LineSentence(text))
     ours = theirs
-    if source == "iterable":
+    if source == "an iterable":
         theirs = ours = _Iterable(theirs)
-    elif source == "2-D array":
+    elif source == "a 2-D array":
         ours = np.random.default_rng(1).integers(20_000, size=(MILLION // 40, 40))
         theirs = ours.tolist()
-    elif source == "gzip file":
+    elif source == "a gzip file":
         (packed := inputs.folder / "text.gz").write_bytes(gzip.compress(text.read_bytes()))
         theirs = ours = LineSentence(str(packed))
-    settings = {"workers": WORKERS, **MODELS["CBOW"]}
+    settings: dict[str, Any] = {"workers": WORKERS, **MODELS["CBOW"]}
     return Race(
         {"gensim": partial(gensim.models.Word2Vec, theirs, **settings)},
         partial(w2vbench.Word2Vec, ours, **settings),
@@ -281,14 +282,23 @@ def starspace_cells(inputs: Inputs) -> Iterator[Cell]:
     if inputs.starspace_data is None:
         return
     files = starspace_speed.Files(inputs.starspace_data, inputs.folder)
-    for cases, program, peer_name in (
-        (starspace_speed.REFERENCE, inputs.original, "StarSpace"),
-        (starspace_speed.FASTTEXT, inputs.fasttext, "fastText"),
-    ):
-        for case in cases if program else []:
-            for name, peer, ours in starspace_speed.races(case, program, files):
-                yield Cell(
-                    f"StarSpace, {case.name}, {name}",
-                    "none",
-                    partial(Race, {peer_name: peer}, ours),
-                )
+
+    @cache
+    def races(number: int, program: str) -> dict[str, Race]:
+        """Only for a case that is chosen, because this trains a model."""
+        peer_name = "fastText" if cases[number] in starspace_speed.FASTTEXT else "StarSpace"
+        found = starspace_speed.races(cases[number], program, files)
+        return {name: Race({peer_name: peer}, ours) for name, peer, ours in found}
+
+    def race(number: int, program: str, name: str) -> Race:
+        return races(number, program)[name]
+
+    cases = starspace_speed.REFERENCE + starspace_speed.FASTTEXT
+    for number, case in enumerate(cases):
+        is_fasttext = case in starspace_speed.FASTTEXT
+        program = inputs.fasttext if is_fasttext else inputs.original
+        steps = ["train"] if is_fasttext else ["train", "test"]
+        for name in map(", ".join, product(steps, ["command", "in Python"])):
+            if program:
+                prepare = partial(race, number, program, name)
+                yield Cell(f"StarSpace, {case.name}, {name}", "none", prepare)
