@@ -106,7 +106,7 @@ def speed(corpus: Path, arguments: argparse.Namespace) -> None:
             rows.append([model, *figures, *each])
             if MODELS[model]["sg"]:
                 (counter := Word2Vec()).build_vocab(corpus_file=corpus)
-                words = counter.epochs * counter.corpus_total_words
+                words = counter.epochs * (counter.corpus_total_words or 0)
                 costs = Costs(
                     words / alone / 2, (together - alone) / sent, _seconds_per_task(client)
                 )
