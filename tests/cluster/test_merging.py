@@ -44,8 +44,8 @@ def change(values):
 
 def test_different_changes_add_up_and_equal_ones_do_not():
     block = np.ones((3, 4), np.float32)
-    merged = merging.merge(block, *(change([axis, [1, 0, 0, 0]]) for axis in np.eye(4)))
-    np.testing.assert_allclose(merged - block, [[1, 1, 1, 1], [merging.REACH, 0, 0, 0], [0] * 4])
+    merged = merging.merge(block, *(change([axis, [1, 0, 0, 0]]) for axis in np.eye(4)), reach=1.5)
+    np.testing.assert_allclose(merged - block, [[1, 1, 1, 1], [1.5, 0, 0, 0], [0] * 4])
     assert (block == 1).all()
 
 
@@ -60,7 +60,7 @@ def test_rare_rows_add_up_and_frequent_ones_are_averaged(task):
     counts[:2] = 10**8
     others = counts * 3
     others[1] = 0
-    turn = rounds.Round(100, 4, 0, 1, 0.025, 0.025, haste=1, weight=1)
+    turn = rounds.Round(100, 4, 0, 1, 0.025, 0.025, haste=1, weight=1, reach=1.5)
     scales = merging.merge_scales(Usage.of(task), task, counts, counts + others, turn)
     assert scales[[0, 1, 2]] == pytest.approx([1 / 4, 1, 1], rel=0.02)
 

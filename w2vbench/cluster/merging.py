@@ -27,7 +27,6 @@ from w2vbench.engine.rows import lengths
 Rows = NDArray[np.float32]
 
 SLOPE = 0.03  # of the sigmoid; below its mean, since a few directions hold most of a row's length
-REACH = 1.2  # times the change on which all lanes agree; from 2 on, a swing would grow
 ROWS_MEASURED = 1024
 
 
@@ -45,16 +44,16 @@ class Change(NamedTuple):
         return cls(np.empty(0, np.int64), block[:0], np.empty(0, np.float32))
 
 
-def merge(block: Rows, *changes: Change) -> Rows:
+def merge(block: Rows, *changes: Change, reach: float) -> Rows:
     """Return the block with the changes of all lanes."""
     total, energy = np.zeros_like(block), np.zeros(len(block), np.float32)
     for change in changes:
         add_rows(total, change.rows, change.values)
         energy[change.rows] += change.energies
-    # For n equal changes, this leaves REACH times one. Changes at right angles stay whole.
+    # For n equal changes, this leaves `reach` times one. Changes at right angles stay whole.
     squares = np.square(lengths(total))
-    agreed = np.flatnonzero(squares > REACH * energy)
-    total[agreed] *= (REACH * energy[agreed] / squares[agreed])[:, None]
+    agreed = np.flatnonzero(squares > reach * energy)
+    total[agreed] *= (reach * energy[agreed] / squares[agreed])[:, None]
     return np.add(total, block, out=total)
 
 

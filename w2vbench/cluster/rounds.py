@@ -18,15 +18,15 @@ LONGEST_FIRST_PIECE = 300_000
 LONGEST_PIECE = 256 << 20
 
 
-class Haste(NamedTuple):
-    """A lane learns faster than the model, or its averaged rows would get one lane's steps only."""
-
-    power: float  # its rate is at most USUAL_RATE * (lanes / 2) ** power
+class Tuning(NamedTuple):
+    # A lane learns faster than the model, or its averaged rows would get one lane's steps only.
+    haste_power: float  # its rate is at most USUAL_RATE * (lanes / 2) ** haste_power
     refund: float  # of the scaling down that follows, since twice the rate does not go twice as far
+    reach: float  # times a change on which all lanes agree; from 2 on, a swing would grow
 
 
-SKIP_GRAM_HASTE = Haste(0.3, 0.5)
-CBOW_HASTE = Haste(0.8, 1.0)
+SKIP_GRAM = Tuning(0.3, 0.5, 1.5)
+CBOW = Tuning(0.8, 1.0, 1.2)
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Round:
     end_rate: float
     haste: float  # a lane learns at so many times the model's rate
     weight: float  # and its change to a rare row counts so many times
+    reach: float
 
     def span(self, lane: int) -> tuple[int, int]:
         return self._place(lane + self.start), self._place(lane + self.stop)
@@ -73,14 +74,14 @@ def plan_rounds(
     start, left = cuts[-1], math.ceil((part - cuts[-1]) / piece - 1e-9) or 1
     cuts += [start + (part - start) * number / left for number in range(1, left)]
 
-    power, refund = SKIP_GRAM_HASTE if skip_gram else CBOW_HASTE
+    power, refund, reach = SKIP_GRAM if skip_gram else CBOW
     highest_rate = USUAL_RATE * (tuned / 2) ** power
     rounds = []
     for start, stop in pairwise([*(cut / part for cut in cuts), 1.0]):
         rates = rate(start), rate(stop)
         haste = max(min(tuned, highest_rate / (max(rates) or 1)), 1)
         weight = (1 + refund * (1 - 1 / haste)) / haste
-        rounds.append(Round(ids, lanes, start, stop, *rates, haste, weight))
+        rounds.append(Round(ids, lanes, start, stop, *rates, haste, weight, reach))
     return rounds
 
 

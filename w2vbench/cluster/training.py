@@ -121,7 +121,8 @@ class Trainer:
             totals.append(submit(lane, _part, trained, name="totals"))
             changes.append([submit(lane, _part, trained, name="changes", block=b) for b in numbers])
         self._blocks = [
-            submit(b, merge, self._blocks[b], *(own[b] for own in changes)) for b in numbers
+            submit(b, merge, self._blocks[b], *(own[b] for own in changes), reach=turn.reach)
+            for b in numbers
         ]
         return totals
 
