@@ -9,7 +9,7 @@ from w2vbench.compat.task import TaskReader
 
 pytest.importorskip("distributed")
 
-from w2vbench.cluster import lanes, merging, rounds
+from w2vbench.cluster import crew, lanes, merging, rounds
 from w2vbench.cluster.usage import Usage
 
 
@@ -35,6 +35,15 @@ def test_rows_outside_the_table_are_refused(row):
         add_rows(table, np.array([row]), values)
     with pytest.raises(IndexError):
         find_changes(table, np.array([row]), values, np.ones(1, np.float32))
+
+
+def test_arrays_from_a_message_are_aligned_for_the_kernels():
+    rows = np.frombuffer(b" " + np.arange(3).tobytes(), np.int64, offset=1)
+    assert not rows.flags.aligned
+    taken, alone = crew._run(lambda *given: given, lanes.Taken(rows, rows), rows)
+    for array in (*taken, alone):
+        assert array.flags.aligned
+        assert array.tolist() == [0, 1, 2]
 
 
 def change(values):

@@ -11,6 +11,7 @@ from uuid import uuid4
 
 import dask
 import distributed
+import numpy as np
 
 Future = Any  # a distributed.Future
 
@@ -66,7 +67,7 @@ class Crew:
         home = None if lane is None else [self._homes[lane % len(self)]]
         # Bound here, because Dask would search each value, item by item, for futures and tasks.
         return self.client.submit(
-            partial(function, **values),
+            partial(_run, partial(function, **values)),
             *futures,
             key=f"w2vbench-{function.__name__.strip('_').replace('_', '-')}-{uuid4().hex}",
             workers=home,
@@ -87,6 +88,18 @@ class Crew:
                     break
                 wait_for_worker(self.client)
         return self.client.gather(futures)
+
+
+def _run(function: Callable[..., Any], *results: Any) -> Any:
+    return function(*map(_aligned, results))
+
+
+def _aligned(result: Any) -> Any:
+    """An array from another worker is a view of its message, at an address that a kernel may not
+    be able to use. Those in named tuples are found too."""
+    if hasattr(result, "_fields"):
+        return result._make(map(_aligned, result))
+    return np.require(result, requirements="A") if isinstance(result, np.ndarray) else result
 
 
 def _sent(value: Any) -> Any:

@@ -6,6 +6,7 @@ takes from each block the rows that its piece of the corpus needs, and gives bac
 
 from __future__ import annotations
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -83,7 +84,8 @@ def train_piece(
     sentences, words = measure_ids(plan.ids)
     if not plan.counts.any():
         return Trained(Totals(sentences, words), [Change.none(values) for _, values in taken])
-    task, dim = setup.usage.task, taken[0].values.shape[1]
+    task = deepcopy(setup.usage.task)  # which aligns the arrays that came in a message
+    dim = taken[0].values.shape[1]
     tables = np.zeros((len(task.tables()), len(plan.counts), dim), np.float32)
     stack = tables.reshape(-1, dim)
     places = [rows * setup.blocks + block for block, (rows, _) in enumerate(taken)]
