@@ -32,6 +32,7 @@ from w2vbench.eval.comparison import MODELS
 from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.report import align
 
+EPOCHS = 5  # the default
 PROJECTED_WORDS, PROJECTED_SIZES, PROJECTED_CORES = 100 * 10**9, (300_000, 3_000_000), 32
 
 
@@ -105,8 +106,7 @@ def speed(corpus: Path, arguments: argparse.Namespace) -> None:
             each = f"{rounds:.0f}", f"{sent / rounds / 1e6:.0f}", f"{together / rounds:.2f}"
             rows.append([model, *figures, *each])
             if MODELS[model]["sg"]:
-                (counter := Word2Vec()).build_vocab(corpus_file=corpus)
-                words = counter.epochs * (counter.corpus_total_words or 0)
+                words = EPOCHS * Word2Vec().scan_vocab(corpus_file=corpus)[0]
                 costs = Costs(
                     words / alone / 2, (together - alone) / sent, _seconds_per_task(client)
                 )
