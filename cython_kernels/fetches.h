@@ -26,9 +26,10 @@ INLINE void fetch_ends(const Fetches *fetches, ptrdiff_t dim) {
 }
 
 /* The columns of one cache line share the rows out. */
-INLINE void fetch_column(const Fetches *fetches, size_t d) {
+INLINE void fetch_columns(const Fetches *fetches, size_t d, int width) {
     ROLLED for (ptrdiff_t r = d / LANES % COLUMNS_PER_LINE; r < fetches->count; r += COLUMNS_PER_LINE)
-        PREFETCH(fetches->rows[r] + (d | (CACHE_LINE_FLOATS - 1)), 1);
+        UNROLL for (int c = 0; c < width; c++)
+            PREFETCH(fetches->rows[r] + (d | (CACHE_LINE_FLOATS - 1)) + c * LANES, 1);
 }
 
 INLINE void fetch_now(Fetches *fetches, ptrdiff_t dim) {

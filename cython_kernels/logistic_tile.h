@@ -9,6 +9,9 @@
 #define TILE_INPUTS 10 /* so that a tile's scores have a bit each in one word */
 #define TILE_OUTPUTS 6 /* 2 x 6 sums and their operands fill 16 registers */
 #define TILE_SLOTS 64
+/* AVX-512 has 32 registers. What they hold spares loads, most of which span two cache lines. */
+#define SCORED_INPUTS (LANES == 16 ? 4 : 2)
+#define MOVED_COLUMNS (LANES == 16 ? 2 : 1)
 #define SATURATED 6.f /* as in gensim, a score this far from 0 teaches nothing */
 #define DIVERGED 1e8f
 #define LIFT_BITS (LANES < 8 ? 4 : 0) /* keeps the product of a lane's probabilities in a tile from underflow */
@@ -64,36 +67,36 @@ INLINE void set_likelihood(Likelihood *likelihood, vec product, int32_t factors)
     if (__builtin_expect(++likelihood->tiles > 1 << 20, 0)) reset_likelihood(likelihood, total_loss(likelihood));
 }
 
+/* The place of input i's score with output k. Each pair of inputs starts on a whole quad. */
+#define PAIR_SLOTS(m) ((2 * (m) + 3) / 4 * 4)
+#define SLOT(m, i, k) ((size_t)(i) / 2 * PAIR_SLOTS(m) + (size_t)(i) % 2 * (m) + (k))
+
 INLINE void add_products(int n, int m, float *const *inputs, float *const *targets, float *const *outputs,
                          ptrdiff_t d, ivec mask, vec *sums) {
-    vec x[2];
+    vec x[SCORED_INPUTS];
     UNROLL for (int i = 0; i < n; i++) {
         x[i] = keep(load(inputs[i] + d), mask);
-        if (targets) sums[i * m] = muladd(x[i], load(targets[i] + d), sums[i * m]);
+        if (targets) sums[SLOT(m, i, 0)] = muladd(x[i], load(targets[i] + d), sums[SLOT(m, i, 0)]);
     }
     UNROLL for (int k = 0; k < m; k++) {
         if (targets && !k) continue;
         vec w = n > 1 ? in_register(load(outputs[k] + d)) : load(outputs[k] + d);
-        UNROLL for (int i = 0; i < n; i++) sums[i * m + k] = muladd(x[i], w, sums[i * m + k]);
+        UNROLL for (int i = 0; i < n; i++) sums[SLOT(m, i, k)] = muladd(x[i], w, sums[SLOT(m, i, k)]);
     }
 }
 
-/* The products of 1 or 2 inputs with the outputs, each summed down to one lane of every quad. */
-INLINE void multiply_rows(int n, int m, int own, float *const *inputs, float *const *targets,
-                          float *const *outputs, ptrdiff_t dim, vec *quads) {
-    vec sums[2 * TILE_OUTPUTS] = {{0}};
-    float *own_targets[2] = {own ? targets[0] : NULL, own ? targets[n - 1] : NULL};
-    targets = own ? own_targets : NULL;
-    ptrdiff_t d = 0;
+/* The products of n inputs from the i-th on with the outputs, each summed down to one lane of every quad. */
+INLINE void multiply_rows(int n, int m, int own, const Step *step, ptrdiff_t i, float *const *outputs, vec *quads) {
+    vec sums[SCORED_INPUTS * TILE_OUTPUTS] = {{0}};
+    float *const *inputs = step->inputs + i, *own_targets[SCORED_INPUTS], **targets = own ? own_targets : NULL;
+    UNROLL for (int j = 0; j < own * n; j++) targets[j] = step->targets[i + j];
+    ptrdiff_t d = 0, last = step->dim - LANES;
     ROLLED do add_products(n, m, inputs, targets, outputs, d, EVERY_LANE, sums);
-    while ((d += LANES) + LANES <= dim);
-    if (dim % LANES) add_products(n, m, inputs, targets, outputs, dim - LANES, tail_mask(dim), sums);
-    UNROLL for (int q = 0; q < (n * m + 3) / 4; q++) quads[q] = sum_four_in_quads(sums + 4 * q);
+    while ((d += LANES) <= last);
+    if (last % LANES) add_products(n, m, inputs, targets, outputs, as_index(last), tail_mask(last), sums);
+    UNROLL for (int q = 0; q < (int)(SLOT(m, n, 0) + 3) / 4; q++)
+        quads[SLOT(m, i, 0) / 4 + q] = sum_four_in_quads(sums + 4 * q);
 }
-
-/* The place of input i's score with output k. Each pair of inputs starts on a whole quad. */
-#define PAIR_SLOTS(m) ((2 * (m) + 3) / 4 * 4)
-#define SLOT(m, i, k) ((i) / 2 * PAIR_SLOTS(m) + (i) % 2 * (m) + (k))
 
 /* Repeats the m bits of one input for every input. */
 INLINE uint64_t for_every_input(int m, uint64_t bits) {
@@ -136,38 +139,53 @@ INLINE int find_steps(Step *step, ptrdiff_t slots, const vec *quads, uint64_t la
     return __builtin_expect(all_lanes(usual), 1) || count_blunders(step, slots, quads, labels, used, steps);
 }
 
-INLINE void update_column(ptrdiff_t n, int m, int kind, const Step *step, float *const *outputs, const float *steps,
-                          ptrdiff_t d, int is_tail) {
-    int own = kind == OWN_TARGETS;
+/* Moves MOVED_COLUMNS columns from d on, or else the tail alone. Two columns that overlap need no mask:
+   both are read before either is written, and they agree on the lanes that they share. */
+INLINE void update_columns(ptrdiff_t n, int m, int kind, const Step *step, float *const *outputs, const float *steps,
+                           ptrdiff_t d, int is_tail) {
+    int own = kind == OWN_TARGETS, width = is_tail ? 1 : MOVED_COLUMNS;
+    ptrdiff_t at[2] = {d, d + 2 * LANES < step->dim ? d + LANES : step->dim - LANES};
     ivec mask = is_tail ? tail_mask(step->dim) : EVERY_LANE;
-    float *const *moved = (kind == IN_PLACE ? step->inputs : step->moved) + n;
-    ivec carry = step->carry | ~mask;
-    vec start[TILE_OUTPUTS], w[TILE_OUTPUTS];
-    UNROLL for (int k = own; k < m; k++) w[k] = start[k] = keep(load(outputs[k] + d), mask);
+    vec start[MOVED_COLUMNS][TILE_OUTPUTS], w[MOVED_COLUMNS][TILE_OUTPUTS];
+    UNROLL for (int c = 0; c < width; c++)
+        UNROLL for (int k = own; k < m; k++) w[c][k] = start[c][k] = keep(load(outputs[k] + at[c]), mask);
     /* Counting up to 0 spares a register, and a spill in this loop would cost a tenth of the speed. */
+    float *const *moved = (kind == IN_PLACE ? step->inputs : step->moved) + n;
     float *const *inputs = step->inputs + n, *const *targets = step->targets + own * n;
+    ivec carry = step->carry | ~mask;
     ptrdiff_t i = -n, stride = m;
     ROLLED do {
-        vec input = load(inputs[i] + d), x = keep(input, mask);
-        vec y = kind == IN_PLACE ? input : keep(load(moved[i] + d), carry);
-        if (own) {
-            vec target = load(targets[i] + d), size = splat(steps[0]);
-            y = muladd(size, keep(target, mask), y);
-            store(targets[i] + d, muladd(size, x, target));
+        vec x[MOVED_COLUMNS], y[MOVED_COLUMNS], t[MOVED_COLUMNS];
+        float *input = inputs[i], *destination = moved[i], *target = own ? targets[i] : NULL;
+        UNROLL for (int c = 0; c < width; c++) {
+            y[c] = load(input + at[c]), x[c] = keep(y[c], mask);
+            if (kind != IN_PLACE) y[c] = keep(load(destination + at[c]), carry);
+            if (own) t[c] = load(target + at[c]);
         }
-        vec z = {0}; /* two short chains of sums overlap better than one long one */
+        if (own) UNROLL for (int c = 0; c < width; c++) {
+            y[c] = muladd(splat(steps[0]), keep(t[c], mask), y[c]);
+            t[c] = muladd(splat(steps[0]), x[c], t[c]);
+        }
+        if (own) UNROLL for (int c = 0; c < width; c++) store(target + at[c], t[c]);
+        vec z = {0}; /* for one column, two short chains of sums overlap better than one long one */
         UNROLL for (int k = own; k < m; k++) {
-            vec size = splat(steps[k]);
-            if ((k - own) % 2 == 0) y = muladd(size, w[k], y);
-            else z = k - own == 1 ? in_register(size * w[k]) : muladd(size, w[k], z);
-            w[k] = muladd(size, x, w[k]);
+            vec size = in_register(splat(steps[k]));
+            UNROLL for (int c = 0; c < width; c++) {
+                if (width > 1 || (k - own) % 2 == 0) y[c] = muladd(size, w[c][k], y[c]);
+                else z = k - own == 1 ? in_register(size * w[c][k]) : muladd(size, w[c][k], z);
+                w[c][k] = muladd(size, x[c], w[c][k]);
+            }
         }
-        store(moved[i] + d, m - own > 1 ? y + z : y);
+        if (width == 1 && m - own > 1) y[0] += z;
+        UNROLL for (int c = 0; c < width; c++) store(destination + at[c], y[c]);
         steps += stride, stride = PAIR_SLOTS(m) - stride;
     } while (++i);
     /* Adding only the change lets an output that is listed twice get both. */
-    UNROLL for (int k = own; k < m; k++)
-        store(outputs[k] + d, kind == IN_PLACE && !is_tail ? w[k] : load(outputs[k] + d) + (w[k] - start[k]));
+    UNROLL for (int k = own; k < m; k++) {
+        if (kind != IN_PLACE || is_tail)
+            UNROLL for (int c = 0; c < width; c++) w[c][k] = load(outputs[k] + at[c]) + (w[c][k] - start[c][k]);
+        UNROLL for (int c = 0; c < width; c++) store(outputs[k] + at[c], w[c][k]);
+    }
 }
 
 INLINE void pull_column(int n, int m, float *const *moved, float *const *outputs, const vec *sizes, ptrdiff_t d,
@@ -215,10 +233,10 @@ INLINE int tile_of(ptrdiff_t n, int m, int kind, Step *step, float *const *outpu
         UNROLL for (int k = own; k < m; k++)
             if (__builtin_expect(outputs[k] == avoided[j], 0)) used &= ~(1ull << SLOT(m, j, k));
 
-    ROLLED for (; i + 2 <= n; i += 2)
-        multiply_rows(2, m, own, step->inputs + i, step->targets + own * i, outputs, dim, quads + SLOT(m, i, 0) / 4);
-    if (i < n)
-        multiply_rows(1, m, own, step->inputs + i, step->targets + own * i, outputs, dim, quads + SLOT(m, i, 0) / 4);
+    ROLLED for (; i + SCORED_INPUTS <= n; i += SCORED_INPUTS)
+        multiply_rows(SCORED_INPUTS, m, own, step, i, outputs, quads);
+    if (SCORED_INPUTS > 2 && i + 2 <= n) multiply_rows(2, m, own, step, i, outputs, quads), i += 2;
+    if (i < n) multiply_rows(1, m, own, step, i, outputs, quads);
     UNROLL for (int q = 0; q < LANES / 4 - 1; q++) quads[(slots + 3) / 4 + q] = splat(0);
     if (kind != HELD_OUTPUTS) fetch_ends(&step->fetches, dim); /* while the sigmoid keeps few units busy */
     if (!find_steps(step, slots, quads, for_every_input(m, labels), used, steps)) return 0;
@@ -226,10 +244,11 @@ INLINE int tile_of(ptrdiff_t n, int m, int kind, Step *step, float *const *outpu
     if (kind == HELD_OUTPUTS) return pull_inputs(n, m, step, outputs, steps), 1;
 
     /* The tail goes first: its stores are long done when the column that it overlaps is read. */
-    if (dim % LANES) update_column(n, m, kind, step, outputs, steps, dim - LANES, 1);
-    ROLLED for (ptrdiff_t d = 0; d + LANES <= dim; d += LANES) {
-        update_column(n, m, kind, step, outputs, steps, d, 0);
-        fetch_column(&step->fetches, d);
+    int has_tail = MOVED_COLUMNS == 1 ? dim % LANES : (dim - 1) / LANES % 2 == 0;
+    if (has_tail) update_columns(n, m, kind, step, outputs, steps, as_index(dim - LANES), 1);
+    ROLLED for (ptrdiff_t d = 0; d + LANES + (MOVED_COLUMNS > 1) <= dim; d += MOVED_COLUMNS * LANES) {
+        update_columns(n, m, kind, step, outputs, steps, d, 0);
+        fetch_columns(&step->fetches, d, MOVED_COLUMNS);
     }
     step->fetches.count = 0;
     return 1;

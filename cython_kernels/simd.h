@@ -88,6 +88,12 @@ INLINE float *as_base(float *p) {
     return p;
 }
 
+/* Stops the compiler from spending a register on each address at this offset. */
+INLINE ptrdiff_t as_index(ptrdiff_t d) {
+    __asm__ volatile("" : "+r"(d));
+    return d;
+}
+
 INLINE int all_lanes(ivec mask) {
 #if LANES == 16 && defined(__AVX512F__)
     return _mm512_movepi32_mask((__m512i)mask) == 0xffff;

@@ -9,6 +9,9 @@ from token_ids cimport FIRST_WORD, ID_MASK, SENTENCE_START
 cdef enum:  # independent streams of random numbers
     SUBSAMPLING, RADII, NEGATIVES
 
+cdef enum:
+    SIFTED_AT_ONCE = 512
+
 
 cdef struct Span:
     int32_t start
@@ -83,26 +86,32 @@ cdef inline void sift(Sieve* sieve, Py_ssize_t start, Py_ssize_t stop, Words* wo
     """Append the known words that survive subsampling.
 
     Its place in the corpus alone decides a word's fate, so jobs agree about a shared margin.
+    Each look-up has a loop of its own, in which many cache misses overlap.
     """
     cdef Sieve own = sieve[0]
-    cdef Py_ssize_t i, count = words.count
-    cdef uint32_t word, luck
+    cdef uint32_t[SIFTED_AT_ONCE] numbers, thresholds, is_kept
+    cdef uint32_t* kept = words.numbers
+    cdef Span* sentences = words.sentences
+    cdef Py_ssize_t i, size, count = words.count
+    cdef uint32_t luck
     cdef int32_t is_start
-    cdef bint known
-    for i in range(start, stop):
-        is_start = -(own.ids[i] >= SENTENCE_START)
-        own.sentence_start = count & is_start | own.sentence_start & ~is_start
-        word = (own.ids[i] & ID_MASK) - FIRST_WORD
-        if own.word_numbers and word < own.id_limit:
-            word = own.word_numbers[word]
-        elif own.word_numbers:
-            continue
-        known = word < own.vocabulary_size
-        word &= -known
-        words.numbers[count] = word
-        words.sentences[count].start = own.sentence_start
-        luck = <uint32_t>random_at(own.seed, own.origin + i)
-        count += known & (luck <= own.keep_thresholds[word])
+    while start < stop:
+        size = min(stop - start, SIFTED_AT_ONCE)
+        for i in range(size):
+            numbers[i] = (own.ids[start + i] & ID_MASK) - FIRST_WORD
+        for i in range(size if own.word_numbers else 0):
+            numbers[i] = own.word_numbers[numbers[i]] if numbers[i] < own.id_limit else -1
+        for i in range(size):
+            thresholds[i] = own.keep_thresholds[min(numbers[i], own.vocabulary_size - 1)]
+        for i in range(size):
+            luck = <uint32_t>random_at(own.seed, own.origin + start + i)
+            is_kept[i] = (numbers[i] < own.vocabulary_size) & (luck <= thresholds[i])
+        for i in range(size):
+            is_start = -(own.ids[start + i] >= SENTENCE_START)
+            own.sentence_start = count & is_start | own.sentence_start & ~is_start
+            kept[count], sentences[count].start = numbers[i], own.sentence_start
+            count += is_kept[i]
+        start += size
     words.count, sieve.sentence_start = count, own.sentence_start
 
 
