@@ -3,7 +3,9 @@ import numpy as np
 
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.list cimport PyList_GET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport PyObject
 from cpython.unicode cimport (
     PyUnicode_DATA, PyUnicode_DecodeUTF8, PyUnicode_GET_LENGTH, PyUnicode_KIND
 )
@@ -18,6 +20,9 @@ from token_table cimport (
 
 cdef extern from * nogil:
     int __builtin_ctzll(unsigned long long value)
+    void __builtin_prefetch(const void* address)
+    ctypedef struct PyListObject:
+        PyObject** ob_item
 
 START_FLAG = SENTENCE_START
 FIRST_WORD_ID = FIRST_WORD
@@ -25,6 +30,8 @@ FIRST_WORD_ID = FIRST_WORD
 cdef enum:
     BATCH = 32  # tokens hashed before any is looked up, so that their cache misses overlap
     MAX_CACHED = 350000  # distinct tokens after which an encoder starts its table afresh
+    MAX_CACHED_OBJECTS = 2000000  # the same for sentences, which have only one encoder
+    SENTENCES_AHEAD = 3  # between the steps by which a list's sentences are fetched
     MAX_UNREPORTED = 1 << 30  # tokens after which it does so too, lest a count overflow
     PADDING = 24  # spaces after a text, which `token_end` may read
     INTEGER_KIND = 0  # the kinds of str are 1, 2 and 4
@@ -171,8 +178,8 @@ cdef class Encoder:
     def __dealloc__(self):
         close_table(&self.table)
 
-    cdef bint is_spent(self) noexcept:
-        return self.lexicon.per_block or holds_over(&self.table, MAX_CACHED)
+    cdef bint is_full(self, uint64_t most) noexcept:
+        return self.lexicon.per_block or holds_over(&self.table, most)
 
     cdef start_afresh(self):
         empty_table(&self.table)
@@ -259,7 +266,7 @@ cdef class TextEncoder(Encoder):
         return ids[:count]
 
     cdef bint is_spent(self) noexcept:
-        return self.unreported > MAX_UNREPORTED or Encoder.is_spent(self)
+        return self.unreported > MAX_UNREPORTED or self.is_full(MAX_CACHED)
 
     cdef Py_ssize_t load(self, parts) except -1:
         """Join the parts between spaces, and return their size."""
@@ -369,6 +376,20 @@ cdef class TextEncoder(Encoder):
             seen[i].count = 0
 
 
+cdef inline void fetch_sentences(list sentences, Py_ssize_t place) noexcept:
+    """After a shuffle, a list, its items and each token all miss the cache, one after another."""
+    cdef Py_ssize_t i
+    if place + 3 * SENTENCES_AHEAD >= len(sentences):
+        return
+    __builtin_prefetch(PyList_GET_ITEM(sentences, place + 3 * SENTENCES_AHEAD))
+    later, soon = sentences[place + 2 * SENTENCES_AHEAD], sentences[place + SENTENCES_AHEAD]
+    if type(later) is type(soon) is list:
+        __builtin_prefetch((<PyListObject*>later).ob_item)
+        for i in range(min(len(<list>soon), BATCH)):
+            __builtin_prefetch(PyList_GET_ITEM(soon, i))
+            __builtin_prefetch(<char*>PyList_GET_ITEM(soon, i) + 56)  # a short str's characters
+
+
 @cython.final
 cdef class SentenceEncoder(Encoder):
     """Encodes sentences of any hashable tokens."""
@@ -378,18 +399,26 @@ cdef class SentenceEncoder(Encoder):
     cdef object sentences, on_text
     cdef uint32_t[::1] ids, id_by_number
     cdef Py_ssize_t count, sentence_count
+    cdef list listed  # the sentences, if they are a list
+    # The last `waiting` ids are not looked up yet. `held` keeps their tokens alive.
+    cdef Py_ssize_t waiting
+    cdef Key[BATCH] keys
+    cdef int64_t[BATCH] integers
+    cdef list held
 
     def __init__(self, lexicon, sentences, on_text=None):
         """A string in place of a sentence is an error, unless `on_text` is there to be told."""
         self.on_text = on_text
         self.sentences = iter(sentences)
+        self.listed = sentences if type(sentences) is list else []
+        self.held = [None] * BATCH
         self.all_plain = True
         self.id_by_number = np.empty(1024, np.uint32)
 
     def encode(self, Py_ssize_t wanted):
         """Take sentences until they end or have `wanted` ids."""
         cdef Py_ssize_t start
-        if self.is_spent():
+        if self.is_full(MAX_CACHED_OBJECTS):
             self.start_afresh()
         self.ids = np.empty(1024, np.uint32)
         self.count = 0
@@ -400,13 +429,16 @@ cdef class SentenceEncoder(Encoder):
                 self.has_ended = True
                 break
             self.sentence_count += 1
+            fetch_sentences(self.listed, self.sentence_count)
             start = self.count
             self.add_sentence(sentence)
             if self.count == start:
                 self.reserve(1)
+                self.look_up()
                 self.ids[start] = NO_TOKEN
                 self.count += 1
             self.ids[start] |= SENTENCE_START
+        self.look_up()
         return np.asarray(self.ids[:self.count])
 
     cdef resolve_next(self, uint32_t token_id):
@@ -442,7 +474,6 @@ cdef class SentenceEncoder(Encoder):
         cdef Py_ssize_t size, i = 0
         cdef int overflow
         cdef int64_t value
-        cdef Key key
         self.reserve(len(tokens))
         size = len(tokens)
         # A token's own __hash__ or __eq__ could shorten the list.
@@ -451,40 +482,54 @@ cdef class SentenceEncoder(Encoder):
             i += 1
             if type(token) is str and PyUnicode_GET_LENGTH(token):
                 # The characters follow the object's header, so reading behind them is safe.
-                make_key(
-                    &key, <const char*>PyUnicode_DATA(token),
+                self.add_key(
+                    <const char*>PyUnicode_DATA(token),
                     PyUnicode_GET_LENGTH(token) * PyUnicode_KIND(token), PyUnicode_KIND(token),
+                    token,
                 )
-                self.add_cached(&key, token)
                 continue
             if type(token) is int:
                 value = PyLong_AsLongLongAndOverflow(token, &overflow)
                 if not overflow:
-                    make_key(&key, <const char*>&value, 8, INTEGER_KIND)
-                    self.add_cached(&key, token)
+                    self.add_integer(value, token)
                     continue
             self.add_object(token)
 
     cdef add_integers(self, const int64_t[:] tokens):
         cdef Py_ssize_t i
-        cdef int64_t value
-        cdef Key key
         self.reserve(tokens.shape[0])
         for i in range(tokens.shape[0]):
-            value = tokens[i]
-            make_key(&key, <const char*>&value, 8, INTEGER_KIND)
-            self.add_cached(&key, None)
+            self.add_integer(tokens[i], None)
 
-    cdef inline int add_cached(self, const Key* key, token) except -1:
-        """Append the id of a key. `token` is None for an integer that has no object yet."""
-        cdef Py_ssize_t number = key_number(&self.table, key)
-        if number == self.resolved:
-            self.resolve_next(self.lexicon.id_of(<int64_t>key.ending if token is None else token))
-        self.ids[self.count] = self.id_by_number[number]
+    cdef inline int add_integer(self, int64_t value, token) except -1:
+        """`token` is None if the integer has no object yet."""
+        self.integers[self.waiting] = value
+        return self.add_key(<const char*>&self.integers[self.waiting], 8, INTEGER_KIND, token)
+
+    cdef inline int add_key(self, const char* data, uint64_t size, int kind, token) except -1:
+        make_key(&self.keys[self.waiting], data, size, kind)
+        expect_key(&self.table, &self.keys[self.waiting])
+        self.held[self.waiting] = token
+        self.ids[self.count] = 0
         self.count += 1
+        self.waiting += 1
+        return self.look_up() if self.waiting == BATCH else 0
+
+    cdef int look_up(self) except -1:
+        cdef Py_ssize_t[BATCH] numbers
+        cdef Py_ssize_t i, size = self.waiting
+        self.waiting = 0
+        for i in range(size):
+            numbers[i] = key_number(&self.table, &self.keys[i])
+            if numbers[i] == self.resolved:
+                token = self.held[i]
+                self.resolve_next(self.lexicon.id_of(self.integers[i] if token is None else token))
+        for i in range(size):
+            self.ids[self.count - size + i] |= self.id_by_number[numbers[i]]
         return 0
 
     cdef add_object(self, token):
+        self.look_up()  # so that ids follow first appearance
         try:
             self.ids[self.count] = self.lexicon.id_of(token)
         except TypeError as error:

@@ -56,6 +56,29 @@ def test_more_distinct_tokens_than_an_encoder_remembers(write):
     assert read(TextSource((write(" ".join(tokens)),))) == [tokens]
     rows = [tokens[start : start + 1000] for start in range(0, len(tokens), 1000)]
     assert read(SentenceSource(rows)) == rows
+    numbers = np.tile(np.arange(2_200_000), 2)
+    ids = np.concatenate(list(SentenceSource(numbers.reshape(-1, 1000)).blocks(Lexicon(), 1)))
+    np.testing.assert_array_equal(ids % START_FLAG - FIRST_WORD_ID, numbers)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_sentences_of_any_kind_and_length_come_back(seed):
+    random = np.random.default_rng(seed)
+    kinds = [int, str, lambda n: f"{n:030}", lambda n: (n,) if n < 9 else -n]
+    sentences = [
+        [kinds[random.integers(4)](n) for n in random.integers(300, size=size).tolist()]
+        for size in random.choice([0, 1, 3, 31, 32, 33, 100], 80)
+    ]
+
+    def one_list_refilled():
+        tokens = []
+        for sentence in sentences:
+            tokens[:] = ["".join(list(t)) if type(t) is str else t for t in sentence]
+            yield tokens
+
+    mixed = [tuple(sentence) if random.random() < 0.3 else sentence for sentence in sentences]
+    for source in (sentences, mixed, one_list_refilled()):
+        assert read(SentenceSource(source)) == sentences
 
 
 @pytest.mark.parametrize(
