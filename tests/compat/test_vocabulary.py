@@ -7,7 +7,7 @@ from builders import as_text, small_model, zipf_sentences
 from gensim.models.word2vec import LineSentence, PathLineSentences, Text8Corpus
 from gensim.utils import RULE_DEFAULT, RULE_DISCARD, RULE_KEEP
 
-from w2vbench import Word2Vec
+from w2vbench import KeyedVectors, Word2Vec
 from w2vbench.backports import zip
 from w2vbench.engine import sources
 
@@ -92,6 +92,16 @@ def test_an_update_appends_as_gensim_does(random):
         model.build_vocab(second, update=True)
     assert_same_vocabulary(ours, theirs)
     assert ours.syn1neg.shape == theirs.syn1neg.shape
+
+
+@pytest.mark.parametrize(("size", "first", "more"), [(333, 3501, 3500), (1, 3, 4), (64, 0, 20_000)])
+def test_large_tables_start_with_gensims_values(size, first, more):
+    ours, theirs = KeyedVectors(size), gensim.models.KeyedVectors(size)
+    for seed, count in enumerate([first, more]):
+        for vectors in (ours, theirs):
+            vectors.index_to_key += range(len(vectors), len(vectors) + count)
+            vectors.resize_vectors(seed)
+        np.testing.assert_array_equal(ours.vectors, theirs.vectors)
 
 
 def test_an_update_takes_keep_rates_from_all_text(sentences):

@@ -49,11 +49,12 @@ def select_words(
     return list(compress(raw_vocab, kept.tolist())), counts[kept]
 
 
-def replace_words(wv: Any, words: list[Token], counts: Integers) -> None:
+def replace_words(wv: Any, words: list[Token], counts: Integers, will_sort: bool = False) -> None:
+    """With `will_sort`, `key_to_index` is left for the sort to fill."""
     if len(getattr(wv, "vectors_lockf", ())) == len(wv.index_to_key) > 0:  # they were by key
         wv.vectors_lockf = np.ones(1, np.float32)
     wv.index_to_key = words
-    wv.key_to_index = dict(zip(words, range(len(words)), strict=True))
+    wv.key_to_index = {} if will_sort else dict(zip(words, range(len(words)), strict=True))
     wv.expandos = {"count": counts}
     wv.vectors = np.zeros((0, wv.vector_size), np.float32)
     wv.norms = None

@@ -1,4 +1,4 @@
-"""Lengths, unit vectors and means, for rows of any float type."""
+"""Lengths, unit vectors, means and random starts, for rows of any float type."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from w2vbench.backends.threads import ordered_map, share_out
 from w2vbench.engine.sources import SentenceSource
 
 VALUES_PER_PIECE = 1 << 20
+VALUES_PER_DRAW = 1 << 19  # a huge page, which one thread alone then has to clear
 
 
 def _by_type(kernel: Any) -> dict[str, Any]:
@@ -41,6 +42,25 @@ def _on_threads(kernel: Callable[[Floats, Floats], None], rows: Floats, out: Flo
     size = -(-len(rows) // threads)
     pieces = [slice(start, start + size) for start in range(0, len(rows), size)]
     return share_out(range(threads), lambda _, piece: kernel(rows[piece], out[piece]), pieces)
+
+
+def with_random_rows(old: Floats, shape: tuple[int, int], seed: int | None) -> Floats:
+    """Return `old` enlarged by small random values, which are gensim's for the same seed."""
+    rows = np.empty(shape, np.float32)
+    values, dim = rows.reshape(-1), shape[1]
+
+    def fill(_: int, start: int) -> None:
+        piece = values[start : start + VALUES_PER_DRAW]
+        stream = np.random.PCG64(seed).advance(start // 2)  # one step gives two values
+        np.random.Generator(stream).random(dtype=np.float32, out=piece)
+        piece -= 0.5
+        piece /= dim / 2
+
+    first = old.size // 2 * 2 if old.shape[1] == dim else 0
+    starts = range(first, rows.size, VALUES_PER_DRAW)
+    share_out(range(thread_count(len(starts) or 1)), fill, starts)
+    rows[: len(old), : old.shape[1]] = old
+    return rows
 
 
 def float_type(array: NDArray[Any]) -> np.dtype[Any]:

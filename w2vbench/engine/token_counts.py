@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,10 +65,11 @@ class TokenCounts:
 
     def rows_in(self, vocabulary: Vocabulary) -> NDArray[np.int32]:
         """Return each token's row in `vocabulary`, or -1."""
-        words = [word for word in vocabulary if isinstance(word, str) and word and "\n" not in word]
+        is_line = [isinstance(word, str) and word != "" and "\n" not in word for word in vocabulary]
+        text = "\n".join([*compress(vocabulary, is_line), ""])
         lexicon = Lexicon()
-        lexicon.number_lines("\n".join([*words, ""]).encode(errors="surrogatepass"), add=True)
-        row_by_number = np.array([*map(vocabulary.__getitem__, words), -1], np.int32)
+        lexicon.number_lines(text.encode(errors="surrogatepass"), add=True)
+        row_by_number = np.array([*compress(vocabulary.values(), is_line), -1], np.int32)
         rows = np.empty(len(self), np.int32)
         for span, lines in self._pieces():
             rows[span] = row_by_number[lexicon.number_lines(lines, add=False)]

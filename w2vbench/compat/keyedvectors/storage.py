@@ -19,7 +19,7 @@ from w2vbench.arrays import Floats
 from w2vbench.backends.task import KEEP_ALWAYS
 from w2vbench.backports import zip
 from w2vbench.compat.persistence import SavedAsGensim
-from w2vbench.engine.rows import lengths, unit_rows, unit_vector
+from w2vbench.engine.rows import lengths, unit_rows, unit_vector, with_random_rows
 
 Self = TypeVar("Self", bound="Storage")
 
@@ -212,10 +212,12 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
 
     def resize_vectors(self, seed: int | None = 0) -> None:
         """Give keys that were appended to `index_to_key` small random vectors."""
-        old_count = len(self.vectors)
-        super().resize_vectors(seed)
-        if len(self.vectors) != old_count:
-            self._fit_attributes(old_count)
+        old_count, shape = len(self.vectors), (len(self), self.vector_size)
+        self.norms = None
+        if self.vectors.shape == shape:
+            return self.allocate_vecattrs()
+        self.vectors = with_random_rows(self.vectors, shape, seed)
+        return self._fit_attributes(old_count)
 
     def _fit_attributes(self, old_count: int) -> None:
         self.allocate_vecattrs()
