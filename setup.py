@@ -11,9 +11,10 @@ PORTABLE = ["native", "encode", "rows", "vector_records", "bags", "exchange"]
 PER_LEVEL = ["train", "softmax", "search", "starspace"]
 
 AVX2 = ["-mavx2", "-mfma", "-mbmi2", "-mprfchw"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 SIMD_FLAGS = {"baseline": []}
 if platform.machine().lower() in ("x86_64", "amd64"):
-    SIMD_FLAGS |= {"avx2": AVX2, "avx512": [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl"]}
+    SIMD_FLAGS |= {"avx2": AVX2, "avx512": AVX512}
 
 # Unlike CFLAGS, these override ours. `make sanitize` uses them.
 LAST_FLAGS = os.environ.get("W2VBENCH_CFLAGS", "").split()

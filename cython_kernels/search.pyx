@@ -27,6 +27,7 @@ cdef extern from "search_tiles.h" nogil:
         const float* rows, Py_ssize_t stride, Py_ssize_t dim, const float* term, float* products,
         float* squares,
     )
+    void fill_panel(const float* rows, Py_ssize_t dim, float* panel)
     void panel_squares(const float* panel, Py_ssize_t dim, float* squares)
     void score_panel(
         const float* panel, const float* terms, Py_ssize_t dim, const float* scales, float* scores
@@ -41,12 +42,13 @@ cdef extern from "search_tiles.h" nogil:
 
 cdef extern from * nogil:
     int __builtin_ctzll(unsigned long long value)
+    int __builtin_popcountll(unsigned long long value)
 
 cdef enum:
     FEW_TERMS = 6  # up to here, transposing the rows would cost more than it saves
     MANY_QUERIES = 32  # from here on, the sieve saves more than coding the rows costs
     FEW_HITS = 256  # with more, too many rows pass the sieve, and a heap is slow
-    USEFUL_SIEVE = 6  # it must let through no more than one row in so many
+    USEFUL_SIEVE = LANES  # it must let through no more than one row in so many
     LONGEST_REST = 64  # blocks
     ROWS_PER_SORTED_HIT = 200  # with more, a heap is quicker than a sort
     PIECES_PER_THREAD = 16  # at least
@@ -60,6 +62,9 @@ cdef inline void transpose(
 ) noexcept nogil:
     """Write up to `width` rows as a (dim, width) panel, filled up with zeros."""
     cdef Py_ssize_t d, r
+    if count >= width == PANEL_ROWS and dim >= LANES:
+        fill_panel(rows, dim, panel)
+        return
     if count < width:
         memset(panel, 0, dim * width * sizeof(float))
     for r in range(min(count, width)):
@@ -199,33 +204,41 @@ cdef class Scanner:
         Either way the others are scored singly, so that equal rows score alike to the bit.
         """
         cdef float[BLOCK_ROWS] scales, block
-        cdef Py_ssize_t query, r, scored = 0, size = self.members.shape[0], dim = self.dim
+        cdef Py_ssize_t query, r, size = self.members.shape[0], dim = self.dim
         cdef uint64_t passed
         self.make_panels(rows, count, scales)
+        if self.sifts_well(scales):
+            for query in range(size):
+                passed = self.sieve.passed[query] & ~<uint64_t>0 >> (BLOCK_ROWS - count)
+                while passed:
+                    r = __builtin_ctzll(passed)
+                    self.try_row(query, rows + r * dim, scales[r], first + r, labels[r])
+                    passed &= passed - 1
+            return
+        self.score_panels(scales)
+        for query in range(size):
+            if self.combine(query, self.thresholds[query] - self.margins[query], block):
+                for r in range(count):
+                    if block[r] > self.thresholds[query] - self.margins[query]:
+                        self.try_row(query, rows + r * dim, scales[r], first + r, labels[r])
+
+    cdef bint sifts_well(self, const float* scales) noexcept nogil:
+        """Sift the block, unless the sieve rests. Tell if it has ruled out enough."""
+        cdef Py_ssize_t query, passed = 0, size = self.members.shape[0]
         if self.rest:
             self.rest -= 1
-            self.score_panels(scales)
-            for query in range(size):
-                if self.combine(query, self.thresholds[query] - self.margins[query], block):
-                    for r in range(count):
-                        if block[r] > self.thresholds[query] - self.margins[query]:
-                            self.try_row(query, rows + r * dim, scales[r], first + r, labels[r])
-            return
+            return False
         while self.coded < size:  # not before, since a short search never gets here
             code_term(&self.sieve, self.coded, self.term_of(self.coded))
             self.coded += 1
         sift(&self.sieve, self.row_panels, scales, self.thresholds)
         for query in range(size):
-            passed = self.sieve.passed[query] & ~<uint64_t>0 >> (BLOCK_ROWS - count)
-            while passed:
-                r = __builtin_ctzll(passed)
-                self.try_row(query, rows + r * dim, scales[r], first + r, labels[r])
-                passed &= passed - 1
-                scored += 1
-        if scored * USEFUL_SIEVE > size * BLOCK_ROWS:
+            passed += __builtin_popcountll(self.sieve.passed[query])
+        if passed * USEFUL_SIEVE > size * BLOCK_ROWS:
             self.rest, self.next_rest = self.next_rest, min(2 * self.next_rest, LONGEST_REST)
-        else:
-            self.next_rest = 1
+            return False
+        self.next_rest = 1
+        return True
 
     cdef inline const float* term_of(self, Py_ssize_t query) noexcept nogil:
         return &self.terms[self.members[query, 0], 0]

@@ -40,7 +40,20 @@ INLINE void score_in_place(const float *rows, ptrdiff_t stride, ptrdiff_t dim, c
     store(squares, sum_each(square));
 }
 
-/* A panel holds PANEL_ROWS rows transposed: value d of row r is at d * PANEL_ROWS + r. */
+/* A panel holds PANEL_ROWS rows transposed: value d of row r is at d * PANEL_ROWS + r. Needs dim >= LANES. */
+static inline void fill_panel(const float *rows, ptrdiff_t dim, float *panel) {
+    for (int first = 0; first < PANEL_ROWS; first += LANES, rows += LANES * dim, panel += LANES) {
+        for (ptrdiff_t next = 0; next < dim; next += LANES) {
+            ptrdiff_t d = next + LANES < dim ? next : dim - LANES;
+            vec square[LANES];
+            UNROLL for (int r = 0; r < LANES; r++) square[r] = load(rows + r * dim + d);
+            prefetch_row(rows + LANES * (dim + d), LANES * LANES, 0);
+            transpose_square(square);
+            UNROLL for (int i = 0; i < LANES; i++) store(panel + (d + i) * PANEL_ROWS, square[i]);
+        }
+    }
+}
+
 static inline void panel_squares(const float *panel, ptrdiff_t dim, float *squares) {
     vec low = {0}, high = {0};
     for (ptrdiff_t d = 0; d < dim; d++, panel += PANEL_ROWS) {

@@ -153,6 +153,18 @@ INLINE vec sum_each(const vec *v) {
     return sum_across_quads(quads);
 }
 
+/* Swaps one bit of a value's lane with the same bit of its vector's number. */
+#define LOW_SWAP(i) (i & BIT ? LANES + i - BIT : i)
+#define HIGH_SWAP(i) (i & BIT ? LANES + i : (i + BIT) % LANES)
+#define SWAP_BIT(v, bit) \
+    UNROLL for (int r = 0; r < LANES && bit < LANES; r++) { \
+        enum { BIT = bit }; \
+        if (r & BIT) continue; \
+        vec low = v[r], high = v[r + BIT]; \
+        v[r] = SHUFFLE(low, high, LOW_SWAP), v[r + BIT] = SHUFFLE(low, high, HIGH_SWAP); \
+    }
+INLINE void transpose_square(vec *v) { SWAP_BIT(v, 1) SWAP_BIT(v, 2) SWAP_BIT(v, 4) SWAP_BIT(v, 8) }
+
 /* sigmoid(x) - 1/2 = tanh(x / 2) / 2, by the [7/6] Pade approximant: within 1e-6 for |x| <= 6. */
 INLINE vec centred_sigmoid(vec x) {
     vec s = x * x, s2 = s * s;
