@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import sys
 
@@ -21,6 +22,17 @@ with open(log, "a") as file:
     print(start, time.monotonic(), os.environ.get("MALLOC_TRIM_THRESHOLD_"), file=file)
 with open(output, "w") as file:
     print("1 2", open(corpus).read().split()[0] + " 1 " + window, sep="\\n", file=file)
+"""
+KILLS_ITS_WORKER_ONCE = """
+import os, signal, sys
+from psutil import Process
+mark, corpus, output, test = sys.argv[1:]
+if not os.path.exists(mark):
+    open(mark, "w").close()
+    worker = next(it for it in Process().parents() if it.ppid() == int(test))
+    worker.send_signal(signal.SIGKILL)
+with open(output, "w") as file:
+    print("1 2", open(corpus).read().split()[0] + " 1 2", sep="\\n", file=file)
 """
 
 
@@ -65,6 +77,23 @@ def test_runs_on_one_host_take_turns_and_are_kept(scheduler, corpus, write, tmp_
     with pytest.raises(KeyboardInterrupt):
         train(plan, tmp_path / "runs", scheduler=scheduler)
     assert sent == [2]  # the run that was lost, and its rival
+
+
+def test_the_run_of_a_killed_worker_is_made_again(corpus, write, tmp_path):
+    mark, script = tmp_path / "killed", write(KILLS_ITS_WORKER_ONCE, "peer.py")
+    program = shlex.join([sys.executable, str(script), str(mark)])
+    peers = {"peer": f"{program} {{corpus}} {{output}} {os.getpid()}"}
+    plan = Plan({"c": corpus}, ["cbow"], {"workers": 1}, ["w2vbench"], ["corpus_file"], peers)
+    # The dead worker's lock on the host is free again after this long.
+    lease = {"lease-timeout": "2s", "lease-validation-interval": "200ms"}
+    config = pytest.importorskip("dask").config.set({"distributed.scheduler.locks": lease})
+
+    with config, local_cluster(2, processes=True) as cluster:
+        before = {nanny.pid for nanny in cluster.workers.values()}
+        training = train(plan, scheduler=cluster.scheduler_address)
+        assert len(before - {nanny.pid for nanny in cluster.workers.values()}) == 1
+
+    assert [run.library for run in training.results] == ["w2vbench", "peer"]
 
 
 def test_a_suite_goes_to_the_cluster_encoded(scheduler, corpus, write, tmp_path, capsys):
