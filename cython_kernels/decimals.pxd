@@ -9,6 +9,8 @@ from libc.stdio cimport snprintf
 from libc.stdlib cimport strtod, strtof
 from libc.string cimport memcpy
 
+from compiler cimport __builtin_ctzll
+
 cdef extern from * nogil:
     """
     #define DECADE(tens) \
@@ -19,7 +21,6 @@ cdef extern from * nogil:
     };
     """
     const double* POWERS_OF_TEN  # 1e0 .. 1e59; exact up to 1e22
-    int __builtin_ctzll(unsigned long long value)
 
 cdef enum:
     MAX_DIGITS = 800  # more than can change the rounding of a double

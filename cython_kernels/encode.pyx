@@ -12,6 +12,7 @@ from cpython.unicode cimport (
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcpy, memset
 
+from compiler cimport __builtin_ctzll, __builtin_prefetch
 from token_ids cimport FIRST_WORD, ID_MASK, NO_TOKEN, SENTENCE_START, UNKNOWN
 from token_table cimport (
     READ_BEHIND, Entry, Key, Slot, TokenTable, close_table, empty_table, expect_key, find_slot,
@@ -19,8 +20,6 @@ from token_table cimport (
 )
 
 cdef extern from * nogil:
-    int __builtin_ctzll(unsigned long long value)
-    void __builtin_prefetch(const void* address)
     ctypedef struct PyListObject:
         PyObject** ob_item
 

@@ -11,6 +11,7 @@ from libc.stdint cimport INT32_MAX, UINT32_MAX, int32_t, int64_t, uint32_t, uint
 from libc.string cimport memcpy, memset
 
 from aligned cimport allocate
+from compiler cimport __builtin_ctzll, __builtin_popcountll
 from crew cimport Crew, do_job, enlist, help_while_needed
 from hits cimport Hit, is_worse, replace_worst, sort_heap
 from sieve cimport (
@@ -39,10 +40,6 @@ cdef extern from "search_tiles.h" nogil:
     bint gate_term(
         const float* cosines, const int32_t* terms, float bias, float threshold, float* scores
     )
-
-cdef extern from * nogil:
-    int __builtin_ctzll(unsigned long long value)
-    int __builtin_popcountll(unsigned long long value)
 
 cdef enum:
     FEW_TERMS = 6  # up to here, transposing the rows would cost more than it saves

@@ -16,7 +16,7 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport sgemm
 
-from tiles cimport LANES, add_row, dot_product, squared_length
+from tiles cimport DIVERGED, LANES, add_row, dot_product, squared_length
 
 cdef extern from "softmax_tiles.h" nogil:
     void exponentiate_block(
@@ -28,7 +28,7 @@ cdef extern from "softmax_tiles.h" nogil:
     )
     float weigh_row(float* powers, float* factors, float* sizes, Py_ssize_t inputs, float* counts)
 
-cdef double DIVERGED = 1e8
+MIN_DIM = LANES
 
 cdef enum Visit:  # what to do with each word on one side of a batch
     GATHER_INPUT, GATHER_TARGET, WEIGH_INPUT, MOVE_TARGET, MOVE_INPUT

@@ -34,6 +34,7 @@ cdef extern from "logistic_tile.h" nogil:
     enum:
         TILE_INPUTS
         TILE_OUTPUTS
+    const float DIVERGED
     ctypedef struct Likelihood:
         pass
     ctypedef struct Step:

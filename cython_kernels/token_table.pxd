@@ -3,8 +3,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memcpy, memset
 
-cdef extern from * nogil:
-    void __builtin_prefetch(const void* address)
+from compiler cimport __builtin_prefetch
 
 cdef enum:
     READ_BEHIND = 8  # bytes before a key's end that must be readable, however short the key is

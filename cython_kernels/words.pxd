@@ -10,7 +10,7 @@ cdef enum:  # independent streams of random numbers
     SUBSAMPLING, RADII, NEGATIVES
 
 cdef enum:
-    SIFTED_AT_ONCE = 512
+    IDS_AT_ONCE = 512
 
 
 cdef struct Span:
@@ -30,7 +30,7 @@ cdef struct Words:
     uint64_t radius_seed
 
 
-cdef struct Sieve:
+cdef struct Subsampler:
     const uint32_t* ids
     const int32_t* word_numbers  # NULL if the ids count in rows
     uint32_t id_limit
@@ -55,20 +55,20 @@ cdef inline read_job(
     if not (0 <= job.first < job.last <= len(ids) < INT32_MAX and len(thresholds)):
         raise ValueError("the job's centres are not among its ids")
     reserve_words(words, buffers, len(ids))
-    cdef Sieve sieve = Sieve(
+    cdef Subsampler subsampler = Subsampler(
         &ids[0], NULL, 0, &thresholds[0], len(thresholds),
         random_at(job.seed, SUBSAMPLING), job.position - job.first, 0,
     )
     if numbers is not None:
-        sieve.word_numbers, sieve.id_limit = &numbers[0], len(numbers)
+        subsampler.word_numbers, subsampler.id_limit = &numbers[0], len(numbers)
     words.radius_seed = stream(job, RADII)
     words.count = 0
     with nogil:
         for i in range(places.shape[0]):
             stop = min(max(places[i], start), ids.shape[0])
-            sift(&sieve, start, stop, words)
+            subsample(&subsampler, start, stop, words)
             start, places[i] = stop, words.count
-        sift(&sieve, start, ids.shape[0], words)
+        subsample(&subsampler, start, ids.shape[0], words)
         find_sentence_ends(words)
 
 
@@ -82,21 +82,23 @@ cdef inline reserve_words(Words* words, list buffers, Py_ssize_t count):
         words.capacity = count
 
 
-cdef inline void sift(Sieve* sieve, Py_ssize_t start, Py_ssize_t stop, Words* words) noexcept nogil:
+cdef inline void subsample(
+    Subsampler* subsampler, Py_ssize_t start, Py_ssize_t stop, Words* words
+) noexcept nogil:
     """Append the known words that survive subsampling.
 
     Its place in the corpus alone decides a word's fate, so jobs agree about a shared margin.
     Each look-up has a loop of its own, in which many cache misses overlap.
     """
-    cdef Sieve own = sieve[0]
-    cdef uint32_t[SIFTED_AT_ONCE] numbers, thresholds, is_kept
+    cdef Subsampler own = subsampler[0]
+    cdef uint32_t[IDS_AT_ONCE] numbers, thresholds, is_kept
     cdef uint32_t* kept = words.numbers
     cdef Span* sentences = words.sentences
     cdef Py_ssize_t i, size, count = words.count
     cdef uint32_t luck
     cdef int32_t is_start
     while start < stop:
-        size = min(stop - start, SIFTED_AT_ONCE)
+        size = min(stop - start, IDS_AT_ONCE)
         for i in range(size):
             numbers[i] = (own.ids[start + i] & ID_MASK) - FIRST_WORD
         for i in range(size if own.word_numbers else 0):
@@ -112,7 +114,7 @@ cdef inline void sift(Sieve* sieve, Py_ssize_t start, Py_ssize_t stop, Words* wo
             kept[count], sentences[count].start = numbers[i], own.sentence_start
             count += is_kept[i]
         start += size
-    words.count, sieve.sentence_start = count, own.sentence_start
+    words.count, subsampler.sentence_start = count, own.sentence_start
 
 
 cdef inline void find_sentence_ends(Words* words) noexcept nogil:

@@ -3,6 +3,8 @@ from w2vbench.backends.softmax import Plan
 from w2vbench.backends.task import TrainingTask
 from w2vbench.backends.windows import Windows
 
+MIN_DIM: int
+
 class Batch:
     def __init__(self, task: TrainingTask, plan: Plan) -> None: ...
     def gather(self, windows: Windows, rate: float) -> int: ...

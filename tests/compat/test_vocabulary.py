@@ -104,6 +104,14 @@ def test_large_tables_start_with_gensims_values(size, first, more):
         np.testing.assert_array_equal(ours.vectors, theirs.vectors)
 
 
+def test_a_generator_may_seed_new_rows():
+    ours, theirs = KeyedVectors(5), gensim.models.KeyedVectors(5)
+    for vectors in (ours, theirs):
+        vectors.index_to_key += "abc"
+        vectors.resize_vectors(np.random.default_rng(1))
+    np.testing.assert_array_equal(ours.vectors, theirs.vectors)
+
+
 def test_an_update_takes_keep_rates_from_all_text(sentences):
     model, at_once = small_model(sentences, sample=1e-3), small_model(sample=1e-3)
     model.build_vocab([["river", "sea"]], update=True)

@@ -238,5 +238,18 @@ def test_an_unknown_simd_level_is_refused(monkeypatch):
         kernels("train")
 
 
+@pytest.mark.parametrize("dim", [4, 7, 8, 15, 16])
+def test_short_rows_are_trained_in_place(simd, random, dim):
+    task = make_task(random, dim=dim)
+
+    def jobs():
+        yield from [make_job([[0, 1, 2]])] * 2
+        task.input_vectors[9] = 0.25  # as another thread might
+        yield make_job([[0, 1, 2]])
+
+    assert len(list(train_jobs(task, jobs(), SHORTCUTS["none"], 1, 1))) == 3
+    assert (task.input_vectors[9] == 0.25).all()
+
+
 def test_the_level_asked_for_is_the_one_that_runs(simd):
     assert {"avx512": 16, "avx2": 8, "baseline": 4}[simd] == kernels("train").MIN_DIM

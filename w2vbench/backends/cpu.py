@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import Any
 
 from w2vbench.backends.layout import kernel_layout
-from w2vbench.backends.machine import kernels, thread_count
+from w2vbench.backends.machine import thread_count
 from w2vbench.backends.shortcuts import Shortcuts
 from w2vbench.backends.task import Job, JobResult, TrainingTask
 from w2vbench.backends.threads import crew, share_out
@@ -23,11 +23,11 @@ def train_jobs(
     """Let each thread update the weights as it goes, without locks."""
     jobs = iter(jobs)
     start = list(islice(jobs, 2))
-    with kernel_layout(task) as ready:
+    with kernel_layout(task, "train") as (kernels, ready):
         if len(start) == 1 and _is_quick(task, start[0]):
-            yield _train(kernels("train").Worker(ready, shortcuts), start[0])
+            yield _train(kernels.Worker(ready, shortcuts), start[0])
             return
-        workers = [kernels("train").Worker(ready, shortcuts) for _ in range(threads)]
+        workers = [kernels.Worker(ready, shortcuts) for _ in range(threads)]
         ahead = threads * (1 + max(queue_factor, 1))
         with crew(workers, _train, lambda worker: worker.stop(), ahead) as run:
             yield from run(chain(start, jobs))
@@ -57,8 +57,8 @@ def train_in_lockstep(
         worker, job = work
         results[worker] = _train(worker, job)
 
-    with kernel_layout(task) as ready:
-        workers = [kernels("train").Worker(ready, shortcuts) for _ in range(lanes)]
+    with kernel_layout(task, "train") as (kernels, ready):
+        workers = [kernels.Worker(ready, shortcuts) for _ in range(lanes)]
         jobs = iter(jobs)
         while batch := list(islice(jobs, lanes)):
             del workers[len(batch) :]

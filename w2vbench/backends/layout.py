@@ -2,24 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from types import ModuleType
 
 import numpy as np
 
 from w2vbench.arrays import Floats
-from w2vbench.backends.machine import kernels
+from w2vbench.backends.machine import row_kernels
 from w2vbench.backends.task import TrainingTask
 
 
 @contextmanager
-def kernel_layout(task: TrainingTask) -> Iterator[TrainingTask]:
-    """Lend the task with every matrix as contiguous float32 rows that fill a SIMD vector."""
-    min_dim = kernels("train").MIN_DIM
-    if all(_is_usable(table, min_dim) for table in task.tables()):
-        yield task
+def kernel_layout(task: TrainingTask, name: str) -> Iterator[tuple[ModuleType, TrainingTask]]:
+    """Lend a build of the kernels `name`, and the task with float32 rows that fill its vectors."""
+    kernels = row_kernels(name, task.input_vectors.shape[1])
+    if all(_is_usable(table, kernels.MIN_DIM) for table in task.tables()):
+        yield kernels, task
         return
     with ExitStack() as stack:
-        copies = (_working_copy(table, min_dim, task.learns) for table in task.tables())
-        yield task.with_tables([stack.enter_context(copy) for copy in copies])
+        copies = (_working_copy(table, kernels.MIN_DIM, task.learns) for table in task.tables())
+        yield kernels, task.with_tables([stack.enter_context(copy) for copy in copies])
 
 
 def _is_usable(weights: Floats, min_dim: int) -> bool:

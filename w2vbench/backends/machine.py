@@ -40,3 +40,11 @@ def simd_level() -> str:
 def kernels(name: str) -> ModuleType:
     """Return the build of `cython_kernels/<name>.pyx` for the current SIMD level."""
     return _import(f"w2vbench._{name}_{simd_level()}")
+
+
+def row_kernels(name: str, dim: int) -> ModuleType:
+    """Return the widest build, up to the current level, whose vectors fit in `dim` values."""
+    for level in _LEVELS[_LEVELS.index(simd_level()) :]:
+        if dim >= (module := _import(f"w2vbench._{name}_{level}")).MIN_DIM:
+            break
+    return module

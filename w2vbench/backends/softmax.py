@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from w2vbench.backends.layout import kernel_layout
-from w2vbench.backends.machine import kernels, thread_count
+from w2vbench.backends.machine import thread_count
 from w2vbench.backends.task import Job, JobResult, TrainingTask
 from w2vbench.backends.threads import one_blas_thread, share_out
 from w2vbench.backends.windows import Windows, windows_of
@@ -52,8 +52,8 @@ def train_batches(
 ) -> Generator[JobResult, None, None]:
     """Yield each job's result. Once the generator ends or is closed, the weights are at rest."""
     threads, shards = range(thread_count(plan.shards)), range(plan.shards)
-    with kernel_layout(task) as ready:
-        batch = kernels("softmax").Batch(ready, plan)
+    with kernel_layout(task, "softmax") as (kernels, ready):
+        batch = kernels.Batch(ready, plan)
         for job in jobs:
             windows = windows_of(job, task.keep_thresholds, task.window, task.shrink_windows)
             count, done, examples, loss = len(windows.centres), 0, 0, 0.0

@@ -160,7 +160,8 @@ class Building(State):
             vocabulary.extend_words(self.wv, words, self.raw_vocab)
         else:
             self.min_count, self.sample = min_count, sample
-            sorts_next = self.sorted_vocab and self.unk_token is None and not self.null_word
+            adds_keys = self.unk_token is not None or self.null_word
+            sorts_next = self.sorted_vocab and not adds_keys and type(self.wv) is KeyedVectors
             vocabulary.replace_words(self.wv, words, kept_counts, sorts_next)
         if self.unk_token is not None and len(self.wv):
             self.wv.unk_token = self.unk_token

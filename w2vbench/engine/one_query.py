@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 from w2vbench.arrays import Floats
 from w2vbench.backends.machine import kernels, thread_count
 from w2vbench.backends.threads import in_background
-from w2vbench.engine.search import LARGEST_PIECE, Queries, Rows, all_scores
+from w2vbench.engine.search import LARGEST_PIECE, NO_EXCLUSIONS, Queries, Rows, all_scores
 
 PRODUCTS_PER_THREAD = 200_000
-
-_NO_EXCLUSIONS = np.empty((1, 0), np.int64)
 
 
 def row_scores(
@@ -34,4 +32,4 @@ def row_scores(
         part = vectors[rows.start : rows.stop]
         return search.scores_in_place(part, terms, positives, multiply, threads, in_background)
     members = np.arange(len(terms), dtype=np.int32)[None]
-    return all_scores(vectors, Queries(terms, members, _NO_EXCLUSIONS, positives, multiply), rows)
+    return all_scores(vectors, Queries(terms, members, NO_EXCLUSIONS, positives, multiply), rows)

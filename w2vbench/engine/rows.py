@@ -44,7 +44,7 @@ def _on_threads(kernel: Callable[[Floats, Floats], None], rows: Floats, out: Flo
     return share_out(range(threads), lambda _, piece: kernel(rows[piece], out[piece]), pieces)
 
 
-def with_random_rows(old: Floats, shape: tuple[int, int], seed: int | None) -> Floats:
+def with_random_rows(old: Floats, shape: tuple[int, int], seed: int | np.integer[Any]) -> Floats:
     """Return `old` enlarged by small random values, which are gensim's for the same seed."""
     rows = np.empty(shape, np.float32)
     values, dim = rows.reshape(-1), shape[1]

@@ -22,7 +22,7 @@ LARGEST_PIECE = 1 << 28  # so that Ctrl-C is noticed
 LARGEST_COPY = 1 << 20  # values, when rows have to be gathered or converted
 TERMS_PER_READ = 8  # products that take as long as reading their value from memory
 
-_NO_EXCLUSIONS = np.empty((1, 0), np.int64)
+NO_EXCLUSIONS = np.empty((1, 0), np.int64)
 _ONE_TERM = np.zeros((1, 1), np.int32)
 
 
@@ -43,7 +43,7 @@ def plain_queries(vectors: Floats, excluded: NDArray[np.int64] | None = None) ->
     """Return one query for each vector."""
     terms = np.ascontiguousarray(vectors, np.float32)
     if len(terms) == 1:
-        return Queries(terms, _ONE_TERM, _NO_EXCLUSIONS if excluded is None else excluded)
+        return Queries(terms, _ONE_TERM, NO_EXCLUSIONS if excluded is None else excluded)
     if excluded is None:
         excluded = np.empty((len(terms), 0), np.int64)
     return Queries(terms, np.arange(len(terms), dtype=np.int32)[:, None], excluded)

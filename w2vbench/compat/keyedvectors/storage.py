@@ -213,11 +213,11 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
     def resize_vectors(self, seed: int | None = 0) -> None:
         """Give keys that were appended to `index_to_key` small random vectors."""
         old_count, shape = len(self.vectors), (len(self), self.vector_size)
-        self.norms = None
-        if self.vectors.shape == shape:
-            return self.allocate_vecattrs()
-        self.vectors = with_random_rows(self.vectors, shape, seed)
-        return self._fit_attributes(old_count)
+        if self.vectors.shape != shape and isinstance(seed, INTEGER_TYPES):  # not a shared stream
+            self.vectors = with_random_rows(self.vectors, shape, seed)
+        super().resize_vectors(seed)
+        if len(self.vectors) != old_count:
+            self._fit_attributes(old_count)
 
     def _fit_attributes(self, old_count: int) -> None:
         self.allocate_vecattrs()
