@@ -25,6 +25,8 @@ def nvrtc():
         files = metadata.files("nvidia-cuda-nvrtc-cu12")
     except metadata.PackageNotFoundError:
         pytest.skip("needs nvidia-cuda-nvrtc-cu12")
+    # Under AddressSanitizer, the compiler would not find its built-ins by itself.
+    ctypes.CDLL(str(next(f for f in files if f.name.startswith("libnvrtc-builtins.so")).locate()))
     return ctypes.CDLL(str(next(f for f in files if f.name == "libnvrtc.so.12").locate()))
 
 

@@ -153,7 +153,8 @@ def test_a_wrong_suite_is_refused(write, text, cause):
         read_suite(write(f"corpora.mine = 'bundled'\n{text}"))
 
 
-def test_a_peer_is_timed_and_scored_for_each_model(corpus, write, tmp_path):
+def test_a_peer_is_timed_and_scored_for_each_model(corpus, write, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "quarantine_size_mb=0", prepend=":")  # it counts as memory
     program = shlex.join([sys.executable, str(write(PEER, "peer.py"))])
     peers = {"theirs": program + " {corpus} {output} {vector_size} {sg}"}
     plan = Plan({"c": corpus}, ["skip-gram"], SMALL, ["w2vbench"], ["corpus_file"], peers)
