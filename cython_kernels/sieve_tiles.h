@@ -66,7 +66,7 @@ static __attribute__((noinline)) void sieve_block(const uint16_t *codes, const u
         UNROLL for (int v = 0; v < SIEVE_VECTORS; v++) sums[t][v] = (uint16_t)starts[t] + (shorts){0};
     TWO_AT_A_TIME for (ptrdiff_t p = 0; p < pairs; p++, codes += BLOCK_ROWS, terms += SIEVE_TERMS) {
         UNROLL for (int v = 0; v < SIEVE_VECTORS; v++) {
-            vec rows = in_register(((const vec *)codes)[v]);
+            vec rows = in_register((vec)((const shorts *)codes)[v]);
             UNROLL for (int t = 0; t < SIEVE_TERMS; t++)
                 sums[t][v] = (shorts)in_register((vec)(sums[t][v] + PAIR_PRODUCTS(rows, terms[t])));
         }
