@@ -86,7 +86,12 @@ def test_the_run_of_a_killed_worker_is_made_again(corpus, write, tmp_path):
     plan = Plan({"c": corpus}, ["cbow"], {"workers": 1}, ["w2vbench"], ["corpus_file"], peers)
     # The dead worker's lock on the host is free again after this long.
     lease = {"lease-timeout": "2s", "lease-validation-interval": "200ms"}
-    config = pytest.importorskip("dask").config.set({"distributed.scheduler.locks": lease})
+    config = pytest.importorskip("dask").config.set(
+        {
+            "distributed.scheduler.locks": lease,
+            "distributed.scheduler.active-memory-manager.interval": "50ms",  # drops spare copies
+        }
+    )
 
     with config, local_cluster(2, processes=True) as cluster:
         before = {nanny.pid for nanny in cluster.workers.values()}

@@ -15,7 +15,7 @@ from typing import Any
 import dask
 import distributed
 
-from w2vbench.cluster.crew import wait_for_worker
+from w2vbench.cluster.crew import Crew, wait_for_worker
 from w2vbench.engine.atomic import write_file
 from w2vbench.eval.machine import describe_machine
 from w2vbench.eval.trial import HOST, RESULT, VECTORS, Trial, run_trial
@@ -78,15 +78,23 @@ class Cluster:
 
     def _send(self, path: str) -> list[Any]:
         """Give every worker the file first, so that no transfer disturbs a timing."""
+        crew = Crew(self._client)
         with open(path, "rb") as file:
             pieces = iter(lambda: file.read(PIECE_BYTES), b"")
-            return [self._client.scatter(piece, broadcast=True, hash=False) for piece in pieces]
+            sent = [crew.send(lane, piece) for lane, piece in enumerate(pieces)]
+        # Not `replicate`, which may never end while Dask keeps dropping the spare copies.
+        crew.results([crew.submit(lane, _receive, *sent) for lane in range(len(crew))])
+        return sent
 
 
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
     with distributed.Client(address, set_as_default=False) as client:
         yield Cluster(client)
+
+
+def _receive(*pieces: bytes) -> None:
+    """Dask brings a task's arguments to its worker."""
 
 
 def _joined(values: list[Any]) -> Any:
