@@ -1,5 +1,7 @@
 """The stand-ins are tested on every version, not only on the one that uses them."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
 
 import pytest
@@ -40,3 +42,18 @@ def test_pairwise(pairwise):
     assert list(pairwise([])) == list(pairwise([1])) == []
     assert list(pairwise(iter("abc"))) == [("a", "b"), ("b", "c")]
     assert list(islice(pairwise(count()), 2)) == [(0, 1), (1, 2)]
+
+
+def test_a_cached_property_holds_no_lock_that_a_fork_could_inherit():
+    both_inside = threading.Barrier(2, timeout=20)
+
+    class Slow:
+        @backports.cached_property
+        def place(self):
+            return both_inside.wait()
+
+    slow = [Slow(), Slow()]
+    with ThreadPoolExecutor(2) as pool:
+        places = list(pool.map(lambda it: it.place, slow))
+    assert sorted(places) == [0, 1]
+    assert [it.place for it in slow] == places

@@ -1,14 +1,16 @@
-"""What Python 3.10 added to `zip` and `itertools`. Later versions get their own."""
+"""What later Pythons changed in `zip`, `itertools` and `functools`. They get their own."""
 
 from __future__ import annotations
 
 import builtins
+import contextlib
+import functools
 import itertools
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["pairwise", "zip"]
+__all__ = ["cached_property", "pairwise", "zip"]
 
 
 def _zip(*iterables: Iterable[Any], strict: bool = False) -> Iterator[tuple[Any, ...]]:
@@ -33,3 +35,15 @@ if sys.version_info >= (3, 10):
     from itertools import pairwise
 else:
     pairwise, zip = _pairwise, _zip
+
+
+if TYPE_CHECKING or sys.version_info >= (3, 12):
+    from functools import cached_property
+else:
+
+    class cached_property(functools.cached_property):
+        """Without the lock, which a forked child could find held for ever."""
+
+        def __init__(self, function):
+            super().__init__(function)
+            self.lock = contextlib.nullcontext()

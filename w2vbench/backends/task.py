@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench.arrays import Floats, Ids, Integers
+from w2vbench.backports import cached_property
 
 KEEP_ALWAYS = 2**32 - 1  # the keep threshold of a word that is never subsampled
 LONGEST_USUAL_SENTENCE = 1000

@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,6 +17,7 @@ import numpy as np
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, measure_ids, take_lines
 from w2vbench.arrays import Ids
 from w2vbench.backends.machine import check_workers, thread_count
+from w2vbench.backports import cached_property
 from w2vbench.engine.atomic import staged
 from w2vbench.engine.corpus_files import (
     ENCODED_SUFFIX,

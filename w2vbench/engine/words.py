@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Container, Iterable, Sequence, Set
-from functools import cache, cached_property
+from functools import cache
 from itertools import chain, islice
 from typing import Any
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from w2vbench.arrays import Floats
 from w2vbench.backends.devices import check_device
-from w2vbench.backports import zip
+from w2vbench.backports import cached_property, zip
 from w2vbench.engine.rows import unit_rows
 from w2vbench.engine.search import Rows
 

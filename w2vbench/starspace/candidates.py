@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench._bags import token_keys
+from w2vbench.backports import cached_property
 from w2vbench.engine.rows import lengths, unit_rows
 from w2vbench.engine.search import best_rows, plain_queries
 from w2vbench.starspace.bags import Places, Singles, spread

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import count, repeat
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from w2vbench._encode import count_ids
 from w2vbench.arrays import Ids
-from w2vbench.backports import zip
+from w2vbench.backports import cached_property, zip
 from w2vbench.starspace.bags import Bags, Examples, Mask, Places, spread, starts_for
 from w2vbench.starspace.reading import Reading
 from w2vbench.starspace.settings import Settings

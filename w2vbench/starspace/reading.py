@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -15,6 +14,7 @@ from w2vbench._bags import ngram_buckets, token_hashes
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, TextEncoder
 from w2vbench.arrays import Ids
 from w2vbench.backends.machine import thread_count
+from w2vbench.backports import cached_property
 from w2vbench.engine.files import BOM
 from w2vbench.engine.sources import SentenceSource, TextSource
 from w2vbench.starspace.bags import Bags, Examples, Places, Singles, starts_for
