@@ -1,14 +1,14 @@
 # The context in which the mean, or the sum, of the neighbours predicts the centre.
 #
-# Centres go in batches of group * spacing. All their hidden vectors are formed first. Those that
-# are `spacing` apart then share their negatives. Last, each input row takes the changes of all
-# the windows that it is in, so it is written once and not once for each window. Both ends work by
-# running sums along the batch.
+# Centres go in batches of group * spacing, or fewer where words repeat. All their hidden vectors
+# are formed first. Those that are `spacing` apart then share their negatives. Last, each input row
+# takes the changes of all the windows that it is in, so it is written once and not once for each
+# window. Both ends work by running sums along the batch.
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
 from hierarchical_softmax cimport fetch_nodes, train_along_path
-from learner cimport SPARE_ROWS, Learner, clear_rows, lock_at, prepare, word_near
+from learner cimport SPARE_ROWS, Learner, clear_rows, limit_repeats, lock_at, prepare, word_near
 from negative_sampling cimport sample_for_each
 from tiles cimport (
     TILE_INPUTS, TILE_OUTPUTS, Step, add_between, add_row, extend_sum, pass_sum_on, sum_between,
@@ -38,7 +38,9 @@ cdef inline bint train_cbow(Learner* learner, Py_ssize_t first, Py_ssize_t stop)
         batch.changes = learner.spare + size
     batch.first = first
     while batch.first < stop and not learner.stopped:
-        batch.size = min(size, stop - batch.first)
+        batch.size = limit_repeats(
+            learner, learner.words.numbers + batch.first, min(size, stop - batch.first)
+        )
         form_hidden(learner, &batch)
         for offset in range(min(learner.spacing, batch.size)):
             fetch_ahead(learner, &batch, offset)

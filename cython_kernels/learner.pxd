@@ -1,5 +1,5 @@
 # What one thread works with, and the steps that both contexts take.
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
 from hierarchical_softmax cimport HierarchicalSoftmax, fetch_path
@@ -12,6 +12,7 @@ cdef enum:
     SPARE_ROWS = 128
     ROWS_MEASURED = 32
     PLACES_AHEAD = 16
+    REPEAT_SLOTS = 2048  # words that share a slot count as one, which can only shorten a batch
 
 
 cdef struct Learner:
@@ -28,6 +29,9 @@ cdef struct Learner:
     double steepness         # the most that group * rate * an input's squared length may be
     double mean_steepness    # the same for the mean of the inputs
     Py_ssize_t spacing       # for CBOW, the distance between the centres of a group
+    float free_repeats       # a batch of n words may hold free_repeats + repeat_share * n
+    float repeat_share       # pairs of equal words, or else none
+    uint8_t[REPEAT_SLOTS] occurrences  # all 0 between calls of `limit_repeats`
     const float* locks       # the scale of each word's updates; NULL if all are 1
     Py_ssize_t lock_count
     float* spare[SPARE_ROWS]
@@ -86,6 +90,31 @@ cdef inline void choose_group(Learner* learner, Py_ssize_t centre) noexcept nogi
     learner.group = learner.largest_group
     while learner.group > 1 and learner.group * strain > 1:
         learner.group -= 1
+
+
+cdef inline Py_ssize_t limit_repeats(
+    Learner* learner, const uint32_t* numbers, Py_ssize_t wanted
+) noexcept nogil:
+    """Return how many of the `wanted` words may form one batch: at least 1.
+
+    All the gradients of a batch come from the weights as they were before it. A word that occurs
+    k times takes k steps with no feedback between them, as if its rate were k times as high. So a
+    batch ends before it holds too many pairs of equal words. In a run of one word, that leaves
+    plain sequential SGD.
+    """
+    cdef uint8_t* occurrences = learner.occurrences
+    cdef float free_repeats = learner.free_repeats, repeat_share = learner.repeat_share
+    cdef Py_ssize_t i, slot, pairs = 0, size = 0
+    while size < wanted:
+        slot = numbers[size] % REPEAT_SLOTS
+        pairs += occurrences[slot]
+        if pairs and pairs > free_repeats + repeat_share * (size + 1):
+            break
+        occurrences[slot] += 1
+        size += 1
+    for i in range(size):
+        occurrences[numbers[i] % REPEAT_SLOTS] = 0
+    return size
 
 
 cdef inline float lock_at(const Learner* learner, Py_ssize_t place) noexcept nogil:

@@ -2,7 +2,7 @@
 from libc.stdint cimport uint32_t
 
 from hierarchical_softmax cimport fetch_nodes, train_along_path
-from learner cimport Learner, clear_rows, lock_at, prepare, word_near
+from learner cimport Learner, clear_rows, limit_repeats, lock_at, prepare, word_near
 from logistic cimport next_share
 from negative_sampling cimport sample_for_one
 from tiles cimport Step, add_row
@@ -27,7 +27,10 @@ cdef inline bint train_skip_gram(
         swap_centre(&learner.words, window, centre)
         place = window.start + 1
         while place < window.stop and not learner.stopped:
-            learner.step.count = next_share(window.stop - place, learner.group)
+            learner.step.count = limit_repeats(
+                learner, learner.words.numbers + place,
+                next_share(window.stop - place, learner.group),
+            )
             if not train_group(learner, window, centre, place):
                 return False
             place += learner.step.count
@@ -39,7 +42,7 @@ cdef inline bint train_group(
     Learner* learner, Span window, Py_ssize_t centre, Py_ssize_t first
 ) noexcept nogil:
     cdef Step* step = &learner.step
-    cdef uint32_t word = learner.words.numbers[centre]
+    cdef uint32_t word = learner.words.numbers[window.start]  # where `swap_centre` put the centre
     cdef Py_ssize_t i
     cdef float lock
     step.inputs = step.moved = learner.words.rows + first
@@ -52,7 +55,7 @@ cdef inline bint train_group(
     if learner.ns and not sample_for_one(learner.ns, step, learner.words.targets[centre]):
         return False
     for i in range(step.count if learner.locks else 0):
-        lock = lock_at(learner, window.start if first + i == centre else first + i)
+        lock = lock_at(learner, first + i)
         if lock:
             add_row(step.moved[i], step.dim, lock, step.inputs[i])
     return True

@@ -76,6 +76,8 @@ cdef class Worker:
         learner.cbow_mean = task.cbow_mean
         learner.largest_group = learner.group = max(1, min(shortcuts.group, TILE_INPUTS))
         learner.steepness, learner.mean_steepness = shortcuts.steepness, shortcuts.mean_steepness
+        learner.free_repeats = shortcuts.free_repeats
+        learner.repeat_share = shortcuts.repeat_share
         learner.spacing = max(1, min(shortcuts.spacing, LARGEST_BATCH // learner.group))
         spares = learner.group if self.skip_gram else 2 * learner.group * learner.spacing
         cdef Py_ssize_t stride = learner.inputs.stride

@@ -148,5 +148,7 @@ cdef inline Py_ssize_t neighbours(Span window) noexcept nogil:
 
 
 cdef inline void swap_centre(Words* words, Span window, Py_ssize_t centre) noexcept nogil:
-    """Swap the centre's row with the window's first, so that the neighbours' rows form one run."""
-    words.rows[centre], words.rows[window.start] = words.rows[window.start], words.rows[centre]
+    """Swap the centre with the window's first word, so that the neighbours form one run."""
+    cdef Py_ssize_t first = window.start
+    words.rows[centre], words.rows[first] = words.rows[first], words.rows[centre]
+    words.numbers[centre], words.numbers[first] = words.numbers[first], words.numbers[centre]

@@ -1,8 +1,10 @@
-"""Trains both libraries on lists of sentences over several seeds, and compares their quality."""
+"""Trains both libraries in the same mode over several seeds, and compares their quality."""
 
 import argparse
 import json
 import sys
+import tempfile
+from fnmatch import fnmatch
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -26,8 +28,13 @@ def measure(case: Case, model: str, library: str, workers: int, **own: Any) -> S
     scores: Scores = {}
     for seed in range(1, case.seeds + 1):
         sentences, score = case.make(seed)
-        settings = {**case.settings, **MODELS[model], "seed": seed, "workers": workers, **own}
-        trained = LIBRARIES[library].Word2Vec(sentences, **settings)
+        settings = {"workers": workers, **case.settings, **MODELS[model], "seed": seed, **own}
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+            if case.from_file:
+                file.writelines(" ".join(sentence) + "\n" for sentence in sentences)
+                file.flush()
+            corpus = {"corpus_file": file.name} if case.from_file else {"sentences": sentences}
+            trained = LIBRARIES[library].Word2Vec(**corpus, **settings)
         for name, value in score(w2vbench.KeyedVectors.adopt(trained.wv)).items():
             scores.setdefault(name, []).append(round(value, 4))
     return scores
@@ -36,9 +43,10 @@ def measure(case: Case, model: str, library: str, workers: int, **own: Any) -> S
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of corpora and evaluation sets")
-    parser.add_argument("--cases", nargs="+", choices=list(cases(Path())), metavar="CASE")
+    parser.add_argument("--gcide", type=Path, help="gcide.dict.dz, from Debian's dict-gcide")
+    parser.add_argument("--cases", nargs="+", default=["*"], help="names, or patterns with *")
     parser.add_argument("--models", nargs="+", choices=list(MODELS), default=list(MODELS))
-    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--workers", type=int, default=2, help="unless the case names them")
     parser.add_argument("--device", choices=DEVICES, default="cpu", help="on which w2vbench trains")
     parser.add_argument(
         "--results", type=Path, help="a JSON file to update; gensim's scores in it are used again"
@@ -48,8 +56,15 @@ def main() -> int:
     results = json.loads(path.read_text()) if path and path.exists() else {}
 
     rows = [["case", "model", "measure", "gensim", "w2vbench", "difference", ""]]
-    for name, case in cases(arguments.data).items():
-        for model in arguments.models if name in (arguments.cases or [name]) else []:
+    known = cases(arguments.data, arguments.gcide)
+    for pattern in arguments.cases:
+        if not any(fnmatch(name, pattern) for name in known):
+            parser.error(f"no case matches {pattern!r}; there are: {'; '.join(known)}")
+    for name, case in known.items():
+        is_chosen = any(fnmatch(name, pattern) for pattern in arguments.cases)
+        for model in arguments.models if is_chosen else []:
+            if "cbow_mean" in case.settings and MODELS[model]["sg"]:
+                continue
             found = results.setdefault(f"{name}: {model}", {})
             if "gensim" not in found:
                 found["gensim"] = measure(case, model, "gensim", arguments.workers)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import gzip
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gensim.test.utils import datapath
+from hostile_corpora import ORDERS, event_log, group_score
 from numpy.typing import NDArray
 
 from w2vbench import KeyedVectors
@@ -29,9 +33,46 @@ class Case:
     make: Callable[[int], Problem]  # given a seed
     settings: dict[str, Any] = field(default_factory=dict)
     seeds: int = 5
+    from_file: bool = False  # both libraries get a `corpus_file`, not a list
 
 
-def cases(data: Path) -> dict[str, Case]:
+def cases(data: Path, gcide: Path | None = None) -> dict[str, Case]:
+    """Return the cases by name. Those on the GCIDE dictionary need its file."""
+    return _usual_cases(data) | _hostile_cases() | _mode_cases(data, gcide)
+
+
+def _hostile_cases() -> dict[str, Case]:
+    variants: dict[str, dict[str, Any]] = {
+        "": {},
+        ", window 15": {"window": 15},
+        ", cbow_mean 0": {"cbow_mean": 0},
+        ", hs": {"hs": 1, "negative": 0},
+    }
+    found = {  # with runs, one seed's scores vary by 0.02
+        order + name: Case(partial(_log, order), settings, 30 if order == "runs" else 5)
+        for order, (name, settings) in product(ORDERS, variants.items())
+    }
+    for order in ("runs", "sorted topics"):
+        found[f"{order}, file, workers 8"] = Case(partial(_log, order), {"workers": 8}, 5, True)
+    return found
+
+
+def _mode_cases(data: Path, gcide: Path | None) -> dict[str, Case]:
+    """Return the cases in which gensim's result depends on its mode, epochs and workers."""
+    found = {}
+    for epochs, workers in product((1, 2, 5), (2, 8)):
+        name = f"epochs {epochs}, workers {workers}"
+        settings = {"epochs": epochs, "workers": workers}
+        wiki = partial(_text, data, str(data / "corpus/wiki17m.txt.xz"))
+        found[f"wiki17m, file, {name}"] = Case(wiki, settings, 1, from_file=True)
+        if gcide:
+            dictionary = partial(_dictionary, data, gcide)
+            found[f"gcide, file, {name}"] = Case(dictionary, settings, 3, from_file=True)
+            found[f"gcide, list, {name}"] = Case(dictionary, settings, 3)
+    return found
+
+
+def _usual_cases(data: Path) -> dict[str, Case]:
     wiki = partial(_text, data, str(data / "corpus/wiki17m.txt.xz"))
     bundled = partial(_text, data, None)
     small_graph = partial(_walks, nodes=30, communities=3, inside=4, outside=2.5, walks=20)
@@ -68,6 +109,22 @@ def _sentences(corpus: str | None) -> list[list[str]]:
 
 def _text(data: Path, corpus: str | None, seed: int) -> Problem:
     return _sentences(corpus), text_scorer(data)
+
+
+@cache
+def _paragraphs(gcide: Path) -> list[list[str]]:
+    text = gzip.decompress(gcide.read_bytes()).decode("latin-1").lower()
+    return list(filter(None, map(re.compile("[a-z]+").findall, text.split("\n\n"))))
+
+
+def _dictionary(data: Path, gcide: Path, seed: int) -> Problem:
+    """A dictionary is a text in alphabetical order, so its topics are sorted too."""
+    return _paragraphs(gcide), text_scorer(data)
+
+
+def _log(order: str, seed: int) -> Problem:
+    # gensim would cut off the rest of a longer sentence.
+    return [events[:10_000] for events in event_log(order, seed)], group_score
 
 
 def text_scorer(data: Path) -> Scorer:

@@ -16,8 +16,11 @@ from w2vbench.backports import zip
 PRIVATE = dict.fromkeys(["private_inputs", "private_outputs", "private_nodes"], PrivateRows(7, 3))
 SHORTCUTS = {
     "none": Shortcuts(),
-    "shared": Shortcuts(group=10, spacing=3, reuse=4, ring_size=20, top_rest=2),
-    "private": Shortcuts(group=3, spacing=2, reuse=2, top_rest=1, **PRIVATE),
+    "shared": Shortcuts(
+        group=10, spacing=3, reuse=4, ring_size=20, top_rest=2, free_repeats=np.inf
+    ),
+    "few repeats": Shortcuts(group=8, spacing=3, free_repeats=-1, repeat_share=0.5),
+    "private": Shortcuts(group=3, spacing=2, reuse=2, top_rest=1, free_repeats=1, **PRIVATE),
 }
 
 
@@ -39,8 +42,9 @@ def assert_matches_reference(random, task, shortcuts):
     sentences = [random.integers(words, size=size).tolist() for size in (1, 2, 17, 1, 5, 26)]
     job = make_job(sentences)
     negatives = drawn_negatives(task, job, shortcuts, 2000) if task.noise else []
+    repeats = shortcuts.free_repeats, shortcuts.repeat_share
     reference = Reference(
-        task, negatives, RATE, shortcuts.group, shortcuts.spacing, shortcuts.top_rest
+        task, negatives, RATE, shortcuts.group, shortcuts.spacing, shortcuts.top_rest, repeats
     )
     before = task.input_vectors.copy()
     reference.train(sentences)
@@ -76,7 +80,7 @@ def test_a_whole_reference_pass_descends_the_gradient_of_its_loss(random, skip_g
     sentences, negatives = [[0, 1, 2, 1]], [[3, 4]] * 20
 
     def run(rate, table=0, place=(0, 0), nudge=0.0):
-        reference = Reference(task, negatives, rate, group=2)
+        reference = Reference(task, negatives, rate, group=2, repeats=(np.inf, 0))
         reference.weights()[table][place] += nudge
         reference.train(sentences)
         return reference

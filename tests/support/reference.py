@@ -1,6 +1,6 @@
 """word2vec in plain NumPy and float64, one small step at a time."""
 
-from itertools import cycle
+from itertools import combinations, cycle
 
 import numpy as np
 from scipy.special import log_softmax
@@ -29,6 +29,15 @@ def pieces(items, most):
         items = items[size:]
 
 
+def without_repeats(words, free, share):
+    """Return how many words come before the first that makes too many pairs of equal ones."""
+    for size in range(2, len(words) + 1):
+        pairs = sum(a == b for a, b in combinations(words[:size], 2))
+        if pairs > max(free + share * size, 0):
+            return size - 1
+    return len(words)
+
+
 def whole_windows(sentences, window):
     """Yield each word with its neighbours."""
     for sentence in sentences:
@@ -45,7 +54,8 @@ def lock_of(task, word):
 class Reference:
     """Trains copies of a task's weights on whole windows, with the negatives it is given."""
 
-    def __init__(self, task, negatives, rate, group=1, spacing=1, top_rest=0):
+    def __init__(self, task, negatives, rate, group=1, spacing=1, top_rest=0, repeats=(0, 0)):
+        self.repeats = repeats
         self.task, self.rate, self.group, self.spacing = task, rate, group, spacing
         self.negatives = iter(negatives)
         self.inputs = task.input_vectors.astype(float)
@@ -65,12 +75,16 @@ class Reference:
         self.examples = sum(sizes) if self.task.skip_gram else np.count_nonzero(sizes)
         if self.task.skip_gram:
             for centre, neighbours in windows:
-                for group in pieces(neighbours, self.group):
-                    self._skip_gram(centre, group)
+                while neighbours:
+                    size = without_repeats(next(pieces(neighbours, self.group)), *self.repeats)
+                    self._skip_gram(centre, neighbours[:size])
+                    neighbours = neighbours[size:]
         else:
-            size = self.group * self.spacing
-            for start in range(0, len(windows), size):
-                self._cbow(windows[start : start + size])
+            while windows:
+                centres = [centre for centre, _ in windows[: self.group * self.spacing]]
+                size = without_repeats(centres, *self.repeats)
+                self._cbow(windows[:size])
+                windows = windows[size:]
 
     def _skip_gram(self, centre, words):
         hidden = [self.inputs[word] for word in words]

@@ -2,7 +2,8 @@
 
 Each shortcut lets some updates see slightly older weights, or ties their negatives together.
 That is lost in the noise on a large job, but not on a small vocabulary, in a short call or at a
-high rate, so the shortcuts shrink there. eval/parity.py measures the result.
+high rate, so the shortcuts shrink there. The kernel also shortens every batch in which words
+repeat, so no order of tokens piles stale updates on a row. eval/parity.py measures the result.
 """
 
 import math
@@ -44,6 +45,9 @@ class Shortcuts:
     steepness: float = math.inf  # the kernel keeps group * rate * |input|^2 below this
     mean_steepness: float = math.inf  # and group * rate * |mean input|^2 below this
     top_rest: int = 0  # steps that leave the top of the tree alone, after each that moves it
+    # A batch of n words may hold free_repeats + repeat_share * n pairs of equal words, or none.
+    free_repeats: float = 0
+    repeat_share: float = 0
     private_inputs: PrivateRows = PrivateRows()
     private_outputs: PrivateRows = PrivateRows()
     private_nodes: PrivateRows = PrivateRows()
@@ -63,10 +67,14 @@ def choose_shortcuts(
         group, spacing = _whole(min(10 * calm, most_inputs)), 1
         reuse = _whole(min(8, most_uses) * calm)
         steepness = 20.0, MEAN_STEEPNESS
+        repeats = 3 * calm, 0.0
     else:
         group = _whole(min(8 * calm, most_inputs))
         spacing = _whole(min(8, most_inputs / group))
         reuse = _whole(min(4, most_uses / 4) * calm)
+        # Each repeat moves a whole window, so a short batch may hold none. In natural text,
+        # most batches stay whole.
+        repeats = -4 * calm, 0.5 * calm
         # A mean of rows is shorter than the longest, and a sum is longer.
         steepness = 60.0, MEAN_STEEPNESS
         if not task.cbow_mean:
@@ -74,7 +82,7 @@ def choose_shortcuts(
     negatives = task.noise.negatives if task.noise else 0
     top_rest = min(words // WORDS_PER_REST, MOST_REST)
 
-    common = (group, spacing, reuse, TURN_STEPS * negatives, *steepness, top_rest)
+    common = (group, spacing, reuse, TURN_STEPS * negatives, *steepness, top_rest, *repeats)
     if in_lockstep:
         return Shortcuts(*common, summed_uses=(64 if task.skip_gram else 128) * calm)
     return Shortcuts(*common, *(_private_rows(task, threads, words, calm) if threads > 1 else ()))

@@ -1,5 +1,6 @@
 """How likely a text is under a model, found by the training kernels with learning turned off."""
 
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -15,7 +16,8 @@ from w2vbench.engine.corpus import Pass
 from w2vbench.engine.stretches import LARGEST_JOB, cut_jobs
 
 SMALL_JOB = 1 << 14  # lets threads share a short text
-WHOLE_TILES = Shortcuts(group=10, spacing=1)  # with fixed weights, grouping changes nothing
+# With fixed weights, grouping changes nothing.
+WHOLE_TILES = Shortcuts(group=10, spacing=1, free_repeats=math.inf)
 
 
 def mean_log_likelihood(task: TrainingTask, data: Pass, threads: int) -> float:
