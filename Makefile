@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 SOURCES := pyproject.toml setup.py $(wildcard cython_kernels/*)
 STUBS := $(subst /,.,$(basename $(wildcard w2vbench/*.pyi)))
 
-.PHONY: eval test lint gate baseline bench sanitize installs
+.PHONY: eval test lint gate baseline bench sanitize installs oldest
 
 eval: .venv/built
 	$(BIN)/python -m w2vbench.eval $(ARGS)
@@ -51,6 +51,14 @@ installs: .venv/tools
 	PYTHON=$(PYTHON) .ci/install dist/*.whl
 	PYTHON=$(PYTHON) .ci/install dist/*.tar.gz
 	PYTHON=$(PYTHON) .ci/install "git+file://$(CURDIR)"
+
+# Installs w2vbench beside the graph libraries that `patch_gensim` serves, as plain pip resolves
+# them. Then runs the tests there, on the oldest NumPy and gensim that are allowed.
+oldest:
+	rm -rf build/oldest && $(PYTHON) -m venv build/oldest
+	build/oldest/bin/pip install --quiet . node2vec pecanpy
+	build/oldest/bin/pip install --quiet numpy==1.26.4 gensim==4.3.3 -r requirements-dev.txt
+	build/oldest/bin/pytest -q $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -143,6 +143,9 @@ cdef class Lexicon:
         if self.known is None:
             number = self.number_by_object.setdefault(token, len(self.objects))
             if number == len(self.objects):
+                if is_missing(token):
+                    del self.number_by_object[token]
+                    raise TypeError("it marks a missing value; drop those, or fill in a name")
                 self.objects.append(token)
         else:
             number = self.known.get(token, -1)
@@ -155,6 +158,26 @@ cdef class Lexicon:
             return id_for(key_number(&self.number_by_text, key))
         with gil:
             return self.id_of(PyUnicode_DecodeUTF8(key.data, key.size, NULL))
+
+
+cdef object plain_token(token):
+    """Return the Python value of a scalar from Arrow, NumPy or PyTorch, and any other token as is.
+
+    Such scalars may not compare equal to the same word elsewhere, or load from a saved model.
+    """
+    if hasattr(token, "as_py"):
+        return token.as_py()
+    # NumPy's dates would turn into numbers.
+    is_scalar = getattr(token, "ndim", None) == 0 and not isinstance(token, np.datetime64)
+    return token.item() if is_scalar else token
+
+
+cdef bint is_missing(token) except -1:
+    """Tell whether a token is None, NaN or pandas' NA. Each NaN would be a key of its own."""
+    if token is None or type(token) is bool:
+        return token is None
+    is_equal = token == token
+    return is_equal is token or not is_equal
 
 
 cdef inline int64_t id_for(int64_t number) except -1 nogil:
@@ -467,6 +490,8 @@ cdef class SentenceEncoder(Encoder):
                 f"({sentence!r:.60}), but a sentence must be a list of tokens"
             )
         self.all_plain &= type(sentence) is tuple
+        if hasattr(sentence, "as_py"):  # a cell of an Arrow list column, which may be null
+            return self.add_sentence(sentence.as_py())
         return self.add_tokens(list(sentence))
 
     cdef add_tokens(self, list tokens):
@@ -530,7 +555,7 @@ cdef class SentenceEncoder(Encoder):
     cdef add_object(self, token):
         self.look_up()  # so that ids follow first appearance
         try:
-            self.ids[self.count] = self.lexicon.id_of(token)
+            self.ids[self.count] = self.lexicon.id_of(plain_token(token))
         except TypeError as error:
             raise TypeError(
                 f"sentence {self.sentence_count} holds {token!r:.60}, "

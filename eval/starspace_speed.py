@@ -84,7 +84,7 @@ class Files:
         plain = self.scratch / name
         if not plain.exists():
             source = self.data / (name if (self.data / name).exists() else f"{name}.xz")
-            with open_file(source, "rb") as packed, plain.open("wb") as file:
+            with open_file(source) as packed, plain.open("wb") as file:
                 shutil.copyfileobj(packed, file)
         return str(plain)
 

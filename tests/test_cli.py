@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from builders import as_text, keyed
 
-from w2vbench import KeyedVectors, Word2Vec
+from w2vbench import KeyedVectors, StarSpace, Word2Vec
 from w2vbench.cli import main
+from w2vbench.eval.cli import main as eval_main
+from w2vbench.eval.defaults import REPORT_FORMATS
 
 VECTORS = "3 2\na 1 0\nb 1 1\nold mill 0 1\n"
 
@@ -78,6 +80,46 @@ def test_errors_take_one_line(write, tmp_path, monkeypatch, capsys, arguments, c
     assert run(*arguments) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+OUTPUTS = [
+    *(f"train corpus.txt out{suffix}" for suffix in (".txt", ".bin", ".safetensors", ".model")),
+    *(f"convert file.txt out{suffix}" for suffix in (".vec", ".vec.gz", ".kv")),
+    "encode corpus.txt out.w2vcorpus",
+    "starspace train -trainFile corpus.txt -model out",
+    "starspace train -trainFile corpus.txt -model out  out.tsv",
+    "starspace test -testFile corpus.txt -model start -predictionFile out",
+    *(f"eval file.txt --sets none --pairs pairs --{to} out" for to in REPORT_FORMATS),
+    "eval file.txt --sets none --pairs pairs --save-baseline out",
+]
+
+
+@pytest.mark.parametrize("line", OUTPUTS)
+def test_a_command_replaces_only_what_it_writes(write, tmp_path, monkeypatch, capsys, line):
+    monkeypatch.chdir(tmp_path)
+    write(VECTORS)
+    write("a\tb\t5\na\told mill\t1\nb\told mill\t4\n", "pairs")
+    write("__label__x a b\n__label__y b c\n" * 9, "corpus.txt")
+    StarSpace(epochs=1).train("corpus.txt").save("start")
+    output, (name, *arguments) = tmp_path / line.split()[-1], line.split("  ")[0].split()
+
+    def command():
+        return eval_main(arguments) if name == "eval" else run(name, *arguments)
+
+    for precious in ("the river runs\n", "1 2 3\n2 3 1\n3 1 2\n", "1\t7\t0.5\n2\t3\t1.5\n", "{}"):
+        output.write_text(precious)
+        assert (command(), output.read_text()) == (1, precious)
+        assert "is not overwritten" in capsys.readouterr().err
+    output.write_text("")
+    assert command() == command() == 0
+    assert output.stat().st_size
+
+
+def test_a_forgotten_output_is_not_taken_from_the_corpus(sentences, write, tmp_path):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+    texts = [write(as_text(sentences), f"{folder}/text.txt") for folder in "ab"]
+    assert (run("train", *texts), texts[1].read_text()) == (1, as_text(sentences))
 
 
 def test_the_command_itself():

@@ -7,14 +7,18 @@ the safetensors layouts and of baselines is pinned in the same way, beside their
 
 import json
 import pickle
+import struct
 import sys
 import types
+import zlib
 
 import gensim.models
 import numpy as np
 import pytest
+from builders import assert_same_model, keyed, small_model
+from safetensors.numpy import save_file
 
-from w2vbench import KeyedVectors, StarSpace, Word2Vec
+from w2vbench import EncodedCorpus, KeyedVectors, StarSpace, Word2Vec
 from w2vbench.callbacks import EarlyStopping
 from w2vbench.eval.trial import Trial, run_trial
 
@@ -91,6 +95,11 @@ class OldPickle:
         vars(made).update(state)
         return made
 
+    def call(self, name, *arguments):
+        """Return what unpickles as a call of the class or function by this name."""
+        function = type(self.object(name, {}))
+        return type("Call", (), {"__reduce__": lambda _: (function, arguments)})()
+
     def read_back(self, value):
         with pytest.MonkeyPatch.context() as patch:
             for path, module in self.modules.items():
@@ -106,10 +115,11 @@ def test_a_model_that_pickle_or_joblib_wrote(theirs):
     assert_whole(old.read_back(model), theirs)
 
 
-def test_a_starspace_model_that_pickle_or_joblib_wrote():
-    old, table = OldPickle(), np.zeros((3, 16), np.float32)
+def old_starspace(old, labels):
+    """Return a model whose word `up` is 1, and whose labels are 2 and 3."""
+    table = np.zeros((3, 16), np.float32)
     table[:, 0] = 1, 2, 3
-    tokens = {"words": ["up"], "labels": ["a", 7], "buckets": np.uint32([]), "bucket_count": 9}
+    tokens = {"words": ["up"], "labels": labels, "buckets": np.uint32([]), "bucket_count": 9}
     dictionary = old.object("w2vbench.starspace.dictionary.Dictionary", tokens)
     space = {"dictionary": dictionary, "dim": 1, "tables": (table,)}
     settings = {"dim": 1, "similarity": "dot"}
@@ -118,12 +128,91 @@ def test_a_starspace_model_that_pickle_or_joblib_wrote():
         "_space": old.object("w2vbench.starspace.space.Space", space),
         "kinds": ["tagging"],
         "file_format": "fastText",
-        "history": [],
+        "history": [old.call("w2vbench.starspace.training.Epoch", 1, 0.5, None)],
         "_cache": {},
     }
-    model = old.read_back(old.object("w2vbench.starspace.model.StarSpace", state))
+    return old.object("w2vbench.starspace.model.StarSpace", state)
+
+
+def test_a_starspace_model_that_pickle_or_joblib_wrote():
+    model = (old := OldPickle()).read_back(old_starspace(old, ["a", 7]))
     assert type(model) is StarSpace
     assert model.predict(["up"]) == [[(7, pytest.approx(3))]]
+    assert model.history[0].loss == 0.5
+
+
+def test_a_pickled_classifier():
+    pytest.importorskip("sklearn")
+    old = OldPickle()
+    state = {
+        **{"dim": 1, "similarity": "dot", "loss": "softmax", "unknown_label": "?"},
+        "model_": old_starspace(old, [1, 0]),
+        "classes_": np.array(["x", "y"]),
+    }
+    model = old.read_back(old.object("w2vbench.starspace.classifier.StarSpaceClassifier", state))
+    assert model.predict(["up", "unseen"]).tolist() == ["x", "?"]
+    assert model.predict_proba(["unseen"]).tolist() == [[0.5, 0.5]]
+    assert model.get_params()["similarity"] == "dot"
+
+
+def test_pickled_candidates_still_know_their_documents():
+    old = OldPickle()
+    state = {
+        "vectors": np.float32([[5], [4]]),
+        "names": [0, 2],
+        "document_keys": np.uint64([14456226402745647540, 6091774420334151082]),  # of a, and of b
+    }
+    candidates = old.read_back(old.object("w2vbench.starspace.candidates.Candidates", state))
+    model = StarSpace.from_vectors(keyed({"a": [1], "b": [1]}), similarity="dot")
+    assert model.recommend([["a"], ["b"]], candidates=candidates) == [
+        [(2, pytest.approx(4))],
+        [(0, pytest.approx(5))],
+    ]
+
+
+def test_a_starspace_file_with_buckets_and_a_second_table(tmp_path):
+    def as_json(value):
+        return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+    settings = {"dim": 1, "share_table": False, "buckets": 100, "similarity": "dot"}
+    tensors = {
+        "settings": as_json([*settings.items(), ("length_power", 0.0)]),
+        "kinds": as_json(["classification"]),
+        "file_format": as_json(["fastText"]),
+        "words": as_json(["a", "b"]),
+        "labels": as_json(["x"]),
+        "buckets": np.uint32([1, 91]),  # of `a b`, and of `b a`
+        "table": np.float32([[value, 0.5, 0] for value in (1, 2, 0, 10, 20)]),
+        "target_table": np.float32([[value, 0, 0.5] for value in (0, 0, 7, 0, 0)]),
+    }
+    save_file(tensors, tmp_path / "model", {"format": "w2vbench.StarSpace", "version": "1"})
+    model = StarSpace.load(tmp_path / "model")
+    assert model.embed(["a b", "b a", "a a"]).tolist() == [[13], [23], [2]]
+    assert model.predict(["a b"]) == [[("x", pytest.approx(13 * 7))]]
+
+
+def test_an_encoded_corpus_of_version_1_and_its_pickle(write, tmp_path):
+    ids = struct.pack("<5I", 2**31 + 2, 3, 2, 2**31 + 4, 3)
+    counts, tokens = struct.pack("<3q", 2, 2, 1), "up\ndown\ncafé\n".encode()
+    checksums = struct.pack("<I", zlib.crc32(ids))
+    text = write("up down up\ncafé down\n")
+    source = {"stamp": None, "size": 22, "crc32": 4277567798}
+    origin = {"paths": [str(text)], "folder": str(tmp_path), "encoding": "utf-8", "files": [source]}
+    sizes = {"words": 5, "sentences": 2, "tokens": 3, "token_bytes": 14}
+    sums = {"tokens_crc32": 80427462, "ids_crc32": 2342309878}
+    about = json.dumps(sizes | sums | {"origin": origin}).encode()
+    head = b"\x89w2vbench corpus\r\n\x1a\n\x01".ljust(64, b"\0")
+    tail = struct.pack("<QI", len(about), zlib.crc32(about))
+    path = write(head + ids + bytes(4) + counts + checksums + tokens + about + tail, "c.w2vcorpus")
+
+    old = OldPickle()
+    pickled = old.call("w2vbench.engine.saved_corpus.reopen", str(path), zlib.crc32(about))
+    for corpus in (EncodedCorpus(path), old.read_back(pickled)):
+        assert list(corpus.tokens.items()) == [("up", 2), ("down", 2), ("café", 1)]
+        assert_same_model(small_model(corpus_file=corpus), small_model(corpus_file=text))
+    text.write_text("up")
+    with pytest.raises(ValueError, match="out of date"):
+        small_model(corpus_file=path)
 
 
 def test_a_kept_run_of_version_1(write, tmp_path):

@@ -12,8 +12,9 @@ import numpy as np
 from gensim.models.callbacks import CallbackAny2Vec
 
 from w2vbench.arrays import Floats
-from w2vbench.command_line import check_output
+from w2vbench.compat.persistence import refuse_safetensors_name
 from w2vbench.compat.word2vec import Word2Vec
+from w2vbench.engine.atomic import check_location
 from w2vbench.engine.files import FilePath
 
 __all__ = ["Checkpoint", "EarlyStopping"]
@@ -85,7 +86,8 @@ class Checkpoint(CallbackAny2Vec):
         if every < 1:
             raise ValueError(f"every must be at least 1, not {every}")
         self.path, self.every = Path(path).expanduser(), every
-        check_output(self.path)
+        refuse_safetensors_name(self.path)
+        check_location(self.path)
 
     def on_epoch_end(self, model: Word2Vec) -> None:
         assert model.unfinished_training is not None

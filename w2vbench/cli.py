@@ -5,14 +5,13 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import w2vbench
 from w2vbench.backends.devices import DEVICES
 from w2vbench.backports import zip
 from w2vbench.command_line import (
-    USER_ERRORS,
     Parser,
     add_training_options,
     check_output,
@@ -20,14 +19,16 @@ from w2vbench.command_line import (
     run_command,
     training_settings,
 )
-from w2vbench.engine.corpus_files import ENCODED_SUFFIX, find_files, would_hold
+from w2vbench.engine.corpus_files import ENCODED_SUFFIX, find_files
 from w2vbench.engine.files import BOM
 from w2vbench.engine.paths import suffix_of
+from w2vbench.engine.saved_corpus import holds_encoded_corpus
 from w2vbench.vector_files import (
     FORMATS,
     FORMATS_HELP,
     VectorFile,
     format_of,
+    holds_vectors,
     save_vectors,
 )
 
@@ -115,8 +116,7 @@ def _add_output(parser: argparse.ArgumentParser, text: str) -> None:
 
 def _train(arguments: argparse.Namespace) -> None:
     """Train vectors on a corpus."""
-    target = _output_format(arguments)
-    _check_not_in_corpus(Path(arguments.output), target, arguments.corpus)
+    target = _output_format(arguments, find_files(arguments.corpus))
     settings = training_settings(arguments, **({"negative": 0} if arguments.hs else {}))
     model = w2vbench.Word2Vec(
         corpus_file=arguments.corpus,
@@ -135,30 +135,9 @@ def _train(arguments: argparse.Namespace) -> None:
     print(f"{len(model.wv):,} vectors from {model.corpus_total_words:,} words", file=sys.stderr)
 
 
-def _check_not_in_corpus(output: Path, target: str, corpus: list[str]) -> None:
-    check_output(output, find_files(corpus))
-    for path in corpus:
-        if would_hold(path, str(output)):
-            raise ValueError(f"{output} would become a part of the corpus {path}")
-    # With the output left out, `train parts/*.txt` would take the last part for it.
-    last = Path(corpus[-1])
-    is_alike = (output.parent, output.suffixes[-1:]) == (last.parent, last.suffixes[-1:])
-    is_filled = output.is_file() and output.stat().st_size > 0
-    if is_alike and is_filled and (len(corpus) > 1 or not _holds_vectors(output, target)):
-        raise ValueError(f"{output} looks like a part of the corpus; if it is not, delete it first")
-
-
-def _holds_vectors(path: Path, target: str) -> bool:
-    try:
-        VectorFile(path, target).load(2)
-    except USER_ERRORS:
-        return False
-    return True
-
-
 def _encode(arguments: argparse.Namespace) -> None:
     """Tokenise a corpus once, to train on it many times."""
-    check_output(Path(arguments.output))
+    check_output(arguments.output, "an encoded corpus", holds_encoded_corpus)
     corpus = w2vbench.encode_corpus(
         arguments.corpus, arguments.output, encoding=arguments.encoding, workers=arguments.workers
     )
@@ -193,9 +172,15 @@ def _query(arguments: argparse.Namespace) -> None:
             print(f"{name}\t{key}\t{cosine:.6f}")
 
 
-def _output_format(arguments: argparse.Namespace) -> str:
-    check_output(Path(arguments.output))
-    return format_of(arguments.output, arguments.target, "--to")
+def _output_format(arguments: argparse.Namespace, inputs: Sequence[str] = ()) -> str:
+    """Return the format of the output, once it is clear that the output may be written."""
+    output = arguments.output
+    target = format_of(output, arguments.target, "--to")
+    if target != "safetensors" and suffix_of(output) == ".safetensors":
+        raise ValueError(f"{output} would not be a safetensors file; choose another suffix")
+    holds = partial(holds_vectors, target=target)
+    check_output(output, f"vectors in the format {target}", holds, inputs)
+    return target
 
 
 def _load(arguments: argparse.Namespace) -> w2vbench.KeyedVectors:

@@ -10,9 +10,11 @@ import os
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
+from w2vbench.engine.atomic import check_location, local_path
 from w2vbench.engine.files import FilePath, decode_error
 
 # name, type, default, help
@@ -64,13 +66,32 @@ def training_settings(arguments: argparse.Namespace, **defaults: float) -> dict[
     }
 
 
-def check_output(output: FilePath, inputs: Iterable[FilePath | None] = ()) -> None:
-    """Check before the work that an output can be written, and that it is none of the inputs."""
-    path = Path(output)
-    if path.is_dir() or not path.parent.is_dir():
-        raise OSError(f"cannot write {path}: it must be a file in a folder that exists")
-    if path.resolve() in {Path(other).resolve() for other in inputs if other}:
+def check_output(
+    output: FilePath,
+    what: str,
+    holds: Callable[[Path], bool],
+    inputs: Iterable[FilePath | None] = (),
+) -> None:
+    """Check before the work that a command may write `what` to `output`.
+
+    Every command has this one rule: it never replaces one of its inputs, or a file that is not
+    empty and does not hold what the command writes. `holds` tells that, or raises a reader's error.
+    """
+    path = Path(output).expanduser()
+    check_location(path)
+    if local_path(path) is None:  # a stream is written to, and not replaced
+        return
+    if path.resolve() in {Path(other).expanduser().resolve() for other in inputs if other}:
         raise ValueError(f"{path} is named twice, and writing it would overwrite the other")
+    if not (path.exists() and path.stat().st_size):
+        return
+    with suppress(*USER_ERRORS):
+        if holds(path):
+            return
+    raise FileExistsError(
+        f"{path} exists and does not hold {what}, so it is not overwritten. "
+        "Name another output, or delete the file first"
+    )
 
 
 def input_lines(encoding: str) -> Iterator[str]:

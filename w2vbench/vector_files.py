@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import w2vbench
-from w2vbench.engine.files import FilePath
+from w2vbench.engine.files import FilePath, open_file
+from w2vbench.engine.formats import safetensors_file
+from w2vbench.engine.formats.word2vec_reader import HEADER, ReadOptions, read_word2vec
 from w2vbench.engine.paths import suffix_of
 
 FORMAT_BY_SUFFIX = {
@@ -18,6 +21,8 @@ FORMAT_BY_SUFFIX = {
     ".kv": "gensim",
     ".model": "gensim",
 }
+CHECKED_ROWS = 1000  # of a file that is about to be replaced
+GENSIM_PICKLE = re.compile(rb"\x80.{1,12}gensim\.models\.(keyedvectors|word2vec)", re.DOTALL)
 FORMATS = sorted(set(FORMAT_BY_SUFFIX.values()))
 FORMATS_HELP = (
     "A file's suffix gives its format: .txt and .vec are word2vec text (GloVe too), .bin is "
@@ -61,6 +66,19 @@ def format_of(path: str, given: str | None, option: str) -> str:
         cause = f"{given!r} is" if given else f"the suffix of {path} names"
         raise ValueError(f"{cause} no format; pass {option} {'|'.join(FORMATS)}")
     return chosen
+
+
+def holds_vectors(path: FilePath, target: str) -> bool:
+    """Tell whether a file holds vectors as `save_vectors` writes them, or raise an error."""
+    if target == "safetensors":
+        return safetensors_file.format_in(path) == safetensors_file.FORMAT
+    if target == "gensim":
+        with open_file(path) as file:
+            return GENSIM_PICKLE.match(file.read(100)) is not None
+    with open_file(path) as file:  # without a header, any table of numbers would do
+        has_header = HEADER.fullmatch(file.readline(100).rstrip(b"\r\n"))
+    options = ReadOptions(target == "binary", "latin-1", limit=CHECKED_ROWS)
+    return bool(has_header and read_word2vec(path, options).keys)
 
 
 def save_vectors(value: Any, path: str, target: str) -> None:

@@ -17,6 +17,7 @@ jobs:
       matrix:
         include:
           - { python: "3.9", goal: make test }
+          - { python: "3.10", goal: make oldest }
           - { python: "3.11", goal: .ci/run }
           - { python: "3.12", goal: make installs }
           - { python: "3.13", goal: CC=clang make test }

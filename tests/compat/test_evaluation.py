@@ -1,3 +1,4 @@
+# ruff: noqa: RUF001
 import numpy as np
 import pytest
 from builders import keyed
@@ -94,19 +95,14 @@ def test_the_answer_of_the_similarity_function_is_the_right_one(simd, random, wr
         "Word 1\tWord 2\tHuman (mean)\n" + PAIR_TEXT,
         "Ratings of 2020\nWord 1\tWord 2\tScore\n" + PAIR_TEXT,
         "My own word pairs\n\n# a comment\n" + PAIR_TEXT,
-        "Ratings of 2020\nw1 w2 score\n" + PAIR_TEXT.replace("\t", " "),
         "Wort 1\tWort 2\t\n" + PAIR_TEXT,
         "word1\tword2\n" + PAIR_TEXT,
         "w1\tw2\tscore\n" + PAIR_TEXT + "\t\t\nw1\tw2\tscore\n",
         "sep=;\nMy pairs;;\n" + table("{a};{b};{score}").replace(".", ","),
         table("{score}\t{a}\t{b}"),
-        table("N\t{a}\t{b}\t{score}"),
-        table("{n},{a},{b},{score}"),
-        table("{a}\t{b}\tV\t{score}\tSYNONYMS"),
         table("{n},{a},{b},{score}", ",word1,word2,similarity"),
-        table('"{n}" "{a}" "{b}" {score}', '"word1" "word2" "score"'),
+        table("{n},{a},{b},{score}", ",word1,word2,similarity") + "\n5,,,",
         table("{score};{b};;{a}", "Score;Word 2;Note;Word 1"),
-        table("N;{a};{b};{score}", "Art;Begriff;Partner;Wert"),
         table("{a}\t{b}\tN\t{score}\t4.{n}", "word1\tword2\tPOS\tSimLex999\tSD(SimLex)"),
         table("{a},{b},{score},{n},7", "Word 1,Word 2,Human (mean),1,2"),
         table("N,N,{a},{b},{score}", "pos1,pos2,word1,word2,gold"),
@@ -129,18 +125,18 @@ def test_pairs_as_people_save_them(vectors, write, text):
         (PAIR_TEXT.replace("8.5", "about 8.5"), "line 1: .*not a number"),
         ("w1\tw2\tscore\n" + PAIR_TEXT.replace("8.5", "high"), "line 2: .*not a number"),
         (PAIR_TEXT.replace("8.5", "O.5"), "line 1: .*not a number"),
-        (PAIR_TEXT.replace("8.5", "8.5\tnoun"), "line 1: two words and a score"),
-        (PAIR_TEXT.replace("a\tb\t8.5", "a b"), "line 1: the score is missing"),
-        (PAIR_TEXT.replace("a\tb\t8.5", "a b 8.5 3"), "line 1: two words and a score"),
+        (PAIR_TEXT.replace("8.5", "8.5\tnoun"), "line 1: there are 4 columns"),
+        (PAIR_TEXT.replace("a\tb\t8.5", "a\tb"), "line 1: the score is missing.*skip_rows=1"),
+        (PAIR_TEXT.replace("a\tb\t8.5", "a b 8.5 3"), "line 1: .*another separator"),
         (PAIR_TEXT.replace("6.25", "NaN"), "line 3: .*not finite"),
         (PAIR_TEXT.replace("6.25", "high"), "line 3: .*not a number"),
         (PAIR_TEXT.replace("6.25", "6\t25"), "line 3: two words and a score"),
-        (PAIR_TEXT.replace("8.5", "8\t5"), "line 1: two words and a score"),
+        (PAIR_TEXT.replace("8.5", "8\t5"), "line 1: there are 4 columns"),
         (PAIR_TEXT.encode("latin-1"), "line 3: not UTF-8.*encoding"),
-        (table("{a}\t{b}\t{score}\t0.{n}"), "line 2: 2 columns may hold the score.*columns"),
+        (table("{a}\t{b}\t{score}\t0.{n}"), "line 2: there are 4 columns.*`columns`"),
         (table("{a},{b},{score},1", "w1,w2,sim,rating"), "line 1: several columns"),
-        (table("id{n}\t{a}\t{b}\t{score}"), "line 2: 3 columns may hold the two words"),
-        (table("{a} {b} x {score}"), "line 2: two words and a score"),
+        (table("id{n}\t{a}\t{b}\t{score}"), "line 2: there are 4 columns"),
+        (table("{a} {b} x {score}"), "line 2: there are 4 columns"),
         (table("{a},{b},{score}", "w1,w2,score").replace(".", ","), "line 2: two words"),
         (table("{n};{a};{b};{score}", "id;w1;w2;score").replace("6.25", ""), "line 4: .*missing"),
         (PAIR_TEXT.replace("6.25", "6,250"), "line 3: .*decimals or thousands"),
@@ -148,7 +144,8 @@ def test_pairs_as_people_save_them(vectors, write, text):
         ("left\tright\t\n" + PAIR_TEXT, "line 1: the score is missing"),
         (PAIR_TEXT.replace("8.5", "8.5 points"), "line 1: .*not a number"),
         (table("{n},{a},,{score}", ",word1,word2,similarity"), "line 2: two words"),
-        ("x\ty\t1\nx\tz\t2\n", "unknown words"),
+        (table("{n},{a},{score}", "type,word2,score"), "line 1: .*lacks the column of word 1"),
+        ("x\ty\t1\nx\tz\t2\n", "unknown words; the keys are such as 'a', 'b', 'c'"),
     ],
 )
 def test_damaged_pairs_are_named(vectors, write, content, cause):
@@ -163,6 +160,36 @@ def test_columns_can_be_named(vectors, write, columns):
     assert vectors.evaluate_word_pairs(path, columns=columns) == expected
     with pytest.raises(ValueError, match="`columns` must be three of"):
         vectors.evaluate_word_pairs(path, columns=("x", "y", "z"))
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (table("N\t{a}\t{b}\t{score}"), {"columns": (2, 3, 4)}),
+        (table("{n},{a},{b},{score}"), {"columns": (2, 3, 4)}),
+        (table("{a}\t{b}\tV\t{score}\tSYNONYMS"), {"columns": (1, 2, 4)}),
+        (table("N;{a};{b};{score}", "Art;Begriff;Partner;Wert"), {"columns": (2, 3, "wert")}),
+        (
+            table('"{n}" "{a}" "{b}" {score}', '"word1" "word2" "score"'),
+            {"columns": (2, 3, 4)},
+        ),
+        ("Ratings of 2020\n" + PAIR_TEXT, {"skip_rows": 1}),
+        ("Ratings of 2020\nw1 w2 score\n" + PAIR_TEXT.replace("\t", " "), {"skip_rows": 1}),
+        ("one\tother\t0-10\n" + PAIR_TEXT, {"skip_rows": 1}),
+    ],
+)
+def test_the_option_that_an_error_names_resolves_it(vectors, write, text, options):
+    expected = vectors.evaluate_word_pairs(write(PAIR_TEXT))
+    with pytest.raises(ValueError, match=rf"line \d: .*{next(iter(options))}"):
+        vectors.evaluate_word_pairs(write(text))
+    assert vectors.evaluate_word_pairs(write(text), **options) == expected
+
+
+def test_turkish_capitals_are_found_and_its_two_letters_i_stay_apart(write):
+    rows = {"ırmak": [1, 0], "iğne": [1, 1], "Işık": [1, 3], "ilik": [0, 1], "ılık": [-1, 1]}
+    pairs = "Irmak İğne 4\nIRMAK ışık 3\nırmak İlik 2\nırmak Ilık 1\n"
+    _, spearman, unknown = keyed(rows).evaluate_word_pairs(write(pairs))
+    assert (spearman[0], unknown) == (pytest.approx(1), 0)
 
 
 def test_items_may_be_numbers(write):
@@ -181,7 +208,7 @@ def test_items_may_be_numbers(write):
         QUESTIONS.replace(" ", ";").replace(":;one", ": one;;;").replace(":;two", ": two;;;"),
         QUESTIONS.replace(": ", ":"),
         "My questions\n" + QUESTIONS,
-        "My own analogy questions\n" + QUESTIONS,
+        "My own set of analogy questions\n" + QUESTIONS,
         "word1 word2 word3 word4\n" + QUESTIONS,
         "Our set;;;\nWort 1;Wort 2;Wort 3;Wort 4\n: one;;;\na;b;c;d\nb;a;café;e\n: two;;;\nc;d;a;e",
         ",type,word1,word2,word3,target\n0,one,a,b,c,d\n1,two,c,d,a,e\n2,one,b,a,café,e",
@@ -203,7 +230,9 @@ def test_questions_as_people_save_them(vectors, write, text):
         ("a b c\na b c d\n", "line 1: 4 words expected, 3 found"),
         (QUESTIONS.encode("latin-1"), "line 3: not UTF-8.*encoding"),
         ("w1,w2,w3,w4,type\na,b,,d,one\n", "line 2: 4 words expected, 3 found"),
-        ("Four words of title\n" + "a b c d\nc d a b\n" * 10, "line 1: .*a title or a question"),
+        ("Four words of title\n" + QUESTIONS, "line 1: .*in no section.*skip_rows=1"),
+        ("Four words of title\na\tb\tc\td\nb\ta\tc\te\n", "line 1: .*another separator"),
+        ("type,word2,word3,target\none,b,c,d\n", "line 1: .*lacks the column of word 1"),
         ("w x y z\na b c z\n", "all 2 questions have unknown words"),
     ],
 )
@@ -215,16 +244,14 @@ def test_damaged_questions_are_named(vectors, write, content, cause):
 @pytest.mark.parametrize(
     ("text", "count"),
     [
-        ("Four words of title\n\na b c d\nb a c e\n", 2),
-        ("Four words of title\na\tb\tc\td\nb\ta\tc\te\n", 2),
+        ("Four words of title\n\na b c d\nb a c e\n", 3),
         ("Title;;;\na;b;c;d\nb;a;c;e\n", 2),
-        ("a b c d\n: rest\nc d a e\n", 2),
         ("a e b d\nb e a d\n: rest\nc d a b\n", 3),
         ("a b c d\n\nb e c a\n\nb d c e\n", 3),
         ("w1 w2 w3 w4\nw5 w6 w7 w8\n", 2),
     ],
 )
-def test_titles_are_told_from_questions(vectors, write, text, count):
+def test_a_line_that_reads_as_a_question_is_one(vectors, write, text, count):
     total = vectors.evaluate_word_analogies(write(text), dummy4unknown=True)[1][-1]
     assert len(total["correct"] + total["incorrect"]) == count
 

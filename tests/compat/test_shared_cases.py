@@ -1,10 +1,14 @@
 """The inputs on which gensim goes wrong, from the shared data, with their known right results."""
 
+import zipfile
+from functools import partial
+
 import numpy as np
 import pytest
 
-from w2vbench import KeyedVectors, Word2Vec
+from w2vbench import KeyedVectors, StarSpace, Word2Vec
 from w2vbench.backports import zip
+from w2vbench.engine.pair_files import read_pairs
 
 
 @pytest.fixture
@@ -123,3 +127,45 @@ def test_corpora(shared, many_cores, name, workers):
         60,
     )
     assert np.any(model.wv.vectors != before, axis=1).all()
+
+
+def test_reader_cases_that_load(shared, caplog):
+    folder, load = shared / "cases/readers", KeyedVectors.load_word2vec_format
+    archive = zipfile.ZipFile(folder / "repository.zip")
+    for loaded in (
+        load(folder / "glove_write_header.txt"),
+        load(archive.open("model.bin"), binary=True),
+        KeyedVectors.load(folder / "gensim_3_deprecated.kv"),
+        StarSpace.load_tsv(folder / "empty_word_first.tsv").word_vectors,
+    ):
+        assert loaded[["river", "stone"]].tolist() == [[1, 0.5, -0.25], [-0.5, 1, 0.25]]
+    sizes = {"hashtags.tsv": 5, "numbered_blank_row.csv": 3}
+    assert {name: len(read_pairs(folder / name)) for name in sizes} == sizes
+    StarSpace(epochs=1).train(folder / "quoted_lines.txt")
+    assert "4 of 6 examples are skipped" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("bare_matrix.tsv", "no keys"),
+        ("three_number_header.txt", "line 1"),
+        ("fasttext_model.bin", "fastText"),
+        ("saved_by_gensim.bin", "pickle"),
+        ("vectors.zip", "zip archive"),
+        ("gzipped.bin", "gzip"),
+        ("vectors.bin.tar.gz", "tar archive"),
+        ("corpus.tar.gz", "tar archive"),
+        ("missing_column.csv", "line 1: .*lacks the column"),
+        ("gensim_0_12.model", "too old"),
+    ],
+)
+def test_reader_cases_that_are_refused(shared, vectors, name, cause):
+    readers = {
+        "corpus.tar.gz": lambda path: Word2Vec(corpus_file=path),
+        "missing_column.csv": vectors.evaluate_word_analogies,
+        "gensim_0_12.model": KeyedVectors.load,
+    }
+    load = partial(KeyedVectors.load_word2vec_format, binary=name[-4:] not in (".tsv", ".txt"))
+    with pytest.raises(ValueError, match=f"{name}.*{cause}"):
+        readers.get(name, load)(shared / "cases/readers" / name)

@@ -89,7 +89,7 @@ def test_files_as_people_save_them(write, content, options):
         ),
         (TEXT.replace("0.75", "0,75"), {}, ValueError, "line 3: .*'0,75' is not one"),
         (TEXT.replace("\n", "\n\n").replace("0.75", "1e"), {}, ValueError, "line 5"),
-        (TEXT, {"no_header": True}, ValueError, "line 2"),
+        (TEXT, {"no_header": True}, ValueError, "line 1: 3 numbers expected, 1 found"),
         (TEXT.encode("latin-1"), {}, UnicodeDecodeError, "line 5: not UTF-8.*encoding"),
         (TEXT.encode("utf-16"), {}, UnicodeDecodeError, "line 1: not UTF-8.*encoding"),
         (TEXT, {"binary": True}, ValueError, "is text.*binary=False"),

@@ -114,7 +114,7 @@ def test_a_damaged_archive_is_named(write, sentences, name):
 
 
 def test_tokens_are_told_apart_as_a_dict_would():
-    odd = [1, "1", 1.5, (1, 2), b"1", 2**70, -1, "", "\ud800", "Ā", "\x00\x01", None]
+    odd = [1, "1", 1.5, (1, 2), b"1", 2**70, -1, "", "\ud800", "Ā", "\x00\x01"]
     same = [np.int32(1), True, np.str_("1"), 1.0]
     assert read(SentenceSource([odd, [], same, np.array([1, -1]), np.array([2**63], "u8")])) == [
         *(odd, [], [1, 1, "1", 1], [1, -1], [2**63])

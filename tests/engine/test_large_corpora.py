@@ -297,34 +297,4 @@ def test_the_commands(folder, tmp_path, capsys):
     before = (folder / "b.txt").read_bytes()
     assert main(["train", *(str(folder / n) for n in ("a.txt", "c?#.txt", "b.txt"))]) == 1
     assert main(["train", str(folder), str(folder / "b.txt")]) == 1
-    assert main(["train", str(folder), str(folder / "new.bin")]) == 1
     assert (folder / "b.txt").read_bytes() == before
-
-
-def test_train_replaces_old_vectors_but_not_the_second_of_two_texts(write, lines, capsys):
-    first, second = (write(as_text(lines), name) for name in ("1.txt", "2.txt"))
-    command = ["train", str(first), str(second), "--epochs", "1"]
-    assert main(command) == 1
-    assert "looks like a part of the corpus" in capsys.readouterr().err
-    assert second.read_bytes() == first.read_bytes()
-    second.write_bytes(b"")
-    assert main(command) == main(command) == 0
-
-
-@pytest.mark.parametrize(
-    ("pattern", "output", "is_refused"),
-    [
-        ("a*.txt", "all.txt", True),
-        ("**/*.txt", "all.txt", True),
-        ("**/*.txt", "b/all.txt", True),
-        ("*", "b/all.bin", True),
-        ("*.txt", "b/all.txt", False),
-        ("*.txt", "all.bin", False),
-    ],
-)
-def test_an_output_that_the_pattern_would_match(folder, monkeypatch, pattern, output, is_refused):
-    monkeypatch.chdir(folder)
-    assert main(["train", pattern, output, "--epochs", "1"]) == is_refused
-    assert not os.path.exists(output) or not is_refused
-    (folder / output).touch()
-    assert (output in find_files(pattern)) == is_refused

@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+from w2vbench.backends import machine
 from w2vbench.backends.threads import share_out
 
 
@@ -37,3 +38,16 @@ def test_a_forked_child_gets_threads_of_its_own():
 def test_an_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         share_out([1, 2], lambda worker, item: 1 / (item - 70), range(100))
+
+
+def test_threads_stay_within_a_containers_quota_and_the_users_cap(monkeypatch, request):
+    request.addfinalizer(machine._cores_within_quota.cache_clear)
+    machine._cores_within_quota.cache_clear()
+    monkeypatch.setattr("os.sched_getaffinity", lambda process: range(64), raising=False)
+    monkeypatch.setattr("loky.cpu_count", lambda: 3)
+    assert [machine.thread_count(workers) for workers in (-1, 2, 8)] == [3, 2, 3]
+    monkeypatch.setenv("W2VBENCH_MAX_THREADS", "2")
+    assert [machine.thread_count(workers) for workers in (-1, 1, 8)] == [2, 1, 2]
+    monkeypatch.setenv("W2VBENCH_MAX_THREADS", "0")
+    with pytest.raises(ValueError, match="W2VBENCH_MAX_THREADS"):
+        machine.thread_count()

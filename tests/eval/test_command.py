@@ -93,7 +93,7 @@ def test_options_that_would_do_nothing_are_refused(capsys, options, cause):
     ("options", "cause"),
     [
         ("a.vec --json a.vec", "would overwrite the other"),
-        ("a.vec --save-baseline other.txt", "not a baseline"),
+        ("a.vec --save-baseline other.txt", "does not hold a baseline"),
         ("a.vec --sets none", "no data set to score on"),
         ("a.vec --sets men --offline", "men: not in the cache, and offline"),
         ("absent.vec --sets wordsim353", "absent.vec"),

@@ -1,8 +1,10 @@
 import csv
 import hashlib
+import io
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import pooch
@@ -10,7 +12,7 @@ import pytest
 
 from w2vbench.engine.analogy_files import read_rated_relations
 from w2vbench.engine.pair_files import read_pairs
-from w2vbench.eval import REGISTRY, analogy_set, load_sets, registry
+from w2vbench.eval import REGISTRY, analogy_set, load_sets, registry, retrying
 from w2vbench.eval.fetching import choose_entries
 
 PAIRS = b"a\tb\t1\nc\td\t2\n"
@@ -27,6 +29,8 @@ def server(monkeypatch):
         def do_GET(self):
             running.asked.append(self.path)
             content = running.files.get(registry.HOST + self.path)
+            if running.faults:
+                return running.faults.pop()(self)
             self.send_response(404 if content is None else 200)
             self.end_headers()
             self.wfile.write(content or b"")
@@ -39,7 +43,7 @@ def server(monkeypatch):
 
     with Server(("127.0.0.1", 0), Handler) as running:
         monkeypatch.setattr(registry, "HOST", f"http://127.0.0.1:{running.server_port}")
-        running.asked = []
+        running.asked, running.faults = [], []
         running.files = {registry.address(path): content for path, content in files.items()}
         threading.Thread(target=running.serve_forever, args=[0.01]).start()
         yield running
@@ -69,12 +73,57 @@ def test_a_wrong_or_missing_download_leaves_only_that_set_out(server, tmp_path):
     assert not list((tmp_path / "cache/similarity/en").iterdir())
 
 
-def test_with_no_network_one_download_is_tried_and_the_bundled_sets_remain(monkeypatch):
+def hang_up(handler):
+    handler.close_connection = True
+
+
+def answer(status, **headers):
+    def fault(handler):
+        handler.send_response(status)
+        for name, value in headers.items():
+            handler.send_header(name.replace("_", "-"), value)
+        handler.end_headers()
+
+    return fault
+
+
+@pytest.mark.parametrize(
+    ("fault", "waits"),
+    [
+        (hang_up, [0.001, 0.002]),
+        (answer(200, Content_Length="99"), [0.001, 0.002]),
+        (answer(503), [0.001, 0.002]),
+        (answer(429, Retry_After="7"), [7, 7]),
+        (answer(429, Retry_After="soon"), [0.001, 0.002]),
+    ],
+)
+def test_a_download_is_tried_again(server, monkeypatch, fault, waits):
+    monkeypatch.setattr(retrying, "time", SimpleNamespace(sleep=(slept := []).append))
+    server.faults += [fault] * 2
+    assert (sizes(load_sets(["mc30", "bats"])), slept) == ({"mc30": 2, "bats": 80}, waits)
+
+
+@pytest.mark.parametrize("faults", [[hang_up] * 3, [answer(429, Retry_After="3600")]])
+def test_a_set_that_keeps_failing_does_not_take_the_others_with_it(server, faults):
+    server.faults += faults
+    sets = load_sets(["mc30", "bats"])
+    assert (sizes(sets), list(sets.left_out)) == ({"bats": 80}, ["mc30"])
+
+
+def test_downloads_show_a_bar_on_a_terminal(server, monkeypatch):
+    screen = type("Screen", (io.StringIO,), {"isatty": lambda self: True})()
+    monkeypatch.setattr("sys.stderr", screen)
+    monkeypatch.setattr("w2vbench.engine.progress.BAR_DELAY", 0)
+    load_sets("bats")
+    assert "downloading data sets" in screen.getvalue()
+
+
+def test_with_no_network_two_sets_are_tried_and_the_bundled_sets_remain(monkeypatch):
     tried, retrieve = [], pooch.retrieve
     monkeypatch.setattr(pooch, "retrieve", lambda *given: tried.append(given) or retrieve(*given))
     sets = load_sets()
     assert sizes(sets) == {"wordsim353": 353, "simlex999": 999, "google": 19544}
-    assert len(tried) == 1
+    assert len(tried) == 2 * 3
     assert len(sets.left_out) == len(REGISTRY) - 3
     assert set(sets.left_out.values()) == {
         "not in the cache, and the download failed (ConnectionError)"

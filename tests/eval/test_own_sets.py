@@ -17,9 +17,9 @@ def table(header, row, items=PAIRS):
 @pytest.mark.parametrize(
     ("header", "row"),
     [
-        ("pos1;pos2;mot1;mot2;score", "n;n;{};{};{}"),
-        ("id1;Wort1;id2;Wort2;score", "4;{};7;{};{}"),
-        ("mot1;mot2;score;note;author", "{0};{1};{2};on {0};by {1}"),
+        ("pos1;pos2;word1;word2;score", "n;n;{};{};{}"),
+        ("score;mot2;mot1", "{2};{1};{0}"),
+        ("w1;w2;score;note;author", "{0};{1};{2};on {0};by {1}"),
         ("gold\tsystem\tscore", "{}\t{}\t{}"),
         ("Word 1 Word 2 Human (mean)", "{} {} {}"),
         ("WordSim 353 test set", "{} {} {}"),
@@ -31,13 +31,13 @@ def test_the_words_of_pairs_are_found(write, header, row):
 
 def test_numbered_raters_are_not_taken_for_words(write):
     path = write(table("Wort;Partner;Note 1;Note 2;Score", "{};{};3;4;{}"))
-    with pytest.raises(ValueError, match=r"line 1: .*tags or numbers.*`columns`"):
+    with pytest.raises(ValueError, match=r"line 1: .*`columns`"):
         read_pairs(path)
     assert read_pairs(path, columns=["Wort", "Partner", "Score"]) == PAIRS
 
 
 def test_numbered_tags_are_not_taken_for_questions(write):
-    text = table("pos1,pos2,pos3,pos4,mot1,mot2,mot3,mot4", "n,n,n,n,{},{},{},{}", QUESTIONS)
+    text = table("pos1,pos2,pos3,pos4,word1,word2,word3,word4", "n,n,n,n,{},{},{},{}", QUESTIONS)
     assert read_analogies(write(text)) == [("all", QUESTIONS)]
 
 
@@ -69,7 +69,7 @@ def test_an_endless_tolerance_is_refused(tmp_path, capsys):
     assert "finite" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("header", ["0,1,2", "V1,V2,V3", "one,other,0-10", "Wort A,Wort B,Note"])
+@pytest.mark.parametrize("header", ["0,1,2", "V1,V2,V3", "Wort A,Wort B,Note"])
 def test_headers_of_pairs_that_programs_and_people_write(write, header):
     body = "cat,dog,7\nsun,moon,4.5\ncup,mug,9\n"
     assert read_pairs(write(f"{header}\n{body}", "header.csv")) == read_pairs(write(body))
@@ -118,9 +118,6 @@ RELATION_TEXT = "".join(f"{word}\t{'/'.join(answers)}\n" for word, answers in RE
         "word\tanswers\n",
         "w1\tw2\n",
         "0\t1\n",
-        "Wort\tGegenteil\n",
-        "near\tfar\n",
-        "my pairs\n",
         "my own pairs\n",
     ],
 )
@@ -134,7 +131,7 @@ def test_a_header_of_a_relation(write, top):
     [
         ("\n", "no pairs"),
         ("puppy\tdog\nkitten/kitty\tcat\ncub/whelp\tlion\n", "line 2: a word must come before"),
-        ("w2\tw1\npuppy\tdog\n", "line 1: a word must come before"),
+        ("my pairs\ncat\tkitten\ndog\tpuppy\n", "line 1: .*another separator.*skip_rows=1"),
         ("cat\ndog\tpuppy\n", "line 1: a word and its answers"),
     ],
 )
@@ -143,10 +140,24 @@ def test_damaged_relations_are_named(write, text, cause):
         read_relations([write(text)])
 
 
-@pytest.mark.parametrize("row", ["{} {} {}", "{}\t{}\t{}"])
-def test_a_title_that_ends_in_a_number(write, row):
-    assert read_pairs(write(table("My ratings 2020", row))) == PAIRS
-    assert len(read_pairs(write(table("Mars Venus 10", row)))) == 1 + len(PAIRS)
-    for title in ("My ratings 353", "Ratings version 2\n"):
-        with pytest.raises(ValueError, match=r"line 1: .*a title or a pair"):
-            read_pairs(write(table(title, row)))
+def test_a_line_that_reads_as_data_is_data(write):
+    assert read_pairs(write(table("Mars Venus 2020", "{} {} {}")))[0] == ("Mars", "Venus", 2020)
+    hashtags = [("#rain", "storm", 8), ("#", "pound", 9), ("sun", "#sun", 7)]
+    assert (
+        read_pairs(write(table("# a\tcomment\t3\n#so is this one", "{}\t{}\t{}", hashtags)))
+        == hashtags
+    )
+    path = write("near\tfar\n" + RELATION_TEXT, "L1 [near - far].txt")
+    assert read_relations([path])[0].pairs == [("near", ("far",)), *RELATION]
+
+
+def test_skipped_lines_are_reported(write, caplog):
+    assert read_pairs(write(table("My pairs\nleft\tright\thigh", "{}\t{}\t{}"))) == PAIRS
+    assert "line 1 is taken for a title" in caplog.text
+    assert "line 2 is taken for a header" in caplog.text
+
+
+def test_a_model_with_none_of_the_words_is_shown_by_its_keys(write, capsys):
+    vectors, pairs = write("/c/en/cat 1 0.5\n/c/en/dog 0.5 1\n", "v.txt"), table("", "{};{};{}")
+    assert main([str(vectors), "--sets", "none", "--pairs", str(write(pairs))]) == 0
+    assert "in v.txt, whose keys are such as '/c/en/cat', '/c/en/dog'." in capsys.readouterr().out

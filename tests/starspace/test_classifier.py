@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from w2vbench.starspace import StarSpaceClassifier
 
@@ -43,11 +44,29 @@ def test_scores_follow_the_classes(topics):
 
 @pytest.mark.parametrize(
     ("classes", "given", "expected"),
-    [(["x", "y"], None, ""), ([0, 1], None, -1), ([-1, 1], None, -2), (["x", "y"], "y", "y")],
+    [(["x", "y"], None, "y"), ([0, 1], None, 1), ([1, -1], None, -1), (["x", "y"], "z", "z")],
 )
-def test_an_unknown_text_gets_no_class_unless_one_is_given(classes, given, expected):
-    model = StarSpaceClassifier(unknown_label=given).fit(["a", "b"] * 20, classes * 20)
+def test_an_unknown_text_gets_the_most_frequent_class_unless_one_is_given(classes, given, expected):
+    model = StarSpaceClassifier(unknown_label=given)
+    model.fit(["a", "b", "c"] * 20, [*classes, classes[1]] * 20)
+    assert sorted(model.predict_proba(["unseen"])[0]) == pytest.approx([1 / 3, 2 / 3])
     assert model.predict(["a", "unseen"]).tolist() == [classes[0], expected]
+
+
+@parametrize_with_checks([StarSpaceClassifier()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_input_of_another_width_or_kind_is_refused(topics):
+    matrix = TfidfVectorizer().fit_transform(topics[0])
+    model = StarSpaceClassifier().fit(matrix, topics[1])
+    np.testing.assert_array_equal(model.predict(matrix.toarray()), topics[1])
+    for wrong, cause in [(matrix[:, 1:], "18 features"), (topics[0], "a list of texts")]:
+        with pytest.raises(ValueError, match=f"{cause}.*expecting 19 features"):
+            model.predict(wrong)
+    with pytest.raises(ValueError, match="expecting texts"):
+        model.fit(*topics).predict(matrix)
 
 
 def test_sample_weights_count():

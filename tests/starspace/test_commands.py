@@ -42,7 +42,8 @@ def run(tmp_path, monkeypatch, capsys, labelled, write):
 
 
 @pytest.mark.parametrize(
-    ("flags", "settings"), [("", ORIGINAL), (ORIGINAL_FLAGS, ORIGINAL), ("-defaults w2vbench", {})]
+    ("flags", "settings"),
+    [("", ORIGINAL), (ORIGINAL_FLAGS, ORIGINAL), ("-defaults w2vbench -incompleteTsv 1", {})],
 )
 def test_train_gives_what_the_class_gives(run, flags, settings):
     run(f"train -trainFile train -model m -thread 1 {flags}")
@@ -52,6 +53,19 @@ def test_train_gives_what_the_class_gives(run, flags, settings):
         np.testing.assert_array_equal(model.word_vectors.vectors, expected.word_vectors.vectors)
     for name in ("m", "m.tsv"):
         assert run(f"test -testFile train -model {name}").startswith("raw        hit@1 1.0000")
+
+
+def test_a_tsv_without_the_ngrams_is_written_only_on_request(run):
+    run("train -trainFile train -model m -ngrams 2")  # as the original does
+    assert Path("m.tsv").exists()
+    run("train -trainFile train -model m -defaults w2vbench")
+    assert not Path("m.tsv").exists()
+
+
+def test_odd_tokens_from_a_tsv_go_back_into_one(run, write):
+    write("\t0.5\t0.25\nprix\xa0:\t0.25\t1.5\n", "odd.tsv")
+    run("train -trainFile train -model m -initModel odd.tsv")
+    assert StarSpace.load_tsv("m.tsv").word_vectors.index_to_key[:2] == ["", "prix\xa0:"]
 
 
 def test_every_setting_has_a_flag_and_help(run):
@@ -87,12 +101,16 @@ def test_metrics_and_the_prediction_file(run, write):
     write("up __label__b\n", "test")
     write("up __label__a\n", "known")
     flags = "-similarity dot -predictionFile out -K 2 -knownFiles known"
-    raw, filtered, *_ = run(f"test -testFile test -model ladder.tsv {flags}").splitlines()
+    raw, filtered, *_, title, metrics = run(
+        f"test -testFile test -model ladder.tsv {flags}"
+    ).splitlines()
     assert raw.endswith("mean rank 2.00  MRR 0.5000")
     assert filtered.endswith("mean rank 1.00  MRR 1.0000")
+    assert title == "Evaluation Metrics : "
+    assert metrics == "hit@1: 0 hit@10: 1 hit@20: 1 hit@50: 1 mean ranks : 2 Total examples : 1"
     assert Path("out").read_text() == (
-        "Example #0:\nLHS:\nup\nRHS:\n__label__b\nPredictions:\n"
-        "(--) [3]\t__label__a\n(++) [2]\t__label__b\n\n"
+        "Example 0:\nLHS:\nup \nRHS: \n__label__b \nPredictions: \n"
+        "(--) [3]\t__label__a \n(++) [2]\t__label__b \n\n"
     )
 
 
@@ -101,7 +119,7 @@ def test_the_prediction_file_hides_the_query_and_lists_a_target_outside_the_base
     write("__label__a\n__label__c\n", "base")
     flags = "-trainMode 4 -similarity dot -predictionFile out -excludeLHS 1 -basedoc base"
     assert "raw        hit@1 1.0000" in run(f"test -testFile test -model ladder.tsv {flags}")
-    assert Path("out").read_text().endswith(":\n(++) [6]\t__label__b\n(--) [3]\t__label__c\n\n")
+    assert Path("out").read_text().endswith(": \n(++) [6]\t__label__b \n(--) [3]\t__label__c \n\n")
 
 
 def test_the_utilities(run, write):

@@ -150,9 +150,52 @@ def test_training_goes_on_with_new_tokens(model):
 
 def test_new_labels_are_set_against_old_ones_which_are_not_forgotten(model, topics):
     texts, labels = ["owl trout the", "saw kettle the"], ["fish", "pot"]
-    model.train(texts=texts * 30, labels=labels * 30, example_weights=[1, 2] * 30)
+    model.train(texts=texts * 30, labels=labels * 30, example_weights=[1, 2] * 30, rehearse=True)
     assert best(model.predict(texts)) == labels
     assert np.mean(np.equal(best(model.predict(topics[0])), topics[1])) > 0.9
+
+
+def test_no_example_is_made_up_unless_asked_for(model, monkeypatch):
+    monkeypatch.setattr("w2vbench.starspace.lessons.with_rehearsal", None)
+    model.train(texts=["trout", "kettle"] * 30, labels=["fish", "pot"] * 30)
+    assert best(model.predict(["trout"])) == ["fish"]
+
+
+@pytest.mark.parametrize("as_name", [str, lambda word: sum(map(ord, word)) * 100 + ord(word[1])])
+@pytest.mark.parametrize("texts", [None, ["apple"] * 90])
+def test_recommendations_among_some_labels(groups, as_name, texts):
+    labels = [list(map(as_name, group)) for group in groups]
+    model = StarSpace().train(kind="recommendation", labels=labels, texts=texts)
+    history = [as_name("owl"), as_name("crow")]
+    wanted = list(map(as_name, ["saw", "owl", "wren", "unknown", "wren"]))
+    [everything] = model.recommend([history], 99)
+    expected = [(name, pytest.approx(score)) for name, score in everything if name in wanted]
+    assert [name for name, _ in expected] == [as_name("wren"), as_name("saw")]
+    for pool in (wanted, np.array(wanted), *([] if texts else [model.candidates(wanted)])):
+        assert model.recommend([history], candidates=pool) == [expected]
+
+
+def test_a_history_of_labels_among_candidates_with_the_prefix(groups):
+    model = StarSpace().train(kind="recommendation", labels=groups)
+    pool = ["__label__saw", "__label__owl", "__label__wren"]
+    assert [place for place, _ in model.recommend([["owl"]], candidates=pool)[0]] == [2, 0]
+
+
+def test_examples_without_a_pair_are_reported(write, labelled, caplog):
+    StarSpace(epochs=1).train(write(labelled + "\n\n"))
+    assert not caplog.text
+    StarSpace(epochs=1).train(write('\n"__label__fish cod, fried"\n' + labelled))
+    assert "1 of 91 examples are skipped" in caplog.text
+    assert "the first is number 2" in caplog.text
+
+
+def test_a_tsv_that_would_predict_worse_must_be_asked_for(model, groups, tmp_path):
+    two_tables = StarSpace(share_table=False).train(kind="recommendation", labels=groups)
+    for lossy, lost in [(model, "n-grams"), (two_tables, "second table")]:
+        with pytest.raises(ValueError, match=f"{lost}.*allow_incomplete"):
+            lossy.save_tsv(tmp_path / lost)
+        lossy.save_tsv(tmp_path / lost, allow_incomplete=True)
+        assert StarSpace.load_tsv(tmp_path / lost).labels == lossy.labels
 
 
 def test_pretrained_vectors_carry_over_to_unlabelled_words():

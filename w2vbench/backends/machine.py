@@ -1,5 +1,7 @@
 """What this machine offers: cores and SIMD levels."""
 
+from __future__ import annotations
+
 import os
 from functools import cache
 from importlib import import_module
@@ -12,9 +14,23 @@ _import = cache(import_module)
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Return the cores that this process may use, at most `W2VBENCH_MAX_THREADS`."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if cap := os.environ.get("W2VBENCH_MAX_THREADS"):
+        if not (cap.strip().isdecimal() and int(cap)):
+            raise ValueError(f"W2VBENCH_MAX_THREADS must be a positive whole number, not {cap!r}")
+        return min(int(cap), _cores_within_quota(cores))
+    return _cores_within_quota(cores)
+
+
+@cache
+def _cores_within_quota(cores: int | None) -> int:
+    """Return the cores that a container's CPU quota pays for, of the `cores` that are allowed."""
+    if cores == 1:
+        return 1
+    from loky import cpu_count  # slow to import, and not every command starts threads
+
+    return cpu_count()
 
 
 def check_workers(workers: int) -> None:
@@ -24,6 +40,8 @@ def check_workers(workers: int) -> None:
 
 def thread_count(workers: int = -1) -> int:
     """Return the threads to run for `workers`. More than one a core would only take turns."""
+    if workers in (0, 1):
+        return workers
     return usable_cores() if workers == -1 else min(workers, usable_cores())
 
 

@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 from typing import IO
 
 from w2vbench.backports import pairwise, zip
-from w2vbench.engine.files import BOM
 from w2vbench.engine.paths import COMPRESSED, is_local
-from w2vbench.engine.sources import BLOCK_CHARACTERS, Text, TextSource
+from w2vbench.engine.sources import BLOCK_CHARACTERS, Text, TextSource, start_of_corpus
 
 SHARD_BYTES = 64 << 20
 LONGEST_WHOLE_LINE = 1 << 16  # bytes; a longer one may be shared between two shards
@@ -37,7 +36,7 @@ class TextShard(TextSource):
         with open(self.paths[0], "rb") as file:
             for start, stop in pairwise(_cuts(file, first, last, BLOCK_CHARACTERS)):
                 text = os.pread(file.fileno(), stop - start, start)
-                yield [text] if start else [b"\n", text.removeprefix(BOM.encode())]
+                yield [text] if start else [b"\n", start_of_corpus(text, self.paths[0])]
 
 
 def split_text(source: TextSource, lanes: int) -> list[list[TextShard]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import gensim.models
 
-from w2vbench.backends.devices import check_device_options
+from w2vbench.backends.devices import check_device, check_device_options
 from w2vbench.backends.machine import check_workers
 from w2vbench.backends.task import check_size
 
@@ -48,7 +48,8 @@ def check_objective(softmax: bool, hs: int, negative: int, tie_vectors: bool) ->
 
 def check_trainable(model: Any) -> None:
     check_objective(model.softmax, model.hs, model.negative, model.tie_vectors)
-    check_device_options(model._unsaved.device, bool(model.hs), model.softmax, model.deterministic)
+    device = check_device(model._unsaved.device)
+    check_device_options(device, bool(model.hs), model.softmax, model.deterministic)
     check_sizes(model.vector_size, model.window, model.negative, model.workers)
     for name in ("alpha", "min_alpha"):
         if not 0 <= getattr(model, name) < math.inf:

@@ -36,13 +36,8 @@ def check_client(client: Any) -> Any:
     return client
 
 
-def _is_meant_for_dask(value: Any) -> bool:
-    is_dasks = any(kind.__module__.startswith("distributed.") for kind in type(value).__mro__)
-    return value is None or is_dasks or (isinstance(value, str) and "://" in value)
-
-
 class Clustering(Building):
-    client = UnsavedSetting(_is_meant_for_dask, check_client)
+    client = UnsavedSetting(check_client)
 
     def scan_vocab(
         self,
@@ -70,8 +65,8 @@ class Clustering(Building):
             corpus_iterable, corpus_file, progress_per, workers, trim_rule, encoding=encoding
         )
 
-    def _runs_on(self, source: Source) -> Callable[[int, Sequence[Any]], Run]:
-        """Return what makes a run on this source, from its queue factor and callbacks."""
+    def _runs_on(self, source: Source) -> Callable[[int, Sequence[Any], bool], Run]:
+        """Return what makes a run on this source, from `Run`'s other fields."""
         counted, self._unsaved.counted = self._unsaved.counted, None
         if counted is not None and counted.source != source:
             counted = None

@@ -5,8 +5,11 @@ from __future__ import annotations
 import os
 import pickle
 import secrets
-from collections.abc import Iterable
+import sys
+import zipfile
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, ClassVar, TypeVar
 
@@ -14,12 +17,12 @@ import gensim.models
 import gensim.utils
 import numpy as np
 
-from w2vbench.backends.machine import thread_count
-from w2vbench.backends.threads import share_out
 from w2vbench.compat.unpickling import AllowListUnpickler, ForbiddenPickleError
-from w2vbench.engine.atomic import local_path, staged
-from w2vbench.engine.files import FilePath, open_file
-from w2vbench.engine.paths import open_any
+from w2vbench.engine.atomic import local_path, staged, staged_copies, write_by_path
+from w2vbench.engine.files import FilePath, Readable, name_of, open_file, unchanged
+from w2vbench.engine.formats.raw_arrays import read_npy
+from w2vbench.engine.paths import open_any, suffix_of
+from w2vbench.engine.signatures import SIGNATURE_BYTES, other_format
 
 Self = TypeVar("Self", bound="SavedAsGensim")
 
@@ -27,7 +30,23 @@ Self = TypeVar("Self", bound="SavedAsGensim")
 # NumPy's files stop before it.
 SET_MARK = b"\nw2vbench set "
 SET_MARK_SIZE = len(SET_MARK) + 32
-BYTES_PER_READ = 1 << 24
+MAX_RELOADS = 100  # each follows a whole save by another process
+
+
+class OldModelError(ValueError, AttributeError):
+    """A saved model lacks an attribute. It is an `AttributeError` too, as in gensim."""
+
+
+class MixedSetError(ValueError):
+    """A side file is not from the same save as its main file."""
+
+
+def refuse_safetensors_name(target: object) -> None:
+    """Raise `ValueError` for a name that promises a file with no pickle in it."""
+    if isinstance(target, (str, os.PathLike)) and suffix_of(os.fsdecode(target)) == ".safetensors":
+        raise ValueError(
+            f"{target} would not be a safetensors file; use save_safetensors, or another suffix"
+        )
 
 
 class SavedAsGensim:
@@ -57,6 +76,7 @@ class SavedAsGensim:
         pickle_protocol: int = gensim.utils.PICKLE_PROTOCOL,
     ) -> None:
         """Write gensim's own format. If that fails, the old files stay."""
+        refuse_safetensors_name(fname_or_handle)
         self._check_whole()  # or the file would replace a good one and then not load
         self.add_lifecycle_event("saving", fname_or_handle=str(fname_or_handle))
         twin = _as_gensim(self)
@@ -67,13 +87,14 @@ class SavedAsGensim:
             with staged(path) as temporary:
                 _save_set(twin, str(temporary), *options)
                 _mark_set(temporary)
-        else:
-            twin._smart_save(os.fspath(fname_or_handle), *options)
+        else:  # a stream can have no side files
+            with write_by_path(fname_or_handle) as temporary:
+                twin._smart_save(str(temporary), None, sys.maxsize, ignore, pickle_protocol)
 
     @classmethod
     def load(
         cls: type[Self],
-        fname: FilePath,
+        fname: Readable,
         mmap: str | None = None,
         *,
         allow: Iterable[Any] = (),
@@ -84,9 +105,8 @@ class SavedAsGensim:
         The file may name only the classes that gensim's files hold, this class, and the classes
         and functions in `allow`.
         """
-        name = os.fspath(fname)
-        reader = _SetReader(name, mmap, [cls, *allow])
-        loaded = reader.load()
+        name = name_of(fname)
+        loaded = _SetReader(fname, mmap, [cls, *allow]).load()
         if issubclass(cls, gensim.models.Word2Vec) and not isinstance(loaded, cls._gensim_class):
             raise AttributeError(f"{name} holds a {type(loaded).__name__}, not a Word2Vec model")
         loaded.add_lifecycle_event("loaded", fname=name)
@@ -129,6 +149,11 @@ def _upgrade(cls: type[SavedAsGensim], loaded: Any, name: str) -> Any:
             loaded = ours.adopt(loaded)
         if isinstance(loaded, SavedAsGensim):
             loaded._check_whole()
+    except AttributeError as error:
+        raise OldModelError(
+            f"{name}: the saved model is too old or damaged: {error}. gensim 3.8 may open it, and "
+            "save it again"
+        ) from error
     except (ValueError, TypeError, LookupError, OverflowError) as error:
         raise ValueError(f"{name}: the saved model is damaged or too old: {error}") from error
     return loaded
@@ -171,20 +196,35 @@ def _mark_set(main: Path) -> None:
 class _SetReader:
     """Reads a pickle and the side files that hold its large arrays."""
 
-    def __init__(self, name: str, mmap: Any, allowed: list[Any]) -> None:
-        self.name, self.mmap, self.allowed = name, mmap, allowed
-        self.is_compressed, self.side_name = gensim.utils.SaveLoad._adapt_by_suffix(name)
+    def __init__(self, source: Readable, mmap: Any, allowed: list[Any]) -> None:
+        self.source, self.name, self.mmap, self.allowed = source, name_of(source), mmap, allowed
+        self.is_compressed, self.side_name = gensim.utils.SaveLoad._adapt_by_suffix(self.name)
         self.mark = b""
 
     def load(self) -> Any:
-        loaded, self.mark = self._unpickle(self.name)
-        if not isinstance(loaded, gensim.utils.SaveLoad):
-            raise ValueError(f"{self.name} holds a {type(loaded).__name__}, not a gensim object")
-        self._attach_arrays(loaded, self.name)
-        return loaded
+        """Return the object. If another process replaces the set meanwhile, read its new one."""
+        failed_marks: list[bytes] = []
+        while True:
+            loaded, self.mark = self._unpickle(self.source)
+            if not isinstance(loaded, gensim.utils.SaveLoad):
+                raise ValueError(
+                    f"{self.name} holds a {type(loaded).__name__}, not a gensim object"
+                )
+            try:
+                self._attach_arrays(loaded, self.name)
+                return loaded
+            except MixedSetError:
+                may_be_newer = self.mark not in failed_marks and local_path(self.source)
+                if not may_be_newer or len(failed_marks) == MAX_RELOADS:
+                    raise
+                failed_marks.append(self.mark)
 
-    def _unpickle(self, name: str) -> tuple[Any, bytes]:
-        with open_file(name, "rb") as file:
+    def _unpickle(self, source: Readable) -> tuple[Any, bytes]:
+        name = name_of(source)
+        with open_file(source) as file, unchanged(file, name):
+            head = file.peek(SIGNATURE_BYTES) if hasattr(file, "peek") else b""
+            if not head.startswith(pickle.PROTO) and (found := other_format(head)):
+                raise pickle.UnpicklingError(f"{name}: this is {found}")
             try:
                 value = AllowListUnpickler(file, name, self.allowed).load()
             except (ForbiddenPickleError, OSError, EOFError):
@@ -209,49 +249,54 @@ class _SetReader:
         for attribute in arrays:
             state[attribute] = self._array(self.side_name(prefix, attribute), "val")
         for attribute in matrices:
-            state[attribute] = matrix = self._unpickle(self.side_name(prefix, attribute))[0]
+            state[attribute] = matrix = self._matrix(self.side_name(prefix, attribute))
             for part in ("data", "indptr", "indices"):
                 name = self.side_name(prefix, attribute, "sparse" if self.is_compressed else part)
                 setattr(matrix, part, self._array(name, part))
 
+    def _matrix(self, name: str) -> Any:
+        """Return a sparse matrix without its arrays, which have side files of their own."""
+        for path in _places_of(name):
+            with suppress(FileNotFoundError):
+                matrix, mark = self._unpickle(path)
+                if mark == self.mark:
+                    return matrix
+        raise self._mismatch(name)
+
     def _array(self, name: str, entry: str) -> Any:
         if self.is_compressed and self.mmap:
             raise OSError(f"{name} is compressed, so it cannot be opened with mmap")
-        name = os.path.expanduser(name)
-        with open(name, "rb") as file:
-            file.seek(max(os.fstat(file.fileno()).st_size - SET_MARK_SIZE, 0))
-            if _mark_in(file.read()) != self.mark:
-                raise ValueError(
-                    f"{name} and {self.name} are from different saves, or one is cut short. "
-                    "If a save was killed, its other files are in a folder .saving-* beside them"
-                )
+        mode = "rb+" if self.mmap in ("r+", "readwrite") else "rb"
+        for path in _places_of(name):
+            with suppress(FileNotFoundError), open(path, mode) as file, unchanged(file, name):
+                file.seek(max(file.seek(0, os.SEEK_END) - SET_MARK_SIZE, 0))
+                if _mark_in(file.read()) == self.mark:
+                    file.seek(0)
+                    return self._read_array(file, name, entry)
+        raise self._mismatch(name)
+
+    def _read_array(self, file: IO[bytes], name: str, entry: str) -> Any:
         try:
-            if self.mmap:
-                return np.load(name, self.mmap, allow_pickle=False)
             if not self.is_compressed:
-                return _read_array(name)
-            with np.load(name, allow_pickle=False) as archive:
+                return read_npy(file, self.mmap)
+            with np.load(file, allow_pickle=False) as archive:
                 return archive[entry]
-        except (ValueError, EOFError) as error:
+        except (ValueError, EOFError, zipfile.BadZipFile) as error:
             raise ValueError(f"{name}: not a whole array of plain numbers: {error}") from error
 
+    def _mismatch(self, name: str) -> MixedSetError:
+        os.stat(os.path.expanduser(name))  # a missing file gets the usual error
+        return MixedSetError(
+            f"{name} and {self.name} are from different saves, or one is cut short"
+        )
 
-def _read_array(name: str) -> Any:
-    """Read a .npy file on all cores: most of the time goes into clearing and copying memory."""
-    if os.path.getsize(name) < 2 * BYTES_PER_READ:
-        return np.load(name, allow_pickle=False)
-    with open(name, "rb") as file:
-        mapped = np.load(name, "r", allow_pickle=False)  # checks the header, and reads no value
-        array = np.empty_like(mapped, subok=False)
-        memory = array.reshape(-1, order="A").view(np.uint8)
 
-        def read(_: int, start: int) -> None:
-            piece = memory[start : start + BYTES_PER_READ]
-            if os.preadv(file.fileno(), [piece.data], mapped.offset + start) < len(piece):
-                raise EOFError("the file is cut short")
-
-        share_out(range(thread_count()), read, range(0, len(memory), BYTES_PER_READ))
-    return array
+def _places_of(name: str) -> Iterator[FilePath]:
+    """Yield the paths at which a side file may be: a save may be under way, or have been killed."""
+    path = os.path.expanduser(name)
+    yield path
+    yield from staged_copies(path)
+    yield path  # it may have moved there since the first look
 
 
 def _mark_in(ending: bytes) -> bytes:

@@ -16,10 +16,12 @@ from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.persistence import SavedAsGensim
 from w2vbench.compat.task import TaskReader
 
+PICKLED_DEVICE = "w2vbench_device"
+
 
 @dataclass
 class _Unsaved:
-    """The state of a model that is neither saved nor copied."""
+    """The state of a model that `save` leaves out. Copies and pickles keep only `device`."""
 
     counted: Any = None  # the corpus that `scan_vocab` read, if `train` can use its ids
     is_one_call: bool = False  # one method is both counting and training
@@ -29,14 +31,14 @@ class _Unsaved:
 
 
 class UnsavedSetting:
-    """An attribute that lives in `_Unsaved`.
+    """A checked attribute that lives in `_Unsaved`.
 
-    A gensim model may have an attribute of the user's by the same name. A value that is plainly not
-    ours is therefore kept, and saved, as any other.
+    A saved gensim model may have an attribute of the user's by the same name. That one is returned
+    until the setting is assigned.
     """
 
-    def __init__(self, is_ours: Callable[[Any], bool], check: Callable[[Any], Any]) -> None:
-        self._is_ours, self._check = is_ours, check
+    def __init__(self, check: Callable[[Any], Any]) -> None:
+        self._check = check
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -47,11 +49,8 @@ class UnsavedSetting:
         return model.__dict__.get(self._name, getattr(model._unsaved, self._name))
 
     def __set__(self, model: State, value: Any) -> None:
-        if self._is_ours(value):
-            setattr(model._unsaved, self._name, self._check(value))
-            self.__delete__(model)
-        else:
-            model.__dict__[self._name] = value
+        setattr(model._unsaved, self._name, self._check(value))
+        self.__delete__(model)
 
     def __delete__(self, model: State) -> None:
         model.__dict__.pop(self._name, None)
@@ -68,10 +67,7 @@ class State(SavedAsGensim, gensim.models.Word2Vec):
     __slots__ = ("_unsaved_slot",)
     _unsaved_slot: _Unsaved
 
-    device = UnsavedSetting(
-        lambda name: isinstance(name, str) and name.lower().startswith(("cpu", "cuda", "gpu")),
-        check_device,
-    )
+    device = UnsavedSetting(check_device)
 
     _gensim_class = gensim.models.Word2Vec
     # For saved models that lack these attributes.
@@ -100,8 +96,14 @@ class State(SavedAsGensim, gensim.models.Word2Vec):
             value._models().add(self)
         super().__setattr__(name, value)
 
+    def __getstate__(self) -> dict[str, Any]:
+        device = self._unsaved.device
+        return super().__getstate__() | ({} if device == "cpu" else {PICKLED_DEVICE: device})
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        # Checked only when training starts, so that a machine with no GPU can still query.
+        self._unsaved.device = self.__dict__.pop(PICKLED_DEVICE, "cpu")
         self.losses = copy(state.get("losses", []))
         if "wv" in state:
             self.wv = state["wv"]

@@ -13,11 +13,27 @@ from w2vbench.backends.cuda.residence import Residence
 from w2vbench.backends.machine import thread_count
 from w2vbench.backends.task import TrainingTask
 from w2vbench.compat import fine_tuning
+from w2vbench.compat.checks import is_overridden
 from w2vbench.compat.corpora import with_unknown_words
 from w2vbench.compat.task import TaskReader
 from w2vbench.engine.corpus import Corpus
 from w2vbench.engine.progress import training_progress
 from w2vbench.engine.training import Epoch, Totals, train_epoch
+
+
+def decay_power(epochs: int, parts: int) -> float:
+    """Return the power p with which the rate falls: by the share t ** p, when a share t is done.
+
+    With `corpus_file`, each of gensim's workers lowers the rate only by its own progress through
+    the whole file. So within an epoch the rate falls 1 / `parts` as far as it should, and stays
+    higher, which gives better vectors in short runs. On average the curve falls half as far as
+    that schedule, which also makes up for the text that gensim's workers read twice. Unlike it,
+    the curve has no jumps and ends at `min_alpha`. With one part, both are a straight line.
+    """
+    if parts == 1:
+        return 1
+    gensims_mean_fall = (epochs - 1 + 1 / parts) / (2 * epochs)
+    return 2 / gensims_mean_fall - 1  # the mean of t ** p is 1 / (p + 1)
 
 
 @dataclass
@@ -29,6 +45,7 @@ class Run:
     tasks: TaskReader
     queue_factor: int
     callbacks: Sequence[Any]
+    from_file: bool  # whether the corpus was given as `corpus_file`
     trained_words: int = 0
     words: int = 0
     _vocabulary: Vocabulary | None = None
@@ -79,7 +96,13 @@ class Run:
     def _train_epoch(self, number: int, show_progress: Callable[[float, int], None]) -> None:
         model, start = self.model, time.perf_counter()
 
+        power = 1.0
+        if not is_overridden(model, "_get_next_alpha"):
+            power = decay_power(model.epochs, self._file_parts())
+
         def rate(progress: float) -> float:
+            if power != 1:
+                progress = ((number + progress) / model.epochs) ** power * model.epochs - number
             return model._get_next_alpha(progress, number)
 
         def report(totals: Totals) -> None:
@@ -125,6 +148,7 @@ class Run:
             deterministic=bool(model.deterministic),
             device=model._unsaved.device,
             residence=self._residence,
+            mixes_jobs=self._file_parts() > 1,
         )
         try:
             totals = self._train_pass(task, epoch, is_last, report)
@@ -145,6 +169,11 @@ class Run:
         threads = thread_count(epoch.workers)
         data = self.corpus.next_pass(self._current_vocabulary(), threads, is_last)
         return train_epoch(task, with_unknown_words(data, self.model.wv), epoch, report)
+
+    def _file_parts(self) -> int:
+        """Return how many parts of the corpus gensim would read side by side in this call."""
+        workers = self.model.workers
+        return (thread_count() if workers == -1 else workers) if self.from_file else 1
 
     def _counted_words(self) -> int | None:
         """The shortcuts follow the corpus's size, which its first sentences tell badly."""

@@ -3,6 +3,7 @@
 import collections
 import pickle
 from collections.abc import Iterable
+from importlib import import_module
 from typing import IO, Any
 
 import numpy as np
@@ -82,7 +83,14 @@ class AllowListUnpickler(pickle.Unpickler):
         self._allowed = {(item.__module__, item.__qualname__): item for item in allowed}
 
     def find_class(self, module: str, name: str) -> Any:
+        # gensim 3 kept the classes of still older files in a package that gensim 4 lacks.
+        module = module.replace("gensim.models.deprecated.", "gensim.models.")
         key = (module, name)
+        if key in GENSIM_CLASSES and not hasattr(import_module(module), name):
+            raise ForbiddenPickleError(
+                f"{self._name}: the saved model is too old, since gensim no longer has its class "
+                f"{name}. gensim 3.8 may open it, and save it again"
+            )
         if key in GENSIM_CLASSES:
             return _stand_in(super().find_class(module, name))
         if key in self._allowed:

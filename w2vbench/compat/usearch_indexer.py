@@ -8,12 +8,14 @@ from w2vbench.arrays import Floats
 from w2vbench.backends.extras import missing_extra
 from w2vbench.backends.machine import thread_count
 from w2vbench.backports import zip
+from w2vbench.engine.rows import unit_rows, unit_vector
 
 
 class UsearchIndexer:
     """An HNSW index of a model's vectors as they are now; build it again after they change.
 
-    `options` go to `usearch.index.Index`, such as `connectivity` and `expansion_search`.
+    `options` go to `usearch.index.Index`, such as `connectivity` and `expansion_search`. The index
+    holds unit vectors, so the metrics `cos`, `ip` and `l2sq` all find the highest cosines.
     """
 
     def __init__(self, model: Any, **options: Any) -> None:
@@ -26,10 +28,16 @@ class UsearchIndexer:
         rows = np.flatnonzero([key is not None for key in self.keys])
         self.index = Index(ndim=vectors.vector_size, **{"metric": "cos", "dtype": "f32", **options})
         if len(rows):
-            self.index.add(rows, vectors.vectors[rows].astype(np.float32), threads=thread_count())
+            units = unit_rows(vectors.vectors[rows].astype(np.float32), in_place=True)
+            self.index.add(rows, units, threads=thread_count())
 
     def most_similar(self, vector: Floats, num_neighbors: int) -> list[tuple[Any, float]]:
         """Return the nearest keys and their cosines; like gensim's indexers, the query's too."""
-        matches = self.index.search(np.asarray(vector, np.float32), num_neighbors)
-        found = zip(matches.keys.tolist(), matches.distances.tolist(), strict=True)
-        return [(self.keys[row], 1 - distance) for row, distance in found]
+        query = unit_vector(np.asarray(vector, np.float32))
+        rows = self.index.search(query, num_neighbors, threads=1).keys
+        if not len(rows):
+            return []
+        # A distance is 1 - cosine only for some metrics and types, so the cosines are computed.
+        cosines = unit_rows(np.vstack(self.index.get(rows, np.float32))) @ query
+        found = zip(map(self.keys.__getitem__, rows.tolist()), cosines.tolist(), strict=True)
+        return sorted(found, key=lambda hit: -hit[1])

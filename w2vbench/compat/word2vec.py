@@ -186,7 +186,7 @@ class Word2Vec(Clustering, Prediction):
             "examples": total_examples,
             "words": total_words,
         }
-        run = make_run(queue_factor, list(callbacks))
+        run = make_run(queue_factor, list(callbacks), corpus_file is not None)
         run.train(report_delay)
         return run.trained_words, run.words
 
@@ -205,7 +205,7 @@ class Word2Vec(Clustering, Prediction):
             return 0, 0
         check_trainable(self)
         source = source_of(corpus_iterable, corpus_file, encoding or self.encoding)
-        run = self._runs_on(source)(2, list(callbacks))
+        run = self._runs_on(source)(2, list(callbacks), corpus_file is not None)
         run.train(report_delay=1.0)
         return run.trained_words, run.words
 

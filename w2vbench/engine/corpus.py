@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, measure_ids
 from w2vbench.arrays import Ids, Vocabulary
-from w2vbench.engine.encoded import Recording, encode_text, read_ids
+from w2vbench.engine.encoded import Recording, encode_text, ids_between
 from w2vbench.engine.saved_corpus import EncodedSource
 from w2vbench.engine.sources import SentenceSource, Source, TextSource
 from w2vbench.engine.spool import Spool
@@ -27,6 +27,7 @@ class Pass:
     word_numbers: NDArray[np.int32] | None = None
     text_size: tuple[int, int] | None = None  # sentences and words, if the source is text
     stored: object = None  # unless None, passes with the same object have the same blocks
+    read: Callable[[int, int], Ids] | None = None  # of a text: the ids between two positions
 
     def with_stand_in(self, row: int) -> Pass:
         """Return the pass with this row for every token that is not in the vocabulary."""
@@ -34,8 +35,13 @@ class Pass:
             numbers = np.where(self.word_numbers < 0, row, self.word_numbers)
             return replace(self, word_numbers=numbers)
         stand_in = np.uint32(FIRST_WORD_ID + row)  # an unknown token has the id 0
-        blocks = (ids + (ids & (START_FLAG - 1) == 0) * stand_in for ids in self.blocks)
-        return replace(self, blocks=blocks)
+
+        def filled(ids: Ids) -> Ids:
+            return ids + (ids & (START_FLAG - 1) == 0) * stand_in
+
+        read = self.read
+        read_filled = read and (lambda start, stop: filled(read(start, stop)))
+        return replace(self, blocks=map(filled, self.blocks), read=read_filled)
 
 
 class _Recorder:
@@ -52,10 +58,10 @@ class _Recorder:
         return sentences, words
 
     def finish(self, tokens: Lexicon | TokenCounts) -> Recording:
-        def blocks() -> Iterator[Ids]:
-            return read_ids(self.ids.file, 0, self.ids.size)
+        def read(start: int, stop: int) -> Ids:  # refers to the spool, which keeps its file open
+            return ids_between(self.ids.file, start, stop)
 
-        return Recording(blocks, tokens, self._version, self._sentences, self._words)
+        return Recording(read, self.ids.size, tokens, self._version, self._sentences, self._words)
 
 
 class Corpus:
@@ -108,7 +114,7 @@ class Corpus:
         if isinstance(self.source, EncodedSource):
             saved = self.source.encoded
             self._encoded = self._encoded or Recording(
-                saved.blocks, saved.tokens, saved.checksum, saved.sentences, saved.words
+                saved.ids, saved.words, saved.tokens, saved.checksum, saved.sentences, saved.words
             )
         elif self.is_one_shot and self._encoded is not None:
             blocks = self.source.blocks(Lexicon(vocabulary), threads)
@@ -124,8 +130,10 @@ class Corpus:
             deque(self.read(Lexicon(vocabulary), threads, True), maxlen=0)
         encoded = self._encoded
         assert encoded is not None
-        size = (encoded.sentences, encoded.words) if self.is_text else None
-        return Pass(encoded.blocks(), encoded.word_numbers(vocabulary), size, encoded)
+        data = Pass(encoded.blocks(), encoded.word_numbers(vocabulary), stored=encoded)
+        if self.is_text:
+            return replace(data, text_size=(encoded.sentences, encoded.words), read=encoded.read)
+        return data
 
     def _is_current(self, vocabulary: Vocabulary) -> bool:
         version = self.source.version(self._user_steps)

@@ -8,8 +8,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatch
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Union
 
 from w2vbench.engine.files import FilePath
@@ -75,26 +74,6 @@ def files_at(path: str) -> list[str]:
     return list(dict.fromkeys(found))  # `**` matches both a folder and its files
 
 
-def would_hold(path: str, file: str) -> bool:
-    """Tell if a folder or a pattern would stand for a file too, once that is made."""
-    if not os.path.lexists(path):
-        path = os.path.expanduser(path)
-    if os.path.isfile(path):
-        return False
-    folder, pattern = _split_pattern(path)
-    root, place = Path(*folder).resolve(), Path(file).resolve()
-    return root in place.parents and _may_match(pattern, place.relative_to(root).parts)
-
-
-def _may_match(pattern: Sequence[str], names: Sequence[str]) -> bool:
-    """`glob` cannot tell, since the file is not there. A folder that matches is read whole."""
-    if not (pattern and names):
-        return not pattern
-    if pattern[0] == "**":
-        return _may_match(pattern[1:], names) or _may_match(pattern, names[1:])
-    return fnmatch(names[0], pattern[0]) and _may_match(pattern[1:], names[1:])
-
-
 def _split_pattern(pattern: str) -> tuple[Sequence[str], Sequence[str]]:
     """Return the folders at its start that exist, which are taken as spelled, and the rest."""
     parts = PurePath(pattern).parts
@@ -128,8 +107,8 @@ def _is_text(path: str) -> bool:
     return stat.S_ISREG(os.stat(path).st_mode)
 
 
-def file_stamp(path: FilePath) -> tuple[int, ...] | None:
-    """Return numbers that change whenever the file does, or None if there are none."""
+def file_stamp(path: FilePath | int) -> tuple[int, ...] | None:
+    """Return numbers that change whenever a file, by path or descriptor, does; or None."""
     try:
         status = os.stat(path)
     except OSError:  # such as a URL; opening it will tell

@@ -25,12 +25,18 @@ READ_IDS = 1 << 18
 
 @dataclass
 class Recording:
-    blocks: Callable[[], Iterator[Ids]]
+    read: Callable[[int, int], Ids]  # returns the ids between two positions
+    size: int  # the number of ids
     tokens: Lexicon | TokenCounts  # what the ids stand for
     version: Hashable | None  # of the source, when reading began
     sentences: int
     words: int
     _numbered: tuple[Vocabulary, NDArray[np.int32]] | None = None
+
+    def blocks(self) -> Iterator[Ids]:
+        """Yield all the ids, in order."""
+        for start in range(0, self.size, READ_IDS):
+            yield self.read(start, min(start + READ_IDS, self.size))
 
     def fits(self, vocabulary: Vocabulary) -> bool:
         known = self._known()
@@ -64,17 +70,21 @@ def renumbering(numbers: NDArray[np.int32]) -> Callable[[Ids], Ids]:
     return lambda ids: np.bitwise_or(new_ids.take(ids & (START_FLAG - 1)), ids & START_FLAG)
 
 
-def read_ids(file: IO[bytes], start: int, stop: int, size: int = READ_IDS) -> Iterator[Ids]:
-    """Yield the ids between two places of a file, which count in ids."""
+def ids_between(file: IO[bytes], start: int, stop: int) -> Ids:
+    """Return the ids between two positions of a file, which count in ids."""
     file.flush()
-    for place in range(start, stop, size):
-        wanted = min(size, stop - place) * ID_BYTES
-        if file.name is None:  # it is still in memory
-            file.seek(place * ID_BYTES)
-            data = file.read(wanted)
-        else:  # forked processes share a file's position
-            data = os.pread(file.fileno(), wanted, place * ID_BYTES)
-        yield np.frombuffer(data, np.uint32)
+    wanted = (stop - start) * ID_BYTES
+    if file.name is None:  # it is still in memory
+        file.seek(start * ID_BYTES)
+        return np.frombuffer(file.read(wanted), np.uint32)
+    # Forked processes share a file's position, which pread does not use.
+    return np.frombuffer(os.pread(file.fileno(), wanted, start * ID_BYTES), np.uint32)
+
+
+def read_ids(file: IO[bytes], start: int, stop: int, size: int = READ_IDS) -> Iterator[Ids]:
+    """Yield `ids_between` two positions, in blocks of `size`."""
+    for first in range(start, stop, size):
+        yield ids_between(file, first, min(first + size, stop))
 
 
 def encode_text(

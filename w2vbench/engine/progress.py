@@ -15,7 +15,7 @@ BAR_DELAY = 0.5  # seconds; shorter calls show no bar
 def training_progress(log_every: float) -> Iterator[Callable[[float, int], None]]:
     """Yield a function of the share done and the words read, which logs and draws a bar."""
     start = logged = time.perf_counter()
-    with _bar() as draw:
+    with progress_bar("training") as draw:
 
         def update(done: float, words: int) -> None:
             nonlocal logged
@@ -30,13 +30,14 @@ def training_progress(log_every: float) -> Iterator[Callable[[float, int], None]
 
 
 @contextmanager
-def _bar() -> Iterator[Callable[[float, str], None]]:
+def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
+    """Yield a function of the share done and a note, which draws a bar on a terminal."""
     if not (hasattr(sys.stderr, "isatty") and sys.stderr.isatty()):
         yield lambda done, note: None
         return
     from tqdm import tqdm  # slow to import, and most runs have no terminal
 
-    layout = "training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+    layout = title + " {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
     with tqdm(total=1.0, bar_format=layout, delay=BAR_DELAY, leave=False, miniters=0) as bar:
 
         def draw(done: float, note: str) -> None:

@@ -5,23 +5,27 @@ from __future__ import annotations
 import json
 import os
 import struct
+import weakref
 import zlib
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, measure_ids, take_lines
 from w2vbench.arrays import Ids
 from w2vbench.backends.machine import check_workers, thread_count
-from w2vbench.backports import cached_property
-from w2vbench.engine.atomic import staged
+from w2vbench.backports import cached_property, pairwise
+from w2vbench.engine.atomic import local_path, staged
 from w2vbench.engine.corpus_files import (
     ENCODED_SUFFIX,
     CorpusPaths,
+    file_stamp,
     find_files,
     is_encoded,
     listed_paths,
@@ -40,33 +44,36 @@ CHECKED_IDS = 1 << 18  # so many have a checksum
 
 
 class EncodedCorpus:
-    """A tokenised corpus, mapped from the file that `encode_corpus` wrote. It is a `corpus_file`.
+    """A tokenised corpus in the file that `encode_corpus` wrote. It is a `corpus_file`.
 
-    It pickles as its path. Each part of the file is checked when it is first used.
+    It keeps that file open, and pickles as its path. Each part of the file is checked when it is
+    first read, and again if the file has been written to since.
     """
 
     def __init__(self, path: FilePath) -> None:
         self.path = os.path.abspath(os.path.expanduser(path))
-        if os.path.getsize(self.path) < HEAD.size + TAIL.size:
+        self._descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)  # or a pipe would wait
+        weakref.finalize(self, os.close, self._descriptor)
+        size = os.fstat(self._descriptor).st_size
+        if size < HEAD.size + TAIL.size:
             raise self._damaged("it is too short")
-        self._data = np.asarray(np.memmap(self.path, np.uint8, "r"))
-        self._about, self.checksum = self._read_description()
+        self._about, self.checksum, description_start = self._read_description(size)
         try:
             self.words: int = self._about["words"]  # there is one id for each
             self.sentences: int = self._about["sentences"]
             self._origin = Origin(**self._about["origin"])
             sizes = _section_sizes(self.words, self._about["tokens"], self._about["token_bytes"])
-            _, ids, _, self._counts, checksums, self._lines, _ = np.split(
-                self._data, np.cumsum(sizes)
-            )
-            self._ids, self._checksums = ids.view("<u4"), checksums.view("<u4")
+            *_, self._counts, checksums, self._lines = pairwise(accumulate(sizes))
+            ids_checksum = self._about["ids_crc32"]
         except (LookupError, TypeError, ValueError):
             raise self._damaged("its description lacks something") from None
-        if sum(sizes) + TAIL.unpack(self._data[-TAIL.size :].data)[0] + TAIL.size != len(
-            self._data
-        ):
+        if min(sizes) < 0 or sum(sizes) != description_start:
             raise self._damaged("its size is wrong")
-        self._is_checked = np.zeros(len(self._checksums), bool)
+        self._checksums = self._read(*checksums).view("<u4")
+        if zlib.crc32(self._checksums.data) != ids_checksum:
+            raise self._damaged("its checksums are not as they were written")
+        # For each part of the ids, the file's stamp when that part was last found right.
+        self._checked: dict[int, tuple[int, ...] | None] = {}
 
     def __fspath__(self) -> str:
         return self.path
@@ -86,25 +93,44 @@ class EncodedCorpus:
     @cached_property
     def tokens(self) -> TokenCounts:
         """The distinct tokens and their counts. Token n has the id n + 2."""
-        tokens = TokenCounts(self._lines, self._counts.view("<i8"))
+        tokens = TokenCounts(self._read(*self._lines), self._read(*self._counts).view("<i8"))
         if _checksum(tokens) != self._about["tokens_crc32"] or not tokens.is_whole():
             raise self._damaged("its tokens or counts are not as they were written")
         return tokens
 
     def ids(self, start: int = 0, stop: int | None = None) -> Ids:
-        """Return a read-only slice of the ids. The top bit is set where a sentence starts."""
+        """Return a copy of a slice of the ids. The top bit is set where a sentence starts."""
         start, stop, _ = slice(start, stop).indices(self.words)
-        for part in range(start // CHECKED_IDS, -(-stop // CHECKED_IDS)):
-            if not self._is_checked[part]:
-                ids = self._ids[part * CHECKED_IDS : (part + 1) * CHECKED_IDS]
-                highest = (ids & (START_FLAG - 1)).max() - FIRST_WORD_ID
-                if (
-                    zlib.crc32(ids.data) != self._checksums[part]
-                    or highest >= self._about["tokens"]
-                ):
-                    raise self._damaged(f"the ids from word {part * CHECKED_IDS:,} on are wrong")
-                self._is_checked[part] = True
-        return self._ids[start:stop]
+        parts = range(start // CHECKED_IDS, -(-stop // CHECKED_IDS))
+        if start >= stop:
+            return np.empty(0, np.uint32)
+        if all(map(self._checked.get, parts)):
+            ids, stamp = self._read_ids(start, stop), file_stamp(self._descriptor)
+            if all(self._checked[part] == stamp for part in parts):
+                return ids
+        origin, stamp = parts[0] * CHECKED_IDS, file_stamp(self._descriptor)
+        ids = self._read_ids(origin, min(parts.stop * CHECKED_IDS, self.words))
+        for part in parts:
+            self._check(part, ids[part * CHECKED_IDS - origin :][:CHECKED_IDS])
+            self._checked[part] = stamp
+        return ids[start - origin : stop - origin]
+
+    def _check(self, part: int, ids: Ids) -> None:
+        highest = int((ids & (START_FLAG - 1)).max()) - FIRST_WORD_ID
+        if zlib.crc32(ids.data) != self._checksums[part] or highest >= self._about["tokens"]:
+            raise self._damaged(f"the ids from word {part * CHECKED_IDS:,} on are wrong")
+
+    def _read_ids(self, start: int, stop: int) -> Ids:
+        return self._read(HEAD.size + start * ID_BYTES, HEAD.size + stop * ID_BYTES).view("<u4")
+
+    def _read(self, start: int, stop: int) -> NDArray[np.uint8]:
+        """Return the bytes between two offsets. Unlike a mapping, a copy cannot change later."""
+        data, done = np.empty(stop - start, np.uint8), 0
+        while done < len(data):
+            if not (count := os.preadv(self._descriptor, [data[done:].data], start + done)):
+                raise self._damaged("it has been cut short")
+            done += count
+        return data
 
     def blocks(self) -> Iterator[Ids]:
         for start in range(0, self.words, CHECKED_IDS):
@@ -125,21 +151,32 @@ class EncodedCorpus:
         if change := self._origin.change(_folder_of(self.path)):
             raise ValueError(f"{self.path} is out of date: {change}. Encode the corpus again")
 
-    def _read_description(self) -> tuple[dict[str, Any], int]:
-        magic, version = HEAD.unpack(self._data[: HEAD.size].data)
+    def _read_description(self, file_size: int) -> tuple[dict[str, Any], int, int]:
+        """Return the description, its checksum and its offset."""
+        magic, version = HEAD.unpack(self._read(0, HEAD.size).data)
         if magic != MAGIC:
             raise ValueError(f"{self.path} is not an encoded corpus")
         if version > VERSION:
             raise ValueError(f"{self.path}: its format version {version} needs a newer w2vbench")
-        size, checksum = TAIL.unpack(self._data[-TAIL.size :].data)
-        if 0 < size <= len(self._data) - HEAD.size - TAIL.size:
-            text = self._data[-TAIL.size - size : -TAIL.size].data
+        end = file_size - TAIL.size
+        size, checksum = TAIL.unpack(self._read(end, file_size).data)
+        if 0 < size <= end - HEAD.size:
+            text = self._read(end - size, end).tobytes()
             if zlib.crc32(text) == checksum:
-                return json.loads(bytes(text)), checksum
+                return json.loads(text), checksum, end - size
         raise self._damaged("its end is cut off or overwritten")
 
     def _damaged(self, cause: str) -> ValueError:
-        return ValueError(f"{self.path} is damaged: {cause}. Encode the corpus again")
+        return ValueError(
+            f"{self.path} is damaged, or was overwritten while in use: {cause}. "
+            "Encode the corpus again"
+        )
+
+
+def holds_encoded_corpus(path: FilePath) -> bool:
+    """Tell whether a file starts as an encoded corpus does, be it whole or not."""
+    with open(path, "rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
 
 
 def reopen(path: str, checksum: int) -> EncodedCorpus:
@@ -200,11 +237,13 @@ def encode_corpus(
     if is_encoded(files[0]):
         raise ValueError(f"{files[0]} is encoded already")
     target = Path(os.path.abspath(os.path.expanduser(path)))
+    if local_path(target) is None:
+        raise ValueError(f"an encoded corpus must be a regular file: {path}")
     with suppress(FileNotFoundError, ValueError):
         old = EncodedCorpus(target)
         is_same = (old._origin.paths, old._origin.encoding) == (absolute(paths), encoding)
         if is_same and not old._origin.difference(list(files)):
-            _ = old.tokens, old.ids()  # a damaged file is written anew
+            _ = old.tokens, sum(map(len, old.blocks()))  # a damaged file is written anew
             return old
     origin = Origin.of(paths, files, _folder_of(target), encoding)
     with staged(target) as temporary, temporary.open("wb+") as file:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import os
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from w2vbench.arrays import Ids
 from w2vbench.backends.threads import ordered_map
 from w2vbench.engine.corpus_files import file_stamp
 from w2vbench.engine.files import BOM, FilePath, open_file, open_text
+from w2vbench.engine.signatures import SIGNATURE_BYTES, refuse_other_formats
 
 Text = Union[str, list[Union[bytes, memoryview]]]  # the parts of a list are UTF-8
 
@@ -97,7 +99,9 @@ class TextSource:
     def _texts(self) -> Iterator[Text]:
         """Yield the text in pieces that end with a whole token."""
         is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
-        if is_utf8 and self.prepare is None and self.line_limit is None:
+        # Naming the line of a bad byte then takes a second reading, which a pipe cannot give.
+        are_files = all(map(os.path.isfile, self.paths))
+        if is_utf8 and are_files and self.prepare is None and self.line_limit is None:
             return self._utf8_texts()
         return self._decoded_texts()
 
@@ -106,9 +110,9 @@ class TextSource:
         parts: list[bytes | memoryview] = []
         size = 0
         for path in self.paths:
-            with open_file(path, "rb") as file:
+            with open_file(path) as file:
                 parts.append(b"\n")
-                piece = file.read(3).removeprefix(BOM.encode()) or file.read(1)
+                piece = start_of_corpus(file.read(SIGNATURE_BYTES), path)
                 while piece:
                     size += len(piece)
                     if size >= BLOCK_CHARACTERS and (cut := _late_space(piece)) >= 0:
@@ -124,9 +128,9 @@ class TextSource:
 
     def _decoded_texts(self) -> Iterator[str]:
         for path in self.paths:
-            with open_text(path, self.encoding) as file:
+            with open_text(path, self.encoding, is_corpus=True) as file:
                 pieces = _pieces(file, self.line_limit)
-                held = ["\n", next(pieces, "").removeprefix(BOM)]
+                held = ["\n", next(pieces, "")]
                 for piece in pieces:
                     whole, *last_token = piece.rsplit(None, 1) or [""]
                     if last_token:
@@ -155,6 +159,12 @@ class _OpenSentence:
         self.has_ended = ends_line or (self.has_ended and not len(ids))
         if self.longest:
             self.length = cut_sentences(ids, self.longest, self.length)
+
+
+def start_of_corpus(data: bytes, path: FilePath) -> bytes:
+    """Return the first bytes of a UTF-8 corpus without its BOM, or refuse another format."""
+    refuse_other_formats(data, path, is_corpus=True)
+    return data.removeprefix(BOM.encode())
 
 
 def _late_space(piece: bytes) -> int:

@@ -11,6 +11,7 @@ from w2vbench.backends.task import Job
 from w2vbench.engine.corpus import Pass
 
 LARGEST_JOB = 1 << 17  # ids; enough to make the Python around a job cost under 1%
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Stretch(NamedTuple):
@@ -23,12 +24,43 @@ class Stretch(NamedTuple):
 def cut_jobs(data: Pass, size: int, window: int, seed: int = 0) -> Iterator[Job]:
     """Yield a pass as jobs of about `size` ids, with a learning rate of 0."""
     position = 0
-    # Wide enough to hold a window even where 31 words in 32 are dropped.
-    for ids, first, last, ends_sentence in cut_stretches(data.blocks, size, 32 * window + 4096):
+    for ids, first, last, ends_sentence in cut_stretches(data.blocks, size, _margin(window)):
         yield Job(
             ids, first, last, position, data.word_numbers, seed=seed, ends_sentence=ends_sentence
         )
         position += last - first
+
+
+def mixed_jobs(data: Pass, size: int, window: int) -> Iterator[Job]:
+    """Yield a text as jobs of `size` ids, in an order that keeps jumping across the whole text.
+
+    The order is that of the golden-ratio sequence, in which any few jobs in a row are spread
+    evenly. A text that is sorted by topic then teaches all its topics at every learning rate.
+    """
+    assert data.read is not None
+    assert data.text_size is not None
+    total, margin = data.text_size[1], _margin(window)
+    starts = np.arange(0, total, size)
+    for start in starts[np.argsort(np.arange(len(starts)) * GOLDEN_RATIO % 1)].tolist():
+        stop, origin = min(start + size, total), max(start - margin, 0)
+        ids = data.read(origin, min(stop + margin, total))
+        first, last = start - origin, stop - origin
+        # Windows stop at the ends of a sentence, so the margins can stop there too.
+        before = int(np.flatnonzero(ids[: first + 1] >= START_FLAG).max(initial=0))
+        after = last + int(np.append(ids[last:] >= START_FLAG, True).argmax())
+        yield Job(
+            ids[before:after],
+            first - before,
+            last - before,
+            start,
+            data.word_numbers,
+            ends_sentence=after == last,
+        )
+
+
+def _margin(window: int) -> int:
+    """Return how many ids hold a window, even where 31 words in 32 are dropped."""
+    return 32 * window + 4096
 
 
 def cut_stretches(blocks: Iterable[Ids], size: int, margin: int) -> Iterator[Stretch]:

@@ -1,83 +1,114 @@
-"""Splits a text file into rows of cells, and tells names of columns from their contents."""
+"""Splits a file of evaluation data into rows of cells, and its heading from its data.
+
+One set of rules serves pairs, questions and relations. A line that reads as data is data. Lines
+above the data that do not are a title or a header. Any other line is an error.
+"""
 
 from __future__ import annotations
 
 import csv
+import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from w2vbench.engine.files import FilePath, read_text
+from w2vbench.engine.files import Readable, name_of, read_text
 
-SAMPLED_LINES = 200  # that choose a file's separator
-NUMBERED_NAME = re.compile(r"(.+)([1-4])|(|w|word|term|item|concept|sentence)([a-d])")
-LETTERED_NAME = re.compile(r"(.+)[\s_]([a-d])")
-STARRED_NAMES = ["a", "a*", "b", "b*"]  # as analogies are written in papers
+logger = logging.getLogger(__name__)
+
 WORD_STEMS = ("word", "w", "term", "item", "sentence")
-TAG_REPEATS = 3  # times as often as words, at least
-NAMED_PLACES = {
-    **dict.fromkeys(("first", "firstword", "left", "source", "cue"), 0),
-    **dict.fromkeys(("second", "secondword", "right"), 1),
-    **dict.fromkeys(("third", "thirdword"), 2),
-    **dict.fromkeys(("fourth", "fourthword"), 3),
-    **dict.fromkeys(("target", "answer", "expected"), -1),
+NUMBERED_NAME = re.compile(r"(\D*?)[\s_]*([1-4])|(\w+[\s_]|word|w|term|item|sentence|)([a-d])")
+SPELLED_NAMES = {
+    **dict.fromkeys(("first", "source", "cue"), 0),
+    **{"second": 1, "third": 2, "fourth": 3},
+    **dict.fromkeys(("target", "answer", "answers", "expected"), -1),
 }
+SKIP_ADVICE = (
+    "If it is a title or a header, start it with '# ' or pass skip_rows={0} (--skip-rows {0})"
+)
 
 
 class Row(NamedTuple):
-    number: int
-    cells: list[str]  # less the empty ones at the end
-    width: int  # with them
+    number: int  # of its line, from 1
+    cells: list[str]
     separator: str
     line: str
 
-
-def lines_of(text: str) -> Iterator[tuple[int, str]]:
-    """Yield the lines that are not empty, with their numbers."""
-    for number, line in enumerate(text.split("\n"), 1):
-        if line := line.strip(" "):
-            yield number, line
+    @property
+    def filled(self) -> list[str]:
+        """The cells that are not empty."""
+        return list(filter(None, self.cells))
 
 
-def read_lines(path: FilePath, encoding: str) -> Iterator[tuple[int, str]]:
-    return lines_of(read_text(path, encoding))
+class Table:
+    """The rows of a file whose data have `width` cells or more, without blank lines and comments.
 
+    Each line is split at `delimiter` or a tab if it has one; else at semicolons or commas if it has
+    enough for `width` cells; else at spaces. Cells may be quoted as in CSV.
+    """
 
-def split_rows(
-    lines: Sequence[tuple[int, str]], columns: int, delimiter: str | None = None
-) -> list[Row]:
-    """Split lines that should have so many cells or more, and drop those that have none."""
-    whole = [delimiter, "\t"] if delimiter and delimiter != " " else ["\t"]
+    def __init__(
+        self, source: Readable, encoding: str, width: int, delimiter: str | None, skip_rows: int
+    ) -> None:
+        if skip_rows < 0:
+            raise ValueError(f"skip_rows must not be negative, not {skip_rows}")
+        self.name, text = name_of(source), read_text(source, encoding)
+        least_counts = {"\t": 1, ";": width - 1, ",": width - 1}
+        if delimiter:
+            least_counts = {delimiter: 1} | least_counts | {delimiter: 1}
+        least_counts = {mark: count for mark, count in least_counts.items() if mark in text}
+        self.rows = []
+        for number, line in enumerate(text.split("\n")[skip_rows:], skip_rows + 1):
+            line, separator = line.strip(" "), " "
+            for mark, count in least_counts.items():
+                if line.count(mark) >= count:
+                    separator = mark
+                    break
+            cells = _split(line, separator)
+            if any(cells) and not ("#" in line and _is_comment(cells, separator, width)):
+                self.rows.append(Row(number, cells, separator, line))
 
-    def own_separator(line: str) -> str:
-        # Words hold semicolons and commas too, so these separate only if there are enough.
-        for mark in (*whole, ";", ","):
-            if line.count(mark) >= (1 if mark in whole else columns - 1):
-                return mark
-        return " "
+    def error(self, row: Row, cause: object) -> ValueError:
+        """Return the error for a row. Near the top, it says how to skip the row."""
+        advice = f". {SKIP_ADVICE.format(row.number)}" if row in self.rows[:2] else ""
+        return ValueError(f"{self.name}, line {row.number}: {cause}{advice}")
 
-    text = "".join([line for _, line in lines])
-    if not any(mark in text for mark in (*whole, *';,"')):  # most analogy files, and much faster
-        return [
-            Row(n, cells, len(cells), " ", line) for n, line in lines if (cells := line.split())
+    def split_heading(
+        self, is_data: Callable[[Row], bool], is_header: Callable[[Row], bool]
+    ) -> tuple[Row | None, list[Row]]:
+        """Return the header, if there is one, and the rows from the first that reads as data.
+
+        The header is a line with numbered names, or else the last line above the data if it has
+        their form and `is_header`. Other lines of that form may be damaged data, and so are
+        returned with the data.
+        """
+        rows = self.rows
+        if len(rows) > 1 and _numbers_the_columns(rows[0], rows[1]):
+            return rows[0]._replace(cells=[cell and "?" for cell in rows[0].cells]), rows[1:]
+        start = next((index for index, row in enumerate(rows) if is_data(row)), 0)
+        # A title such as `Ratings of 2020` reads as data, but has spaces where the file has none.
+        is_set_apart = len(rows) > 2 and rows[0].separator == " " != rows[1].separator
+        top = [row for row in rows[: max(start, 2 * is_set_apart)] if not is_data(row)]
+        header = next((row for row in top if has_numbered_names(row, rows[-1])), None)
+        if header:
+            start = rows.index(header) + 1
+        elif is_set_apart and is_data(rows[0]):
+            raise self.error(rows[0], "this line has another separator than the lines below it")
+        while start and header is None and _is_alike(above := rows[start - 1], rows[start]):
+            if is_header(above):
+                header = above
+                logger.warning("%s, line %i is taken for a header", self.name, above.number)
+            else:
+                start -= 1
+        for row in rows[: start - bool(header)]:
+            logger.warning("%s, line %i is taken for a title: %s", self.name, row.number, row.line)
+        names = header and list(map(str.lower, header.cells))
+        return header, [
+            row for row in rows[start:] if not names or list(map(str.lower, row.cells)) != names
         ]
 
-    sample = [own_separator(line) for _, line in lines[:: len(lines) // SAMPLED_LINES + 1]]
-    usual = max(dict.fromkeys(sample), key=sample.count, default=" ")
-    rows = []
-    for number, line in lines:
-        separator = usual if usual != " " and usual in line else own_separator(line)
-        cells = _cells(line, separator)
-        width = len(cells)
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            rows.append(Row(number, cells, width, separator, line))
-    return _without_padding(rows, columns, usual)
 
-
-def _cells(line: str, separator: str) -> list[str]:
+def _split(line: str, separator: str) -> list[str]:
     if '"' in line and len(separator) == 1:
         try:
             reader = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
@@ -87,93 +118,73 @@ def _cells(line: str, separator: str) -> list[str]:
     return line.split() if separator == " " else list(map(str.strip, line.split(separator)))
 
 
-def _without_padding(rows: list[Row], columns: int, separator: str) -> list[Row]:
-    """Where no row has cells to spare, empty ones can only be there to line the columns up."""
-    if not any("" in row.cells for row in rows):
-        return rows
-    full = [row for row in rows if row.separator == separator and len(filled(row)) >= columns]
-    layouts = {tuple(map(bool, row.cells)) for row in full}
-    if any(sum(layout) > columns for layout in layouts) or (separator != "\t" and len(layouts) > 1):
-        return rows
-    return [
-        row._replace(cells=filled(row), width=columns) if len(filled(row)) == columns else row
-        for row in rows
-    ]
+def _is_comment(cells: list[str], separator: str, width: int) -> bool:
+    """Tell a comment from data that start with a hashtag."""
+    first = next(filter(None, cells))
+    if not first.startswith("#"):
+        return False
+    is_bare = re.match(r"#+( |$)", first) and (separator == " " or first != "#")
+    return bool(is_bare) or sum(map(bool, cells)) == 1 or (separator == " " and len(cells) != width)
 
 
-def without_column_numbers(rows: list[Row]) -> list[Row]:
-    """Drop the header `0,1,2` that pandas writes, unless the items are numbers too."""
-    if len(rows) < 2 or filled(rows[0]) != list(map(str, range(max(len(filled(rows[0])), 2)))):
-        return rows
-    return rows[1:] if any(map(str.isalpha, rows[1].line)) else rows
+def _numbers_the_columns(row: Row, below: Row) -> bool:
+    """Tell whether a row is the header `0,1,2` that pandas writes above words."""
+    cells = row.filled
+    is_count = len(cells) > 1 and cells == list(map(str, range(len(cells))))
+    return is_count and any(map(str.isalpha, below.line))
 
 
-def filled(row: Row) -> list[str]:
-    return list(filter(None, row.cells))
-
-
-def is_above_the_only_gap(rows: Sequence[Row]) -> bool:
-    """Tell whether lines were skipped below the first row, and nowhere else."""
-    first, *rest = (row.number for row in rows)
-    return len(rest) > 1 and rest[0] > first + 1 and rest[-1] - rest[0] == len(rest) - 1
+def _is_alike(row: Row, data: Row) -> bool:
+    """Tell whether a line has the form of the data below it, or of data that lack a cell."""
+    count = len(row.filled)
+    is_too_long = row.separator == " " and count > len(data.filled)
+    return row.separator == data.separator and count > 1 and not is_too_long
 
 
 def plain_name(cell: str) -> str:
+    """Return a column's name in lower case, with only its letters and digits."""
     return re.sub(r"[\W_]", "", cell.lower())
 
 
-def word_columns(names: Sequence[str], count: int, body: Sequence[Row] = ()) -> list[int] | None:
-    """Return the columns of `count` words, if their names number them: `Wort 1`, `b`, `target`.
-
-    Names such as `pos1` and `rater1` are numbered too, and are told by their cells in `body`.
-    """
-    if count == 4 and [name.lower() for name in names] == STARRED_NAMES:
-        return [0, 1, 2, 3]
+def _numbered_names(names: Sequence[str]) -> dict[str, dict[int, int]]:
+    """Return the columns of names such as `word1` or `Wort B`, by their stem and their index."""
     series: dict[str, dict[int, int]] = {}
-    spelled: dict[int, int] = {}
-    for column, name in enumerate(map(plain_name, names)):
-        if name in NAMED_PLACES:
-            spelled.setdefault(NAMED_PLACES[name] % count, column)
-        elif match := LETTERED_NAME.fullmatch(names[column].lower()):
-            series.setdefault(plain_name(match[1]), {}).setdefault("abcd".index(match[2]), column)
-        elif match := NUMBERED_NAME.fullmatch(name):
-            place = int(match[2]) - 1 if match[2] else "abcd".index(match[4])
-            series.setdefault(match[1] or match[3], {}).setdefault(place, column)
-    if count == len(names) == 4 and list(series.values()) == [{0: 0, 1: 1, 2: 2}]:
-        spelled.setdefault(3, 3)  # the answer, by whatever name
-    stems = sorted(series, key=lambda stem: stem not in WORD_STEMS)
-    is_doubtful = False
-    for stem, found in (*((stem, spelled | series[stem]) for stem in stems), ("word", spelled)):
-        if all(place in found for place in range(count)):
-            columns = [found[place] for place in range(count)]
-            if stem in WORD_STEMS or not _are_tags_or_numbers(columns, len(names), body):
-                return columns
-            is_doubtful = True
-    if is_doubtful:
-        raise ValueError("the columns with numbered names hold tags or numbers, and others words")
+    for column, name in enumerate(names):
+        if match := NUMBERED_NAME.fullmatch(name.lower()):
+            index = int(match[2]) - 1 if match[2] else "abcd".index(match[4])
+            series.setdefault(plain_name(match[1] or match[3] or ""), {}).setdefault(index, column)
+    return series
+
+
+def has_numbered_names(row: Row, data: Row) -> bool:
+    """Tell whether a row numbers columns, as `word1 word2` does, with names unlike the data.
+
+    In a set whose words are w1, w2 and so on, such a row is data. So is a row of single letters.
+    """
+    stems = {"", *(plain_name(cell).rstrip("0123456789") for cell in data.cells)}
+    return any(len(at) > 1 and stem not in stems for stem, at in _numbered_names(row.cells).items())
+
+
+def word_columns(names: Sequence[str], count: int, others: Sequence[int] = ()) -> list[int] | None:
+    """Return the columns of `count` words as a header names them, or None if it does not.
+
+    Numbered names in any language will do, unless there are columns besides these and `others`:
+    then they might be tags, as in `pos1`, so only the `WORD_STEMS` count. A header that numbers
+    only some of the words is an error.
+    """
+    plain = list(map(plain_name, names))
+    spelled = {SPELLED_NAMES[n] % count: at for at, n in enumerate(plain) if n in SPELLED_NAMES}
+    series = _numbered_names(names)
+    named = [column for column, name in enumerate(names) if name and column not in others]
+    usable = {stem: at for stem, at in series.items() if stem in (*WORD_STEMS, "")}
+    if len(named) <= count:
+        usable = series
+    for found in (*(spelled | at for at in usable.values()), spelled):
+        if all(index in found for index in range(count)):
+            return [found[index] for index in range(count)]
+    for stem, found in usable.items():
+        missing = [index + 1 for index in range(count) if index not in spelled | found]
+        is_last_unnumbered = missing == [count] and len(named) == count and count > 2
+        if stem in WORD_STEMS and not is_last_unnumbered:
+            raise ValueError(f"the header lacks the column of word {missing[0]}")
     return None
-
-
-def _are_tags_or_numbers(columns: list[int], width: int, body: Sequence[Row]) -> bool:
-    """Tell whether as many other columns each hold far more different words."""
-    words: list[set[str]] = [set() for _ in range(width)]
-    for row in body:
-        for found, cell in zip(words, row.cells):
-            found.add(cell)
-    variety = [sum(any(map(str.isalpha, cell)) for cell in found) for found in words]
-    least = max(1, TAG_REPEATS * max(variety[column] for column in columns))
-    return sum(size >= least for size in variety) >= len(columns)
-
-
-def names_words(row: Row, count: int, below: Iterable[Row]) -> bool:
-    """Tell a header such as `w1 w2` from the first row of a set whose words are like that."""
-    columns = word_columns(row.cells, count)
-    if columns is None:
-        return False
-    cells = set(chain.from_iterable(other.cells for other in below if other.cells != row.cells))
-    shapes = set(map(_shape, cells))
-    return 2 * sum(_shape(row.cells[column]) in shapes for column in columns) < count
-
-
-def _shape(word: str) -> str:
-    return re.sub(r"\d+", "0", word.lower())

@@ -21,10 +21,11 @@ from w2vbench.backends.shortcuts import choose_shortcuts
 from w2vbench.backends.softmax import plan_batches, train_batches
 from w2vbench.backends.task import Job, JobResult, TrainingTask
 from w2vbench.engine.corpus import Pass
-from w2vbench.engine.stretches import LARGEST_JOB, cut_jobs
+from w2vbench.engine.stretches import LARGEST_JOB, cut_jobs, mixed_jobs
 
 SMALLEST_JOB = 10_000
 JOBS_PER_THREAD = 8
+MIXED_JOBS = 64  # at least, in an epoch that mixes them
 LOCKSTEP_ROUNDS = 128  # at least, in an epoch; a short one is merged sooner, a long one costs less
 WORDS_PER_LANE = 250_000  # on fewer, frequent rows would get too few steps in lockstep
 WORDS_PER_THREAD = 30_000  # on fewer, another thread would only add to the noise
@@ -41,6 +42,7 @@ class Epoch:
     deterministic: bool = False
     device: str = "cpu"
     residence: Residence = field(default_factory=Residence)  # what a GPU keeps between epochs
+    mixes_jobs: bool = False  # whether a text is trained in the order of `mixed_jobs`
 
 
 @dataclass
@@ -75,7 +77,7 @@ def _start(
     data, words = _with_likely_words(data, epoch)
 
     def jobs(size: int) -> Iterator[Job]:
-        return _with_rates(_measured_jobs(data, size, task.window), data, epoch, totals)
+        return _with_rates(_measured_jobs(data, size, task.window, epoch), data, epoch, totals)
 
     threads = thread_count(epoch.workers)
     if epoch.deterministic:  # the result must not depend on the number of cores
@@ -90,7 +92,7 @@ def _start(
     rate = max(epoch.rate(1), epoch.rate(0))
     if epoch.device == "cuda":
         warps, group = choose_warps(task, words, rate), choose_shortcuts(task, 1, words, rate).group
-        measured = _measured_jobs(data, choose_job_size(task, warps), task.window)
+        measured = _measured_jobs(data, choose_job_size(task, warps), task.window, epoch)
         sent = epoch.residence.send(measured, data.stored)
         rated = _with_rates(sent, data, epoch, totals)
         return train_on_warps(task, rated, warps, group, epoch.residence)
@@ -105,8 +107,9 @@ def _start(
         size = max(min(words // (LOCKSTEP_ROUNDS * threads), longest), 1)
         return train_in_lockstep(task, jobs(size), shortcuts, threads)
     size = LARGEST_JOB
-    if threads > 1:
-        size = min(max(words // (JOBS_PER_THREAD * threads), SMALLEST_JOB), LARGEST_JOB)
+    if threads > 1 or epoch.mixes_jobs:
+        count = max(JOBS_PER_THREAD * threads, MIXED_JOBS * epoch.mixes_jobs)
+        size = min(max(words // count, SMALLEST_JOB), LARGEST_JOB)
     return train_jobs(task, jobs(size), shortcuts, threads, epoch.queue_factor)
 
 
@@ -126,8 +129,8 @@ def _with_likely_words(data: Pass, epoch: Epoch) -> tuple[Pass, int]:
     return replace(data, blocks=chain([start], blocks)), int(words)
 
 
-def _measured_jobs(data: Pass, size: int, window: int) -> Iterator[MeasuredJob]:
-    for job in cut_jobs(data, size, window):
+def _measured_jobs(data: Pass, size: int, window: int, epoch: Epoch) -> Iterator[MeasuredJob]:
+    for job in (mixed_jobs if epoch.mixes_jobs else cut_jobs)(data, size, window):
         yield job, *measure_ids(job.ids[job.first : job.last])
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Container, Iterable, Sequence, Set
+from collections.abc import Container, Iterable, Iterator, Sequence, Set
 from functools import cache
 from itertools import chain, islice
 from typing import Any
@@ -18,6 +18,17 @@ from w2vbench.engine.rows import unit_rows
 from w2vbench.engine.search import Rows
 
 KEYS_PER_PASS = 1 << 14
+SHOWN_KEYS = 3
+
+
+def lower_case(word: str) -> str:
+    """Return a word in lower case. `str.lower` alone would give the Turkish İ a second dot."""
+    return word.replace("İ", "i").lower()
+
+
+def turkish_lower_case(word: str) -> str:
+    """Return a word in lower case, in which I has no dot."""
+    return lower_case(word.replace("I", "\u0131"))
 
 
 class Words:
@@ -34,20 +45,35 @@ class Words:
         self.vectors = vectors
         self.device = check_device(device)  # that searches them
         # Lower case, because upper case would turn the German Maße into Masse.
-        self._fold = str.lower if case_insensitive else str
+        self._ignores_case = case_insensitive
         self._spellings: list[str | None] = []
+        self._by_turkish: dict[str, str] = {}  # the spellings of keys that have a capital I
         unread = islice(keys, len(range(len(vectors))[:most]))
         while part := list(islice(unread, KEYS_PER_PASS)):
-            try:
-                self._spellings += list(map(str.lower if case_insensitive else str.__str__, part))
-            except TypeError:  # integer keys, or rows with no key
-                self._spellings += [None if key is None else self._fold(str(key)) for key in part]
+            self._spellings += self._spell(part)
         rows = reversed(range(len(self._spellings)))
         self._first_rows = dict(zip(reversed(self._spellings), rows, strict=True))
         self._first_rows.pop(None, None)
 
+    def _spell(self, keys: list[Any]) -> Iterable[str | None]:
+        try:
+            joined = "".join(keys)
+        except TypeError:  # integer keys, or rows with no key
+            texts = self._spell(list(map(str, keys)))
+            return [None if key is None else text for key, text in zip(keys, texts, strict=True)]
+        if not self._ignores_case:
+            return keys
+        if "I" in joined:
+            self._by_turkish |= {turkish_lower_case(k): lower_case(k) for k in keys if "I" in k}
+        return map(lower_case if "İ" in joined else str.lower, keys)
+
     def __len__(self) -> int:
         return len(self._first_rows)
+
+    def examples(self) -> str:
+        """Return the first few keys, for a message that shows how the model spells them."""
+        shown = islice(filter(None, self._spellings), SHOWN_KEYS)
+        return ", ".join(f"{key!r:.40}" for key in shown)
 
     @property
     def spellings(self) -> Set[str | None]:
@@ -57,7 +83,7 @@ class Words:
         """Return the same rows, of which only those with these spellings have keys."""
         kept = (word if word in spellings else None for word in self._spellings)
         narrowed = Words(kept, self.vectors, None, case_insensitive=False, device=self.device)
-        narrowed._fold = self._fold
+        narrowed._ignores_case, narrowed._by_turkish = self._ignores_case, self._by_turkish
         return narrowed
 
     def rows(self, words: Iterable[str]) -> NDArray[np.int64]:
@@ -68,12 +94,19 @@ class Words:
         return self.rows(chain.from_iterable(items)).reshape(-1, width)
 
     def _row(self, word: str) -> int:
-        word = self._fold(word)
-        row = self._first_rows.get(word, -1)
-        if row < 0 and not word.isascii():  # an accent may be a character of its own, or not
-            composed, decomposed = (unicodedata.normalize(form, word) for form in ("NFC", "NFD"))
-            return self._first_rows.get(composed, self._first_rows.get(decomposed, -1))
-        return row
+        found = (self._first_rows.get(spelling, -1) for spelling in self._ways_to_spell(word))
+        return next((row for row in found if row >= 0), -1)
+
+    def _ways_to_spell(self, word: str) -> Iterator[str | None]:
+        """Yield the spellings that a word may have among the keys, the likeliest first."""
+        yield lower_case(word) if self._ignores_case else word
+        # An accent may be a character of its own, or not.
+        for form in (unicodedata.normalize(name, word) for name in ("NFC", "NFD")):
+            if self._ignores_case:
+                turkish = turkish_lower_case(form)
+                yield from (lower_case(form), turkish, self._by_turkish.get(turkish))
+            else:
+                yield form
 
     def units(self, rows: NDArray[np.int64]) -> Floats:
         """Return rows at length 1, in float64."""

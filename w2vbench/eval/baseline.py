@@ -8,10 +8,9 @@ import platform
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
-from w2vbench.engine.atomic import write_file
+from w2vbench.engine.atomic import local_path, write_file
 from w2vbench.engine.files import FilePath, read_text
 from w2vbench.eval.machine import describe_machine
 
@@ -53,11 +52,12 @@ class Baseline:
         """Write the baseline, and keep the speeds on other processors that the file has."""
         if not (self.quality or self.speed):
             raise ValueError(f"there is no score to store in {path}: the sets' words are unknown")
-        old = Baseline.load(path) if Path(path).exists() else self
+        is_filled = (file := local_path(path)) and file.exists() and file.stat().st_size
+        old = Baseline.load(path) if is_filled else self
         speed = (old.speed if old.kind == self.kind else {}) | self.speed
         stored = {"version": VERSION, **asdict(Baseline(self.kind, self.quality, speed))}
-        with write_file(path) as file:
-            file.write((json.dumps(stored, indent=1, ensure_ascii=False) + "\n").encode())
+        with write_file(path) as output:
+            output.write((json.dumps(stored, indent=1, ensure_ascii=False) + "\n").encode())
 
     def speed_here(self) -> dict[str, Figure]:
         """Return this processor's figures, and for those that it lacks, loose ones."""

@@ -119,6 +119,7 @@ def _add_set_options(parser: Parser) -> None:
     add("--list-sets", action="store_true", help="list the published sets, and stop")
     add("--pairs", action="append", metavar="FILE", help="add your own set of rated pairs")
     add("--columns", nargs=3, metavar="COLUMN", help="of the two words and the score, if in doubt")
+    add("--skip-rows", type=int, default=0, metavar="N", help="lines to skip atop your own sets")
     add("--analogies", action="append", metavar="FILE", help="add your own questions, or a folder")
     add("--sets-encoding", metavar="ENCODING", help="of your own sets alone (default: --encoding)")
     add("--data-dir", metavar="FOLDER", help="read published sets from here, and download none")

@@ -8,6 +8,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from w2vbench.backends.machine import simd_level
 from w2vbench.command_line import check_output, training_settings
 from w2vbench.engine.atomic import write_file
 from w2vbench.engine.corpus_files import files_at
+from w2vbench.engine.files import FileDecodeError
 from w2vbench.eval import gate
 from w2vbench.eval.baseline import Baseline, Check
 from w2vbench.eval.comparison import train
@@ -25,7 +27,7 @@ from w2vbench.eval.fetching import Sets, load_sets
 from w2vbench.eval.peers import split_command
 from w2vbench.eval.plan import LIBRARIES, Plan, read_suite
 from w2vbench.eval.registry import REGISTRY
-from w2vbench.eval.report import Report, align
+from w2vbench.eval.report import Report, align, holds_report
 from w2vbench.eval.sets import analogy_set, pair_set
 from w2vbench.vector_files import VectorFile
 
@@ -126,11 +128,12 @@ def _check_outputs(arguments: Namespace, plan: Plan | None) -> None:
     inputs += [arguments.suite, arguments.check]
     for corpus in filter(None, plan.corpora.values() if plan else []):
         inputs += files_at(os.fspath(corpus))
-    for path in filter(None, map(vars(arguments).get, (*REPORT_FORMATS, "save_baseline"))):
-        check_output(path, inputs)
-        inputs.append(path)
-    if arguments.save_baseline and arguments.save_baseline.exists():
-        Baseline.load(arguments.save_baseline)  # nothing but a baseline is replaced
+    for kind in REPORT_FORMATS:
+        if path := vars(arguments)[kind]:
+            check_output(path, f"a report from --{kind}", partial(holds_report, kind), inputs)
+            inputs.append(path)
+    if path := arguments.save_baseline:
+        check_output(path, "a baseline", lambda old: bool(Baseline.load(old)), inputs)
     if arguments.html:
         importlib.import_module("w2vbench.eval.plots")  # which names the extra, if it is missing
 
@@ -176,9 +179,13 @@ def _sets(arguments: Namespace, suite_names: list[str] | None) -> Sets:
     encoding = arguments.sets_encoding or arguments.encoding or "utf-8"
     columns = arguments.columns and [int(c) if c.isdecimal() else c for c in arguments.columns]
     try:
-        own: list[Any] = [pair_set(path, encoding, columns) for path in arguments.pairs or []]
-        own += [analogy_set(path, encoding) for path in arguments.analogies or []]
-    except UnicodeError as error:  # --encoding would garble the keys of UTF-8 vectors
+        own: list[Any] = [
+            pair_set(path, encoding, columns, arguments.skip_rows) for path in arguments.pairs or []
+        ]
+        own += [
+            analogy_set(path, encoding, arguments.skip_rows) for path in arguments.analogies or []
+        ]
+    except FileDecodeError as error:  # --encoding would garble the keys of UTF-8 vectors
         raise ValueError(f"{error}; for your own sets, the option is --sets-encoding") from None
     # The demonstration needs no network.
     usual = "bundled" if _is_demonstration(arguments) and not arguments.data_dir else "all"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from w2vbench.engine.files import BOM, FilePath, open_text
+from w2vbench.engine.files import FilePath, open_text
 from w2vbench.engine.saved_corpus import EncodedSource, text_source
 
 WIKIPEDIA_SAMPLE = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
@@ -31,11 +31,9 @@ def _join_files(paths: Iterable[FilePath], encoding: str, target: Path) -> None:
         for path in paths:
             if not last.endswith("\n"):  # a file's end is a sentence's end
                 joined.write(last := "\n")
-            with open_text(path, encoding) as file:
-                text = file.read(2).removeprefix(BOM)
-                while text:
+            with open_text(path, encoding, is_corpus=True) as file:
+                while text := file.read(1 << 20):
                     joined.write(last := text)
-                    text = file.read(1 << 20)
 
 
 def _write_bundled(target: Path) -> None:
@@ -55,8 +53,10 @@ def _write_text8(target: Path) -> None:
     import gensim.downloader
     from gensim.models.word2vec import Text8Corpus
 
+    from w2vbench.eval.retrying import with_retries
+
     try:
-        path = gensim.downloader.load("text8", return_path=True)
+        path = with_retries(lambda: gensim.downloader.load("text8", return_path=True))
     except (OSError, ValueError) as error:
         raise OSError(f"cannot download text8 ({error}); pass the path of a copy") from error
     with target.open("w", encoding="utf-8") as file:

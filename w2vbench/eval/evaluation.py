@@ -64,6 +64,7 @@ class ModelInfo:
     vector_size: int
     seeds: int
     has_counts: bool  # if not, SIF takes frequencies from the order of the words
+    first_words: str = ""  # to show how it spells them
 
 
 @dataclass
@@ -150,7 +151,13 @@ def evaluate(
 def _describe(name: str, runs: list[Model]) -> ModelInfo:
     words, has_counts = runs[0].words, runs[0].has_counts
     return ModelInfo(
-        name, len(words.labels), len(words), words.vectors.shape[1], len(runs), has_counts
+        name,
+        len(words.labels),
+        len(words),
+        words.vectors.shape[1],
+        len(runs),
+        has_counts,
+        words.examples(),
     )
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import pooch
@@ -13,11 +15,16 @@ import requests
 from gensim.test.utils import datapath
 
 from w2vbench.engine.files import FilePath
+from w2vbench.engine.progress import progress_bar
 from w2vbench.eval.registry import BUNDLED, REGISTRY, Entry, address, checksums
+from w2vbench.eval.retrying import CONNECTION_ERRORS, PASSING_STATUSES, with_retries
 from w2vbench.eval.sets import DataSet
+
+logger = logging.getLogger(__name__)
 
 TIMEOUTS = (5, 20)  # seconds, to connect and between bytes
 DOWNLOADS_AT_ONCE = 8
+MAX_FAILED_SETS = 2  # in a row; then the network is taken to be down
 
 
 @dataclass
@@ -53,16 +60,23 @@ def load_sets(
     if data_dir is not None and not Path(data_dir).is_dir():
         raise FileNotFoundError(f"there is no folder {data_dir}")
     cache, sets = _Cache("offline" if offline else None), Sets()
-    for entry in entries:
-        try:
-            if entry.is_bundled:
-                paths = [Path(datapath(entry.path.removeprefix(BUNDLED)))]
+    with progress_bar("downloading data sets") as draw:
+        for number, entry in enumerate(entries):
+
+            def show(share: float, number: int = number, name: str = entry.name) -> None:
+                draw((number + share) / len(entries), name)
+
+            try:
+                if entry.is_bundled:
+                    paths = [Path(datapath(entry.path.removeprefix(BUNDLED)))]
+                elif data_dir is None:
+                    paths = cache.get(entry, show)
+                else:
+                    paths = _in_folder(entry, Path(data_dir))
+            except _Unavailable as reason:
+                sets.left_out[entry.name] = str(reason)
             else:
-                paths = cache.get(entry) if data_dir is None else _in_folder(entry, Path(data_dir))
-        except _Unavailable as reason:
-            sets.left_out[entry.name] = str(reason)
-        else:
-            sets.loaded.append(entry.read(entry.name, paths))
+                sets.loaded.append(entry.read(entry.name, paths))
     return sets
 
 
@@ -84,18 +98,22 @@ class _Cache:
     def __init__(self, why_offline: str | None) -> None:
         self.folder = Path(os.environ.get("W2VBENCH_CACHE") or pooch.os_cache("w2vbench"))
         self.why_offline = why_offline
+        self.failed_sets = 0  # since the last download that worked
 
-    def get(self, entry: Entry) -> list[Path]:
+    def get(self, entry: Entry, show: Callable[[float], None]) -> list[Path]:
+        """Return a set's files. `show` is told what share of the missing ones has arrived."""
         missing = [path for path in entry.files if not _is_whole(self.folder, path)]
         try:
             if missing and not self.why_offline:
-                self._download(missing)
-                missing = []
-        except (requests.ConnectionError, requests.Timeout) as error:
-            # So the other sets do not each wait in turn.
-            self.why_offline = f"the download failed ({type(error).__name__})"
+                logger.info("downloading %s to %s", entry.name, self.folder)
+                self._download(missing, show)
+                missing, self.failed_sets = [], 0
+        except CONNECTION_ERRORS as error:
+            raise self._failed(f"the download failed ({type(error).__name__})") from None
         except requests.HTTPError as error:
-            raise _Unavailable(f"the server answered {error.response.status_code}") from None
+            reason = f"the server answered {error.response.status_code}"
+            is_busy = error.response.status_code in PASSING_STATUSES
+            raise self._failed(reason) if is_busy else _Unavailable(reason) from None
         except OSError as error:
             raise _Unavailable(f"the download failed ({error})") from None
         except ValueError:
@@ -104,17 +122,26 @@ class _Cache:
             raise _Unavailable(f"not in the cache, and {self.why_offline}")
         return [self.folder / path for path in entry.files]
 
-    def _download(self, paths: list[str]) -> None:
+    def _failed(self, reason: str) -> _Unavailable:
+        """Count a set whose every attempt failed, so that the others do not each wait in turn."""
+        self.failed_sets += 1
+        if self.failed_sets == MAX_FAILED_SETS:
+            self.why_offline = reason
+        return _Unavailable(f"not in the cache, and {reason}")
+
+    def _download(self, paths: list[str], show: Callable[[float], None]) -> None:
         def retrieve(path: str) -> None:
             (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
             downloader = pooch.HTTPDownloader(timeout=TIMEOUTS)
-            pooch.retrieve(address(path), checksums()[path], path, self.folder, None, downloader)
+            arguments = address(path), checksums()[path], path, self.folder, None, downloader
+            with_retries(partial(pooch.retrieve, *arguments))
 
-        logger = pooch.get_logger()
-        level, pool = logger.level, ThreadPoolExecutor(DOWNLOADS_AT_ONCE)
-        logger.setLevel("WARNING")  # or it prints a line for each of 150 files
+        pooch_logger = pooch.get_logger()
+        level, pool = pooch_logger.level, ThreadPoolExecutor(DOWNLOADS_AT_ONCE)
+        pooch_logger.setLevel("WARNING")  # or it prints a line for each of 150 files
         try:
-            list(pool.map(retrieve, paths))
+            for done, _ in enumerate(pool.map(retrieve, paths), 1):
+                show(done / len(paths))
         finally:
             pool.shutdown(cancel_futures=True)
-            logger.setLevel(level)
+            pooch_logger.setLevel(level)

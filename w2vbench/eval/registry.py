@@ -54,12 +54,21 @@ def address(path: str) -> str:
     return f"{HOST}/{quote(ORIGINS[start] + path.removeprefix(start))}"
 
 
-def _pairs(name: str, paths: list[Path]) -> DataSet:
-    return WordPairs(name, read_pairs(paths[0]))
+@dataclass(frozen=True)
+class _Pairs:
+    """Reads rated pairs in a published file's layout."""
+
+    delimiter: str = "\t"
+    columns: tuple[int, int, int] = (1, 2, 3)
+    skip_rows: int = 0
+    kind: type[WordPairs] = WordPairs
+
+    def __call__(self, name: str, paths: list[Path]) -> DataSet:
+        pairs = read_pairs(paths[0], self.delimiter, "utf-8", self.columns, self.skip_rows)
+        return self.kind(name, pairs)
 
 
-def _sentences(name: str, paths: list[Path]) -> DataSet:
-    return SentencePairs(name, read_pairs(paths[0], ","))
+_pairs, _sentences = _Pairs(), _Pairs(",", kind=SentencePairs)
 
 
 def _questions(name: str, paths: list[Path]) -> DataSet:
@@ -93,7 +102,7 @@ class Entry:
     def kind(self) -> str:
         if self.read is _sentences:
             return "sentences"
-        return "similarity" if self.read is _pairs else "analogy"
+        return "similarity" if isinstance(self.read, _Pairs) else "analogy"
 
     @property
     def is_bundled(self) -> bool:
@@ -124,7 +133,7 @@ _ENTRIES = [
     Entry("yp130", f"{_EN}EN-YP-130.txt", 130, "Yang and Powers 2006"),
     Entry("verb143", f"{_EN}EN-VERB-143.txt", 144, "Baker, Reichart and Korhonen 2014"),
     *(
-        Entry(f"{name}-{code}", f"{_OTHER}{file}-{tongue}.txt", size, by, language=code)
+        Entry(f"{name}-{code}", f"{_OTHER}{file}-{tongue}.txt", size, by, _Pairs(skip_rows=1), code)
         for by in ["Leviant and Reichart 2015"]
         for code, tongue in {"de": "german", "it": "italian", "ru": "russian"}.items()
         for name, file, size in [("wordsim353", "wordsim353", 350), ("simlex999", "simlex", 999)]

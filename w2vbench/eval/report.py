@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from w2vbench.backports import zip
+from w2vbench.engine.files import FilePath, open_text
 from w2vbench.eval.comparison import Training
 from w2vbench.eval.evaluation import Evaluation
 from w2vbench.eval.machine import describe_machine
@@ -29,6 +30,12 @@ CSV_COLUMNS = (
     *("known", "total", "reference", "difference", "difference_low", "difference_high"),
     *("p_value", "verdict"),
 )
+REPORT_STARTS = {
+    "json": re.compile(r'(?s)\{\s*"(version|corpus)":.*"machine": \{\s*"processor"'),
+    "csv": re.compile(",".join(CSV_COLUMNS[:5])),
+    "markdown": re.compile(r".*: [\d,]+ words( of size \d+\.\n|\. w2vbench )"),
+    "html": re.compile(r"(?s).*<title>w2vbench report</title>"),
+}
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -117,6 +124,12 @@ class Report:
         from w2vbench.eval.page import page  # needs the extra `html`
 
         return page(self)
+
+
+def holds_report(kind: str, path: FilePath) -> bool:
+    """Tell whether a file starts as a report of this kind does: json, csv, markdown or html."""
+    with open_text(path, "utf-8") as file:
+        return REPORT_STARTS[kind].match(file.read(1000)) is not None
 
 
 def align(rows: Sequence[Sequence[str]], text_columns: int) -> str:

@@ -239,17 +239,21 @@ def _spans(sizes: Sequence[tuple[str, int]]) -> list[tuple[str, slice]]:
     return [(name, slice(end - size, end)) for (name, size), end in zip(sizes, ends, strict=True)]
 
 
-def pair_set(path: FilePath, encoding: str = "utf-8", columns: Columns | None = None) -> WordPairs:
+def pair_set(
+    path: FilePath, encoding: str = "utf-8", columns: Columns | None = None, skip_rows: int = 0
+) -> WordPairs:
     """Read a user's file of rated word pairs."""
-    return WordPairs(Path(path).name, read_pairs(path, encoding=encoding, columns=columns))
+    return WordPairs(Path(path).name, read_pairs(path, None, encoding, columns, skip_rows))
 
 
-def analogy_set(path: FilePath, encoding: str = "utf-8") -> Analogies:
+def analogy_set(path: FilePath, encoding: str = "utf-8", skip_rows: int = 0) -> Analogies:
     """Read a user's file of questions, or a folder of relations laid out like BATS."""
     if not Path(path).is_dir():
-        return Analogies.of_questions(Path(path).name, read_analogies(path, encoding))
+        return Analogies.of_questions(Path(path).name, read_analogies(path, encoding, skip_rows))
     files = sorted(file for file in Path(path).rglob("*.txt") if not file.name.startswith("."))
-    found = Analogies.of_relations(Path(path).resolve().name, read_relations(files, encoding))
+    found = Analogies.of_relations(
+        Path(path).resolve().name, read_relations(files, encoding, skip_rows)
+    )
     if not len(found):
         raise ValueError(f"{path}: there is no .txt file of two pairs or more in the folder")
     return found

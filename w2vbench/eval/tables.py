@@ -10,6 +10,7 @@ from w2vbench.eval.comparison import Result, Training, median_seconds, median_sp
 from w2vbench.eval.evaluation import Comparison, Evaluation, SetScore
 from w2vbench.eval.grouping import group_by
 from w2vbench.eval.quality import Score
+from w2vbench.eval.registry import REGISTRY
 from w2vbench.eval.sets import NO_OFFSET
 
 TITLES = {
@@ -162,6 +163,21 @@ def comparison_tables(evaluation: Evaluation) -> Iterator[Table]:
         yield Table(f"{model} against {reference}, {terms}", [headings, *map(cells, found)], 3)
 
 
+def _unknown_sets(evaluation: Evaluation) -> Iterator[str]:
+    """Yield a line for each model that covers none of all the sets, or of one of the user's."""
+    for model in evaluation.models:
+        own = (score for score in evaluation.scores if score.model == model.name)
+        by_set = group_by(own, lambda score: score.set)
+        missed = [name for name, scores in by_set.items() if not any(s.known for s in scores)]
+        if len(missed) < len(by_set):  # else a published set is just in another language
+            missed = [name for name in missed if name not in REGISTRY]
+        if missed:
+            yield (
+                f"No item of {', '.join(missed)} has all its words in {model.name}, "
+                f"whose keys are such as {model.first_words}."
+            )
+
+
 def notes(evaluation: Evaluation) -> list[str]:
     lines = [
         "In square brackets: the 95% bootstrap interval, where there are enough items for one."
@@ -186,6 +202,7 @@ def notes(evaluation: Evaluation) -> list[str]:
         lines.append(
             f"Only the first {evaluation.restrict_vocab:,} rows of {', '.join(cut)} were used."
         )
+    lines += _unknown_sets(evaluation)
     for reason, left in group_by(evaluation.left_out, evaluation.left_out.__getitem__).items():
         lines.append(f"Left out, {reason}: {', '.join(left)}.")
     return lines

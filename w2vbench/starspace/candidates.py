@@ -17,7 +17,7 @@ from w2vbench.starspace.reading import Reading
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.space import Side, Space, side_totals
 from w2vbench.starspace.tasks import Name
-from w2vbench.starspace.tokens import Role
+from w2vbench.starspace.tokens import Role, plain_names
 
 # An entity's key is the sum of the hashes of its labels and of its weighted words. It identifies
 # the entity in any input, whether the dictionary knows its tokens or not, and in any process.
@@ -87,6 +87,14 @@ class Candidates:
             raise ValueError(f"{reading.source}: no candidate has a feature that the model knows")
         vectors = space.embed(examples.bags, sides[places], Side.TARGET, settings)
         return cls(vectors, places.tolist(), side_totals(running_keys(reading), sides[places]))
+
+    def among(self, labels: Sequence[Name]) -> Candidates:
+        """Return only these of the labels. Those that the model does not know are left out."""
+        rows = np.unique(self.find(token_keys(plain_names(labels, "label"), Role.LABEL)))
+        rows = rows[rows >= 0]
+        if not len(rows):
+            raise ValueError("no candidate is a label that the model knows")
+        return Candidates(self.vectors[rows], [self.names[row] for row in rows.tolist()])
 
     def distinct(self) -> Candidates:
         if self.document_keys is None:

@@ -7,15 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import islice, takewhile
+from pathlib import Path
 from typing import Any
 
 from w2vbench.backports import zip
 from w2vbench.command_line import Parser, check_output, input_lines, run_command
 from w2vbench.engine.files import BOM, open_text
 from w2vbench.engine.paths import suffix_of
+from w2vbench.starspace.files import holds_model, holds_tsv
 from w2vbench.starspace.flags import Flags, flags_help, parse_flags
 from w2vbench.starspace.model import MOST_PAIRS, Hits, StarSpace
-from w2vbench.starspace.predictions import write_predictions
+from w2vbench.starspace.predictions import holds_predictions, write_predictions
 from w2vbench.starspace.tasks import Kind, Name, Task
 from w2vbench.starspace.training import Epoch
 
@@ -62,8 +64,12 @@ def _train(flags: Flags) -> None:
     if options["compressFile"]:
         files = [f"{files[0]}{number:02}.gz" for number in range(options["numGzFile"])]
     kept = f"{path}_interrupted"
-    for output in (path, f"{path}.tsv", kept):
-        check_output(output, [*files, options["validationFile"]])
+    inputs = [*files, options["validationFile"]]
+    _check_model_outputs(path, inputs)
+    check_output(kept, "a StarSpace model", holds_model, inputs)
+    allow_incomplete = options["incompleteTsv"]
+    if allow_incomplete is None:
+        allow_incomplete = options["defaults"] == "original"
     if options["initModel"]:
         model = _load(options["initModel"], flags)
     else:
@@ -73,8 +79,12 @@ def _train(flags: Flags) -> None:
         tasks.append(replace(tasks[0], kind="words", weight=options["wordWeight"]))
 
     def save(path: str) -> None:
+        _check_model_outputs(path, inputs)
         model.save(path)
-        model.save_tsv(f"{path}.tsv")
+        if allow_incomplete or not model._lost_in_tsv():
+            model.save_tsv(f"{path}.tsv", allow_incomplete=True)
+        else:  # an older model's must not pass for this one's
+            Path(f"{path}.tsv").expanduser().unlink(missing_ok=True)
 
     def on_epoch(epoch: Epoch) -> None:
         if options["verbose"] or options["debug"]:
@@ -84,7 +94,8 @@ def _train(flags: Flags) -> None:
 
     untrained = model._space
     try:
-        model.train(*tasks, validation=options["validationFile"] or None, on_epoch=on_epoch)
+        validation = options["validationFile"] or None
+        model.train(*tasks, validation=validation, on_epoch=on_epoch, rehearse=options["rehearse"])
     except KeyboardInterrupt:
         if model._space is not untrained:  # under another name, since an older MODEL may be better
             model.save(kept)
@@ -94,9 +105,15 @@ def _train(flags: Flags) -> None:
     dictionary = model.space.dictionary
     notes = [f"{len(dictionary.words):,} words, {len(dictionary.labels):,} labels"]
     notes += map(_describe, model.history[-1:])
-    if len(dictionary.buckets) or not model.settings.share_table:
-        notes.append(f"only {path} is the whole model, as a .tsv has one table and no n-grams")
+    if lost := model._lost_in_tsv():
+        notes.append(f"only {path} is the whole model, as a .tsv cannot hold its {lost}")
+        notes += [] if allow_incomplete else ["-incompleteTsv 1 writes one without them"]
     print("; ".join(notes), file=sys.stderr)
+
+
+def _check_model_outputs(path: str, inputs: Sequence[str | None]) -> None:
+    check_output(path, "a StarSpace model", holds_model, inputs)
+    check_output(f"{path}.tsv", "a StarSpace model", holds_tsv, inputs)
 
 
 def _describe(epoch: Epoch) -> str:
@@ -110,14 +127,16 @@ def _test(flags: Flags) -> None:
     output, basedoc = options["predictionFile"], options["basedoc"] or None
     known_files = options["knownFiles"].split(",") if options["knownFiles"] else []
     if output:
-        check_output(output, [options["testFile"], options["model"], basedoc, *known_files])
+        inputs = [options["testFile"], options["model"], basedoc, *known_files]
+        check_output(output, "predictions", holds_predictions, inputs)
     model = _load(options["model"], flags)
     task = _task(model, flags, options["testFile"])
     exam = model.exam(task, basedoc, known_files)
     most_pairs = options["pairsPerExample"] or (
         MOST_PAIRS if exam.kind == Kind.CLASSIFICATION else 1
     )
-    print(exam.evaluate(most_pairs, options["excludeLHS"]))
+    evaluation = exam.evaluate(most_pairs, options["excludeLHS"])
+    print(evaluation, evaluation.as_original(), sep="\n")
     if output:
         show = _shower(model, basedoc, task.encoding)
         shown = list(map(show, exam.candidates.names))

@@ -39,6 +39,10 @@ class Dictionary:
     def label_rows(self) -> slice:
         return slice(len(self.words), len(self.words) + len(self.labels))
 
+    def has_label(self, name: object) -> bool:
+        """Tell whether a value, of any type, is one of the labels."""
+        return isinstance(name, (str, int, np.integer)) and name in self._row_by_name[Role.LABEL]
+
     def extended(
         self, taught: Mapping[Reading, Mask], with_ngrams: Collection[Reading], settings: Settings
     ) -> "Dictionary":

@@ -1,7 +1,7 @@
 """Models in safetensors files, and in the original's .tsv. docs/starspace.md gives the layouts."""
 
 import math
-import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -14,14 +14,16 @@ from w2vbench._bags import starting_with
 from w2vbench.arrays import Floats
 from w2vbench.backports import zip
 from w2vbench.engine.atomic import write_blocks, write_file
-from w2vbench.engine.files import FilePath
+from w2vbench.engine.files import FilePath, Readable, name_of
 from w2vbench.engine.formats.safetensors_file import (
     DAMAGE,
+    format_in,
     from_json,
     read_tensors,
     to_json,
     write_tensors,
 )
+from w2vbench.engine.formats.word2vec_reader import ReadOptions, read_word2vec
 from w2vbench.engine.formats.word2vec_writer import word2vec_records
 from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.settings import Settings
@@ -33,6 +35,8 @@ FORMAT = "w2vbench.StarSpace"
 VERSION = 1
 ORIGINAL_MAGIC = b"STARSPACE-"
 TABLE_NAMES = ("table", "target_table")
+SEPARATOR = re.compile(r"[ \t\r\n]")  # in a .tsv model
+CHECKED_ROWS = 1000  # of a .tsv that is about to be replaced
 
 
 class Saved(NamedTuple):
@@ -60,15 +64,24 @@ def write_model(path: FilePath, model: Saved) -> None:
     write_tensors(path, tensors, FORMAT, VERSION)
 
 
-def read_model(path: FilePath) -> Saved:
-    path = os.path.expanduser(path)
-    with open(path, "rb") as file:
-        if file.read(len(ORIGINAL_MAGIC)) == ORIGINAL_MAGIC:
-            raise ValueError(f"{path} is a binary model of the original; open the .tsv beside it")
+def read_model(source: Readable) -> Saved:
     try:
-        return _unpack(read_tensors(path, FORMAT, VERSION, "StarSpace.save"))
+        return _unpack(read_tensors(source, FORMAT, VERSION, "StarSpace.save"))
     except DAMAGE as error:
-        raise ValueError(f"{path}: not a whole StarSpace model: {error}") from error
+        raise ValueError(f"{name_of(source)}: not a whole StarSpace model: {error}") from error
+
+
+def holds_model(path: FilePath) -> bool:
+    """Tell whether a file is a StarSpace model: ours, or the original's binary one."""
+    with open(path, "rb") as file:
+        return file.read(len(ORIGINAL_MAGIC)) == ORIGINAL_MAGIC or format_in(path) == FORMAT
+
+
+def holds_tsv(path: FilePath) -> bool:
+    """Tell whether a file is a .tsv model. A column of whole numbers marks some other table."""
+    options = ReadOptions(encoding="latin-1", limit=CHECKED_ROWS, no_header=True)
+    keys, _, vectors = read_word2vec(path, options)
+    return not (any(map(SEPARATOR.search, keys)) or (vectors % 1 == 0).all(axis=0).any())
 
 
 def _unpack(tensors: dict[str, Any]) -> Saved:
@@ -94,8 +107,8 @@ def write_tsv(path: FilePath, space: Space, label_side: Side, prefix: str) -> No
     dictionary = space.dictionary
     words, labels = list(map(str, dictionary.words)), [f"{prefix}{n}" for n in dictionary.labels]
     keys = words + labels
-    if " ".join(keys).split() != keys:
-        bad = next(key for key in keys if key.split() != [key])
+    if SEPARATOR.search("".join(keys)):
+        bad = next(filter(SEPARATOR.search, keys))
         raise ValueError(f"a .tsv model cannot hold the token {bad!r}; use `save`")
     for word in compress(words, starting_with(words, prefix).tolist()):
         raise ValueError(f"a .tsv model would take the word {word!r} for a label; use `save`")

@@ -75,6 +75,9 @@ OPTIONS = {
     "excludeLHS": Option(bool, False, "never rank the labels of the query"),
     "pairsPerExample": Option(int, None, "most pairs of an example that test ranks (default: all "
                               "in mode 0, else 1)", range(1, 1 << 31)),
+    "rehearse": Option(bool, False, "with new labels, also train on made-up examples of the old"),
+    "incompleteTsv": Option(bool, None, "write the .tsv even if it lacks n-grams or a second table "
+                            "(default: 1 with the original's defaults, else 0)"),
     "saveEveryEpoch": Option(bool, False, "save after each epoch"),
     "saveTempModel": Option(bool, False, "add _epochN to the names of those saves"),
     "verbose": Option(bool, False, "print each epoch's loss"),

@@ -73,7 +73,7 @@ def make_lesson(
     weight: float = 1.0,
     old: Space | None = None,
 ) -> Lesson:
-    """`old` is the model that training goes on from."""
+    """Return a task's examples as a trainer takes them. The labels of `old` are rehearsed."""
     if kind == Kind.WORDS:
         examples = _runs_of_words(reading, dictionary)
         usable = np.flatnonzero(examples.bags.sizes > 1)
@@ -84,12 +84,32 @@ def make_lesson(
         usable = with_pairs(kind, examples)
     if not len(usable):
         raise ValueError(why_no_pairs(kind, reading))
-    logger.info("%s: %i of %i examples have a pair", reading.source, len(usable), len(examples))
+    if kind != Kind.WORDS:
+        _warn_of_skipped(kind, reading)
     if old and kind == Kind.CLASSIFICATION and not reading.has_documents:
         examples = with_rehearsal(examples, usable, old, dictionary, settings)
         usable = with_pairs(kind, examples)
     noise = _noise(kind, examples, usable, dictionary, settings, reading.has_documents)
     return Lesson(kind, examples, usable, noise, weight)
+
+
+def _warn_of_skipped(kind: Kind, reading: Reading) -> None:
+    """Say how many examples, blank ones aside, lack what a pair needs."""
+    raw = reading.examples
+    is_skipped = (raw.bags.sizes[: len(raw)] > 0) | (np.diff(raw.label_starts) > 0)
+    total = int(is_skipped.sum())
+    is_skipped[with_pairs(kind, raw)] = False
+    if is_skipped.any():
+        logger.warning(
+            "%s: %i of %i examples are skipped, since they do not have %s; the first is number %i",
+            *(reading.source, is_skipped.sum(), total, _pair_needs(kind, reading)),
+            is_skipped.argmax() + 1,
+        )
+
+
+def _pair_needs(kind: Kind, reading: Reading) -> str:
+    label = "tab-separated document" if reading.has_documents else "label"
+    return f"words and a {label}" if kind == Kind.CLASSIFICATION else f"two {label}s"
 
 
 def with_pairs(kind: Kind, examples: Examples) -> Places:
@@ -105,7 +125,6 @@ def with_pairs(kind: Kind, examples: Examples) -> Places:
 
 def why_no_pairs(kind: Kind, reading: Reading) -> str:
     raw, source = reading.examples, reading.source
-    label = "tab-separated document" if reading.has_documents else "label"
     if not len(raw.bags.ids):
         return f"{source}: there is no text; the input is empty"
     if kind == Kind.WORDS:
@@ -118,7 +137,7 @@ def why_no_pairs(kind: Kind, reading: Reading) -> str:
         )
     else:
         has_pairs = with_pairs(kind, raw).size > 0
-        needs = f"words and a {label}" if kind == Kind.CLASSIFICATION else f"two {label}s"
+        needs = _pair_needs(kind, reading)
     if has_pairs and raw.weights is not None and not raw.weights.any():
         return f"{source}: every example's weight is 0"
     if has_pairs:

@@ -52,6 +52,12 @@ class Evaluation:
     examples: int
     unranked: int  # examples whose query or whose targets the model does not know
 
+    def as_original(self) -> str:
+        """Return the raw ranks in the two lines that the original prints, which scripts parse."""
+        hits = " ".join(f"hit@{k}: {self.raw.hits(k):g}" for k in REPORTED_HITS)
+        totals = f"mean ranks : {self.raw.mean_rank:g} Total examples : {self.examples}"
+        return f"Evaluation Metrics : \n{hits} {totals}"
+
     def __str__(self) -> str:
         rows = {"raw": self.raw, "filtered": self.filtered, "any label": self.any_label}
         lines = [f"{name:<11}{ranks}" for name, ranks in rows.items() if ranks]

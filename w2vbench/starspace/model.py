@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import chain, compress
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Union
 
@@ -14,7 +14,7 @@ import numpy as np
 
 import w2vbench
 from w2vbench.backports import zip
-from w2vbench.engine.files import FilePath
+from w2vbench.engine.files import FilePath, Readable
 from w2vbench.engine.formats.word2vec_reader import ReadOptions, read_word2vec
 from w2vbench.starspace import files
 from w2vbench.starspace.bags import Singles
@@ -23,7 +23,7 @@ from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.lessons import make_lesson, taught_bags
 from w2vbench.starspace.metrics import Evaluation
 from w2vbench.starspace.ranking import Exam
-from w2vbench.starspace.reading import read_task, read_tasks
+from w2vbench.starspace.reading import as_labels, as_list, read_task, read_tasks
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.space import Side, Space
 from w2vbench.starspace.tasks import KINDS, Kind, Name, Task, Text
@@ -59,11 +59,14 @@ class StarSpace:
         *data: Data,
         validation: Data | None = None,
         on_epoch: Callable[[Epoch], object] | None = None,
+        rehearse: bool = False,
         **fields: Any,
     ) -> StarSpace:
         """Train on a mix of tasks. A model that has rows goes on from them, and adds new tokens.
 
-        With `validation`, stop once its loss no longer falls, and keep the best epoch.
+        With `validation`, stop once its loss no longer falls, and keep the best epoch. With
+        `rehearse`, a classifier that learns new labels also trains on made-up examples of its old
+        ones.
         """
         settings = self._checked_settings()
         tasks = [_as_task(given, fields) for given in data or [None]]
@@ -73,8 +76,9 @@ class StarSpace:
         with_ngrams = list(compress(readings, learns_ngrams))
         taught = taught_bags((KINDS[task.kind] for task in tasks), readings)
         dictionary = old.dictionary.extended(taught, with_ngrams, settings)
+        rehearsed = old if rehearse else None
         lessons = [
-            make_lesson(KINDS[task.kind], reading, dictionary, settings, task.weight, old)
+            make_lesson(KINDS[task.kind], reading, dictionary, settings, task.weight, rehearsed)
             for task, reading in zip(tasks, readings, strict=True)
         ]
         file_format = "labelDoc" if readings[0].has_documents else "fastText"
@@ -133,17 +137,30 @@ class StarSpace:
     ) -> Hits:
         """Return the best `k` labels for each list of labels, other than those.
 
-        With `candidates`, a history is a list of texts, and places among the candidates come back.
+        `candidates` may list the labels to choose from. Or else they are texts, and their places
+        come back; a history is then a list of texts too, if the model has any words.
         """
-        task = Task(labels=histories) if candidates is None else Task(documents=histories)
-        return self._best(task, k, self.candidates(candidates), True, exclude_query=True)
+        histories = as_list(histories, "histories")
+        if not isinstance(candidates, (str, os.PathLike, Candidates, type(None))):
+            candidates = as_list(candidates, "candidates")
+        if isinstance(candidates, list) and self._are_labels(candidates):
+            histories = [list(h) if isinstance(h, Iterator) else h for h in histories]
+            if self._are_labels(chain.from_iterable(map(as_labels, histories))):
+                candidates = self.candidates(None).among(candidates)
+        rivals = self.candidates(candidates)
+        has_labels = rivals.document_keys is None or not self.space.dictionary.words
+        task = Task(labels=histories) if has_labels else Task(documents=histories)
+        return self._best(task, k, rivals, True, exclude_query=True)
 
     def nearest(self, texts: Iterable[Text], k: int = 5) -> Hits:
         """Return the `k` words, and labels with their prefix, that are nearest to each text."""
         return self._best(Task(texts=texts), k, self._cached(Candidates.of_tokens), True)
 
     def candidates(self, given: Pool | None, encoding: str = "utf-8") -> Candidates:
-        """Embed a list of texts, or a file's lines, for use as `candidates` in many calls."""
+        """Embed a list of texts, or a file's lines, for use as `candidates` in many calls.
+
+        A model that has no words takes a list of its labels too.
+        """
         if given is None:
             return self._cached(Candidates.of_labels)
         if isinstance(given, Candidates):
@@ -151,6 +168,9 @@ class StarSpace:
         if isinstance(given, (str, os.PathLike)):
             task = Task(file=given, encoding=encoding)
         else:
+            given = as_list(given, "candidates")
+            if not self.space.dictionary.words and self._are_labels(given):
+                return self.candidates(None).among(given)
             task = Task(texts=given)
         settings = self._checked_settings()
         return Candidates.of_documents(self.space, settings, read_task(task, settings))
@@ -222,18 +242,27 @@ class StarSpace:
         files.write_model(path, saved)
 
     @classmethod
-    def load(cls, path: FilePath) -> StarSpace:
+    def load(cls, path: Readable) -> StarSpace:
         model = cls()
         model._space, model.settings, model.kinds, model.file_format = files.read_model(path)
         return model
 
-    def save_tsv(self, path: FilePath) -> None:
-        """Write the original's .tsv, which has no settings, no n-grams and only one table."""
+    def save_tsv(self, path: FilePath, *, allow_incomplete: bool = False) -> None:
+        """Write the original's .tsv, which has no settings, no n-grams and only one table.
+
+        A model that would lose rows which its predictions use is refused, unless
+        `allow_incomplete` is true.
+        """
+        if (lost := self._lost_in_tsv()) and not allow_incomplete:
+            raise ValueError(
+                f"a .tsv cannot hold this model's {lost}, and would predict worse; use `save`, "
+                "or pass allow_incomplete=True"
+            )
         side = Side.QUERY if self._labels_are_queries() else Side.TARGET
         files.write_tsv(path, self.space, side, self.settings.label_prefix)
 
     @classmethod
-    def load_tsv(cls, path: FilePath, encoding: str = "utf-8", **settings: Any) -> StarSpace:
+    def load_tsv(cls, path: Readable, encoding: str = "utf-8", **settings: Any) -> StarSpace:
         """Read the original's .tsv. Pass the settings that it was trained with."""
         keys, _, vectors = read_word2vec(path, ReadOptions(encoding=encoding, no_header=True))
         return cls._of_vectors(keys, vectors, settings)
@@ -271,6 +300,23 @@ class StarSpace:
     def _labels_are_queries(self) -> bool:
         kinds = {KINDS[kind] for kind in self.kinds}
         return not kinds or not kinds <= {Kind.CLASSIFICATION, Kind.WORDS}
+
+    def _lost_in_tsv(self) -> str | None:
+        """Name the rows that predictions use and that a .tsv has no room for, if there are any."""
+        if len(self.space.dictionary.buckets):
+            return "n-grams"
+        has_both_roles = self._labels_are_queries() or self.file_format == "labelDoc"
+        return "second table" if len(self.space.tables) > 1 and has_both_roles else None
+
+    def _are_labels(self, items: Iterable[Any]) -> bool:
+        """Tell a list of labels from a list of texts.
+
+        A classifier's labels may well be words too, so there every item must be a known label.
+        """
+        is_known = map(self.space.dictionary.has_label, items)
+        if self.file_format == "labelDoc":
+            return False
+        return any(is_known) if self._labels_are_queries() else all(is_known)
 
     def _keyed(self, keys: list[Name], rows: slice, side: Side) -> KeyedVectors:
         if side not in self._cache:

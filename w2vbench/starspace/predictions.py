@@ -1,12 +1,13 @@
 """Writes the original's `predictionFile`: a pair of each example, and its best candidates."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from w2vbench.backports import zip
 from w2vbench.engine.atomic import write_file
-from w2vbench.engine.files import FilePath
+from w2vbench.engine.files import FilePath, open_file
 from w2vbench.starspace.ranking import Exam
 from w2vbench.starspace.space import Side, side_totals
 from w2vbench.starspace.tokens import Role
@@ -18,7 +19,13 @@ def write_predictions(
     """`shown` has the text for each of the exam's candidates."""
     with write_file(path) as file:
         for number, entry in enumerate(_entries(exam, k, exclude_query, shown)):
-            file.write(f"Example #{number}:\n{entry}\n".encode())
+            file.write(f"Example {number}:\n{entry}\n".encode())
+
+
+def holds_predictions(path: FilePath) -> bool:
+    """Tell whether a file starts as a prediction file does."""
+    with open_file(path) as file:
+        return re.match(rb"Example #?0:", file.read(16)) is not None
 
 
 def _entries(exam: Exam, k: int, exclude_query: bool, shown: Sequence[str]) -> Iterator[str]:
@@ -54,6 +61,7 @@ def _entries(exam: Exam, k: int, exclude_query: bool, shown: Sequence[str]) -> I
                     [*hits, (float(own_scores[i]), True, target)], key=lambda hit: -hit[0]
                 )
             lines = (
-                f"({'++' if true else '--'}) [{s:.6g}]\t{name}\n" for s, true, name in hits[:k]
+                f"({'++' if true else '--'}) [{s:.6g}]\t{name} \n" for s, true, name in hits[:k]
             )
-            yield f"LHS:\n{query}\nRHS:\n{target}\nPredictions:\n{''.join(lines)}"
+            # The spaces before the line ends are the original's.
+            yield f"LHS:\n{query} \nRHS: \n{target} \nPredictions: \n{''.join(lines)}"

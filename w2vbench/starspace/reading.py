@@ -149,12 +149,12 @@ def _read_lists(task: Task, tokens: Tokens) -> Examples:
     else:
         if task.labels is not None:
             _refuse_indicators(task.labels)
-            groups = [_as_labels(labels) for labels in _listed(task.labels, "labels")]
+            groups = [as_labels(labels) for labels in as_list(task.labels, "labels")]
             labels = tokens.add_labels(*_encode_sequences(groups))
             labels, firsts = labels.singly(), labels.starts
         else:
-            groups = _listed(task.documents, "documents")
-            groups = [_listed(group, "an example's documents") for group in groups]
+            groups = as_list(task.documents, "documents")
+            groups = [as_list(group, "an example's documents") for group in groups]
             texts = _read_texts(chain.from_iterable(groups), "documents", tokens)
             labels, firsts = _documents(texts, tokens), starts_for(list(map(len, groups)))
         words = Bags.empty(len(groups))
@@ -171,9 +171,12 @@ def _read_lists(task: Task, tokens: Tokens) -> Examples:
     return replace(examples, weights=weights)
 
 
-def _listed(items: Any, what: str) -> list[Any]:
+def as_list(items: Any, what: str) -> list[Any]:
+    """Return a collection as a list of Python values. `what` names it in an error."""
     if isinstance(items, (str, bytes, Mapping)) or getattr(items, "columns", None) is not None:
         raise TypeError(f"{what} must be a list, not a {type(items).__name__}")
+    if hasattr(items, "to_pylist"):  # an Arrow column
+        return items.to_pylist()
     return items.tolist() if isinstance(items, np.ndarray) else list(items)
 
 
@@ -183,7 +186,8 @@ def _refuse_indicators(labels: Any) -> None:
         raise ValueError("labels must list each example's labels, not mark them with 0 and 1")
 
 
-def _as_labels(labels: Any) -> list[Any]:
+def as_labels(labels: Any) -> list[Any]:
+    """Return one label, or several, as a list."""
     is_one = isinstance(labels, (str, bytes)) or not hasattr(labels, "__iter__")
     return [labels] if is_one else list(labels)
 
@@ -196,7 +200,7 @@ def _weights(values: Iterable[float], least: float, what: str) -> Singles:
 
 
 def _read_texts(given: Any, what: str, tokens: Tokens, markup: Set[Role] = frozenset()) -> Bags:
-    texts = _listed(given, what)
+    texts = as_list(given, what)
     kinds = set(map(type, texts))
     if all(issubclass(kind, str) for kind in kinds):
         lexicon = Lexicon()

@@ -11,8 +11,9 @@ from numpy.typing import DTypeLike
 
 from w2vbench.backports import zip
 from w2vbench.compat.keyedvectors.storage import Storage, unknown_row
+from w2vbench.compat.persistence import refuse_safetensors_name
 from w2vbench.engine.atomic import write_blocks, write_file
-from w2vbench.engine.files import FilePath
+from w2vbench.engine.files import FilePath, Readable, name_of
 from w2vbench.engine.formats.safetensors_file import (
     Contents,
     MapMode,
@@ -33,8 +34,8 @@ class Files(Storage):
     @classmethod
     def load_word2vec_format(
         cls: type[Self],
-        fname: FilePath,
-        fvocab: FilePath | None = None,
+        fname: Readable,
+        fvocab: Readable | None = None,
         binary: bool = False,
         encoding: str = "utf8",
         unicode_errors: str = "strict",
@@ -56,7 +57,7 @@ class Files(Storage):
             limit,
             datatype,
             no_header,
-            allow_numbers_in_keys,
+            bool(allow_numbers_in_keys),
         )
         counts = None if fvocab is None else read_counts(fvocab, encoding, unicode_errors)
         keys, rows, vectors = read_word2vec(fname, options)
@@ -67,7 +68,7 @@ class Files(Storage):
             if missing := [key for key in keys if key not in counts]:
                 logger.warning("%s lacks %i keys, such as %r", fvocab, len(missing), missing[0])
             loaded.expandos["count"] = np.array([counts.get(key, 0) for key in keys], np.int64)
-        message = f"read {vectors.shape} {vectors.dtype} vectors from {fname}"
+        message = f"read {vectors.shape} {vectors.dtype} vectors from {name_of(fname)}"
         loaded.add_lifecycle_event(
             "load_word2vec_format", msg=message, binary=binary, encoding=encoding
         )
@@ -75,7 +76,7 @@ class Files(Storage):
 
     def intersect_word2vec_format(
         self,
-        fname: FilePath,
+        fname: Readable,
         lockf: float = 0.0,
         binary: bool = False,
         encoding: str = "utf8",
@@ -109,6 +110,7 @@ class Files(Storage):
         sort_attr: str = "count",
     ) -> None:
         """Write a word2vec file, by falling `sort_attr`. If that fails, the old file stays."""
+        refuse_safetensors_name(fname)
         self._check_shape()
         self.allocate_vecattrs()
         rows = np.array(self._keyed_rows(), np.int64)
@@ -144,11 +146,11 @@ class Files(Storage):
         write_safetensors(path, Contents(self.index_to_key, self.vectors, attributes))
 
     @classmethod
-    def load_safetensors(cls: type[Self], path: FilePath, mmap: MapMode = "c") -> Self:
+    def load_safetensors(cls: type[Self], path: Readable, mmap: MapMode = None) -> Self:
         """Open what `save_safetensors` wrote. This runs no code from the file.
 
-        With `mmap="c"` the vectors are mapped and changes stay in memory; `"r"` maps them
-        read-only; `None` reads them in.
+        By default the vectors are read into memory. `mmap="r"` maps them read-only, and with `"c"`
+        changes stay in memory. Nothing may write to a mapped file while its vectors are in use.
         """
         keys, vectors, attributes = read_safetensors(path, mmap)
         loaded = cls._from_rows(keys, vectors)

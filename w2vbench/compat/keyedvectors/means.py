@@ -65,7 +65,9 @@ class Means(Storage):
     def _stack(self, items: Iterable[Any], unit_keys: bool, ignore_missing: bool = False) -> Floats:
         """Return the vectors of keys, and raw vectors as they are, as the rows of a new array."""
         vectors = [
-            item if isinstance(item, np.ndarray) else self.get_vector(item, norm=unit_keys)
+            self._check_vector(item)
+            if isinstance(item, np.ndarray)
+            else self.get_vector(item, norm=unit_keys)
             for item in items
             if isinstance(item, np.ndarray) or not ignore_missing or item in self
         ]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from w2vbench.arrays import Floats
 from w2vbench.backends.devices import check_device
@@ -95,6 +95,14 @@ class Similarity(Means):
             results += kernels("search").name_hits(*hits, self.index_to_key)
         return results
 
+    def similar_by_vector(
+        self, vector: ArrayLike, topn: int | None = 10, restrict_vocab: int | None = None
+    ) -> Any:
+        """Return `most_similar`'s result for one vector, whose values may be integers."""
+        if self._holds_ids(vector):
+            vector = np.asarray(vector, np.float32)
+        return super().similar_by_vector(vector, topn, restrict_vocab)
+
     def most_similar_cosmul(
         self,
         positive: Any = None,
@@ -107,12 +115,12 @@ class Similarity(Means):
         """Like `most_similar`, but multiplies and divides the similarities (3CosMul)."""
         if topn is not None and topn < 1:
             return []
-        positives = _as_list(positive)
+        positives = self._as_list(positive)
         if not positives:
             raise ValueError("the query needs at least one positive key or vector")
         items = [
             item if isinstance(item, KEY_TYPES) else np.asarray(item)
-            for item in positives + _as_list(negative)
+            for item in positives + self._as_list(negative)
         ]
         terms = _finite(self._stack(items, unit_keys=True).astype(np.float32, copy=False))
         rows = self._rows_to_search(topn, 0, None, restrict_vocab, candidates)
@@ -131,12 +139,20 @@ class Similarity(Means):
             return _finite(unit_vector(only.astype(np.float32, copy=False))), []
         items, weights = [], []
         for sign, side in ((1.0, positive), (-1.0, negative)):
-            for entry in _as_list(side):
+            for entry in self._as_list(side):
                 item, weight = (entry, sign) if isinstance(entry, _ITEM_TYPES) else entry[:2]
                 items.append(item)
                 weights.append(weight)
         mean = self.get_mean_vector(items, weights, True, True, False)
         return _finite(mean), self._own_rows(items)
+
+    def _as_list(self, value: Any) -> list[Any]:
+        """Return one side of a query as a list of keys, vectors and weighted pairs."""
+        if value is None:
+            return []
+        is_flat = isinstance(value, np.ndarray) and value.ndim == 1
+        is_vector = is_flat and value.dtype.kind not in "UO" and not self._holds_ids(value)
+        return [value] if is_vector or isinstance(value, KEY_TYPES) else list(value)
 
     def _own_rows(self, items: list[Any]) -> list[int]:
         unknown = unknown_row(self)
@@ -186,7 +202,11 @@ class Similarity(Means):
     def distances(self, word_or_vector: Any, other_words: Iterable[Any] = ()) -> Floats:
         """Return 1 - cosine to each of the other keys, or to every row if there are none."""
         is_key = isinstance(word_or_vector, KEY_TYPES)
-        vector = self.get_vector(word_or_vector) if is_key else np.asarray(word_or_vector)
+        vector = (
+            self.get_vector(word_or_vector)
+            if is_key
+            else self._check_vector(np.asarray(word_or_vector))
+        )
         others = [] if other_words is None else list(other_words)
         rows = self._rows_of(others) if others else range(len(self.vectors))
         return 1 - _cosines(self.vectors, vector, rows)
@@ -231,13 +251,6 @@ class Similarity(Means):
 
 
 _ITEM_TYPES = (*KEY_TYPES, np.ndarray)
-
-
-def _as_list(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    is_vector = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind not in "UO"
-    return [value] if is_vector or isinstance(value, KEY_TYPES) else list(value)
 
 
 def _padded(lists: Sequence[list[int]]) -> NDArray[np.int64]:

@@ -87,6 +87,20 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         self._checked_keys = keys, len(keys)
         return True
 
+    def _holds_ids(self, value: object) -> bool:
+        """Tell whether a value is an array of integer keys, which could pass for a vector."""
+        is_integral = isinstance(value, ndarray) and value.dtype.kind in "iu"
+        return is_integral and self.vectors.dtype.kind == "f" and not self._has_no_integer_keys()
+
+    def _check_vector(self, vector: NDArray[Any]) -> NDArray[Any]:
+        """Return an array that stands where one vector is expected, unless it holds keys."""
+        if self._holds_ids(vector):
+            raise TypeError(
+                "an array of integers is a list of keys in this model, but one key or one vector "
+                "is expected here; if it is a vector, convert it with .astype(float)"
+            )
+        return vector
+
     def _rows_of(self, keys: Iterable[Any], default: int | None = None) -> NDArray[np.int64]:
         keys = list(keys)
         rows = list(map(self.key_to_index.get, keys))

@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
+import io
 import json
+import math
 import os
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, Optional
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any, Literal, NamedTuple, Optional
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from safetensors.numpy import save_file
 
 from w2vbench.arrays import Floats
-from w2vbench.engine.atomic import staged
-from w2vbench.engine.files import FilePath
+from w2vbench.engine.atomic import write_by_path
+from w2vbench.engine.files import FilePath, Readable, name_of, open_file, unchanged
+from w2vbench.engine.formats.raw_arrays import read_array
+from w2vbench.engine.signatures import SIGNATURE_BYTES, other_format
 
 FORMAT = "w2vbench.KeyedVectors"
 VERSION = 1
-FLOAT_TYPES = {"F16": "<f2", "F32": "<f4", "F64": "<f8"}
-DAMAGE = (SafetensorError, ValueError, TypeError, KeyError, RecursionError)
+MAX_HEADER_BYTES = 100_000_000  # as in the safetensors library
+DTYPES = {
+    f"{kind}{bits}": f"<{kind.lower()}{bits // 8}"
+    for kind in "FIU"
+    for bits in (8, 16, 32, 64)
+    if (kind, bits) != ("F", 8)
+} | {"BOOL": "?"}
+DAMAGE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 MapMode = Optional[Literal["r", "c"]]
 
@@ -48,7 +59,7 @@ def write_tensors(
 ) -> None:
     """Write a file atomically, with the name and the version of its format."""
     tensors = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
-    with staged(Path(path).expanduser()) as temporary:
+    with write_by_path(path) as temporary:
         temporary.touch()
         mode = temporary.stat().st_mode
         try:
@@ -82,32 +93,73 @@ def to_json(values: list[Any]) -> NDArray[np.uint8]:
     return np.frombuffer(text.encode(errors="surrogatepass"), np.uint8)
 
 
-def read_safetensors(path: FilePath, mmap: MapMode) -> Contents:
+def read_safetensors(source: Readable, mmap: MapMode) -> Contents:
     if mmap not in ("r", "c", None):
         raise ValueError(f"mmap must be 'r', 'c' or None, not {mmap!r}")
-    path = os.path.expanduser(path)
     try:
-        return _read(path, mmap)
+        return _unpack(read_tensors(source, FORMAT, VERSION, "save_safetensors", mmap))
     except DAMAGE as error:
-        raise ValueError(f"{path}: not a whole file of keyed vectors: {error}") from error
+        message = f"{name_of(source)}: not a whole file of keyed vectors: {error}"
+        raise ValueError(message) from error
 
 
 def read_tensors(
-    path: str, kind: str, version: int, writer: str, skip: str | None = None
+    source: Readable, kind: str, version: int, writer: str, mmap: MapMode = None
 ) -> dict[str, NDArray[Any]]:
-    """Read what `write_tensors` wrote for the function `writer`, in this version or an older."""
-    with safe_open(path, "numpy") as file:
-        metadata = file.metadata() or {}
+    """Read what `write_tensors` wrote for the function `writer`, in this version or an older.
+
+    The library's own reader takes only a path, and maps the file, so a file that is overwritten
+    meanwhile would crash the process. With `mmap`, the tensor `vectors` alone is mapped.
+    """
+    with _open_seekable(source) as file:
+        metadata, entries = _read_header(file)
         if metadata.get("format") != kind:
             raise ValueError(f"{writer} did not write it")
         if int(metadata["version"]) > version:
             raise ValueError(f"its format version {metadata['version']} needs a newer w2vbench")
-        return {name: file.get_tensor(name) for name in sorted(set(file.keys()) - {skip})}
+        tensors, origin, end = {}, file.tell(), 0
+        for name, entry in sorted(entries.items(), key=lambda item: item[1]["data_offsets"]):
+            dtype, shape = np.dtype(DTYPES[entry["dtype"]]), tuple(entry["shape"])
+            start, end = end, end + math.prod(shape) * dtype.itemsize
+            if entry["data_offsets"] != [start, end]:
+                raise ValueError(f"the tensor {name!r:.60} is not where its header says")
+            file.seek(origin + start)
+            tensors[name] = read_array(file, dtype, shape, mmap if name == "vectors" else None)
+        if file.seek(0, os.SEEK_END) != origin + end:
+            raise ValueError("it goes on after its last tensor")
+    return dict(sorted(tensors.items()))
 
 
-def _read(path: str, mmap: MapMode) -> Contents:
-    tensors = read_tensors(path, FORMAT, VERSION, "save_safetensors", skip="vectors")
-    keys, vectors = from_json(tensors["keys"]), _read_vectors(path, mmap)
+def format_in(path: FilePath) -> str | None:
+    """Return the name of the format that `write_tensors` put in a file, without reading it all."""
+    with open_file(path, decompress=False) as file:
+        try:
+            return _read_header(file)[0].get("format")
+        except DAMAGE:
+            return None
+
+
+@contextmanager
+def _open_seekable(source: Readable) -> Iterator[IO[bytes]]:
+    with open_file(source, decompress=False) as file, unchanged(file, name_of(source)):
+        yield file if file.seekable() else io.BytesIO(file.read())
+
+
+def _read_header(file: IO[bytes]) -> tuple[dict[str, str], dict[str, Any]]:
+    """Return the metadata, and each tensor's type, shape and offsets."""
+    start = file.read(8)
+    size = int.from_bytes(start, "little")
+    if not 0 < size <= MAX_HEADER_BYTES:
+        found = other_format(start + file.read(SIGNATURE_BYTES))
+        raise ValueError(f"this is {found or 'not a safetensors file'}")
+    entries = json.loads(file.read(size))
+    return entries.pop("__metadata__", None) or {}, entries
+
+
+def _unpack(tensors: dict[str, NDArray[Any]]) -> Contents:
+    keys, vectors = from_json(tensors["keys"]), tensors["vectors"]
+    if vectors.ndim != 2 or vectors.dtype.kind != "f":
+        raise ValueError("its vectors are not a matrix of floats")
     if not set(map(type, keys)) <= {str, int, type(None)}:
         raise ValueError("a key is neither text nor an integer")
     attributes = {}
@@ -129,15 +181,3 @@ def from_json(tensor: NDArray[Any]) -> list[Any]:
     if not isinstance(values, list):
         raise ValueError("a list is expected")
     return values
-
-
-def _read_vectors(path: str, mmap: MapMode) -> Floats:
-    # The library has checked the header, but for NumPy it can only copy, and hides the offsets.
-    with open(path, "rb") as file:
-        header_size = int.from_bytes(file.read(8), "little")
-        entry = json.loads(file.read(header_size))["vectors"]
-    rows, dim = entry["shape"]
-    dtype, offset = FLOAT_TYPES[entry["dtype"]], 8 + header_size + entry["data_offsets"][0]
-    if mmap is None or not rows * dim:
-        return np.fromfile(path, dtype, rows * dim, offset=offset).reshape(rows, dim)
-    return np.memmap(path, dtype, mmap, offset, (rows, dim))

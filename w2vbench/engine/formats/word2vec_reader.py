@@ -11,7 +11,6 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import IO, Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -22,15 +21,30 @@ from w2vbench.arrays import Floats
 from w2vbench.backends.machine import thread_count
 from w2vbench.backends.threads import ordered_map
 from w2vbench.backports import zip
-from w2vbench.engine.files import BOM, FileDecodeError, FilePath, decode_error, open_file, open_text
+from w2vbench.engine.files import (
+    BOM,
+    FileDecodeError,
+    Readable,
+    Utf8Stream,
+    decode_error,
+    name_of,
+    open_file,
+    open_text,
+    unchanged,
+)
 from w2vbench.engine.formats.blocks import FIRST_BLOCK, Block, BlockReader, Bytes, RowStore
+from w2vbench.engine.formats.headerless import NUMBER, SAMPLED_ROWS, size_of_rows, why_not_vectors
+from w2vbench.engine.signatures import refuse_other_formats
 
 logger = logging.getLogger(__name__)
 
 LARGEST_DIM = 1 << 24
+MAX_KEY_BYTES = 1 << 24  # and the longest first line, which may be a row
+MAX_VALUE_BYTES = 64  # in text, on average over a row
+TOO_LONG = f"a key may have at most {MAX_KEY_BYTES:,} bytes"
+GLOVE_EXTRA_KEY = "<unk>"  # GloVe's header does not count this last row
 LIKELY_COMPRESSION = 4  # only a guess at how much memory to reserve
 LISTED_DUPLICATES = 10
-NUMBER = re.compile(rb"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 HEADER = re.compile(rb"[ \t]*(\d{1,30})[ \t]+(\d{1,30})[ \t]*")
 FIRST_LINE = re.compile(rb"([ \t\r\n]*[\r\n]|)([^\r\n]*)(\r*\n|\r|)")
 NOT_A_NUMBER_BYTE = re.compile(rb"[^\s!-~]")
@@ -44,7 +58,7 @@ class ReadOptions:
     limit: int | None = None
     dtype: DTypeLike = np.float32
     no_header: bool = False
-    allow_numbers_in_keys: bool = False
+    allow_numbers_in_keys: bool | None = None  # None if the caller has no such option
 
 
 class Vectors(NamedTuple):
@@ -53,53 +67,53 @@ class Vectors(NamedTuple):
     vectors: Floats
 
 
-def read_word2vec(path: FilePath, options: ReadOptions) -> Vectors:
+def read_word2vec(source: Readable, options: ReadOptions) -> Vectors:
     if options.binary and options.no_header:
         raise NotImplementedError("a binary file needs its header; no_header is for text")
     if options.limit is not None and options.limit < 0:
         raise ValueError(f"limit must not be negative, not {options.limit}")
-    if options.binary or " 0\n".encode(options.encoding).removeprefix(BOM.encode()) == b" 0\n":
-        with open_file(path, "rb") as file:
-            return _Reader(path, file, options, options.encoding).read()
-    with open_text(path, options.encoding, options.unicode_errors) as text:  # such as UTF-16
-        return _Reader(path, io.BufferedReader(_Utf8Stream(text)), options, "utf-8").read()
+    name, encoding = name_of(source), options.encoding
+    with open_file(source) as file, unchanged(file, name):
+        is_text_file = isinstance(file, io.TextIOBase)
+        if options.binary and is_text_file:
+            raise TypeError(f"{name} must be opened in binary mode")
+        is_like_ascii = " 0\n".encode(encoding).removeprefix(BOM.encode()) == b" 0\n"
+        if options.binary or (is_like_ascii and not is_text_file):
+            return _Reader(name, file, options, encoding).read()
+        text = Utf8Stream(file, name, encoding, options.unicode_errors)  # such as UTF-16
+        return _Reader(name, io.BufferedReader(text), options, "utf-8").read()
 
 
-def read_counts(path: FilePath, encoding: str, errors: str) -> dict[str, int]:
+def read_counts(source: Readable, encoding: str, errors: str) -> dict[str, int]:
     """Read a vocabulary file: a key and its count on each line."""
     counts = {}
-    with open_text(path, encoding, errors) as file:
-        for number, line in enumerate(file, 1):
-            line = line.removeprefix(BOM if number == 1 else "").strip(" \t\n")
-            if match := re.fullmatch(r"(.*?)[ \t]*(?<![^ \t])(\d{1,18})", line):
-                counts[match[1]] = int(match[2])
+    with open_text(source, encoding, errors) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_KEY_BYTES), ""), 1):
+            if len(line) == MAX_KEY_BYTES:
+                raise ValueError(f"{name_of(source)}, line {number}: {TOO_LONG}")
+            line = line.strip(" \t\n")
+            key = line.rstrip("0123456789")
+            if 0 < len(line) - len(key) <= 18 and key[-1:] in " \t":
+                counts[key.rstrip(" \t")] = int(line[len(key) :])
             elif line:
-                raise ValueError(f"{path}, line {number}: a key and its count are expected")
+                place = f"{name_of(source)}, line {number}"
+                raise ValueError(f"{place}: a key and its count are expected")
     return counts
 
 
-class _Utf8Stream(io.RawIOBase):
-    def __init__(self, text: IO[str]) -> None:
-        self._text = text
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._text.read(len(buffer) // 4).encode()
-        buffer[: len(data)] = data
-        return len(data)
-
-
 class _Reader:
-    def __init__(self, path: FilePath, file: IO[bytes], options: ReadOptions, encoding: str):
+    def __init__(self, path: str, file: IO[bytes], options: ReadOptions, encoding: str):
         self.path, self.options = path, options
         self.encoding = codecs.lookup(encoding).name
         self.unit = "record" if options.binary else "line"
         self.declared: int | None = None
 
-        head = file.read(FIRST_BLOCK).removeprefix(BOM.encode())
+        head = file.read(FIRST_BLOCK)
+        refuse_other_formats(head, path)
+        head = head.removeprefix(BOM.encode())
         while (first := _first_line(head)).end() == len(head) and (more := file.read(len(head))):
+            if len(head) > MAX_KEY_BYTES:
+                self.fail(1, f"the line is longer than {MAX_KEY_BYTES:,} bytes", "line")
             head += more
         blank_lines, line, line_end = first.groups()
         self.line_end = b"\r" if line_end == b"\r" else b"\n"
@@ -112,24 +126,31 @@ class _Reader:
                 self.fail(place, f"the vector size must be between 1 and {LARGEST_DIM:,}", "line")
             head, place = head[first.end() :], place + 1
         else:
-            self.dim = self._size_from(line, place)
-            head = head[first.start(2) :]
+            more = file.read(min(SAMPLED_ROWS * len(line), MAX_KEY_BYTES) + FIRST_BLOCK)
+            head = head[first.start(2) :] + more
+            lines = head.split(self.line_end, SAMPLED_ROWS)
+            # The last is cut short, unless the file has ended.
+            is_whole = len(lines) <= SAMPLED_ROWS and len(more) < FIRST_BLOCK
+            self.dim = self._size_from(lines if is_whole else lines[:-1], place)
         self.head = head
         if options.binary:
             self._refuse_text()
         place, ending = (1, b"") if options.binary else (place, self.line_end)
+        self.first_place = place
         self.reader = BlockReader(file, head, place, ending)
 
     def fail(self, place: int, cause: str, unit: str | None = None) -> NoReturn:
         raise ValueError(f"{self.path}, {unit or self.unit} {place}: {cause}")
 
-    def _size_from(self, line: bytes, place: int) -> int:
-        """Return the vector size of a file that has no header."""
-        dim = _trailing_numbers(line)
-        if self.options.binary or not dim:
-            self._decode(line, place, "line")
+    def _size_from(self, lines: list[bytes], place: int) -> int:
+        """Return the vector size of a file that has no header, from its first lines."""
+        if self.options.binary or not size_of_rows(lines[:1]):
+            self._decode(lines[0], place, "line")
             expected = "" if self.options.binary else " or a key and its numbers"
             self.fail(place, f"a header of two whole numbers{expected} is expected", "line")
+        dim = size_of_rows(lines)
+        if cause := why_not_vectors(lines, dim, self.options.no_header):
+            self.fail(place, cause, "line")
         return dim
 
     def _refuse_text(self) -> None:
@@ -145,7 +166,8 @@ class _Reader:
 
     def read(self) -> Vectors:
         declared = sys.maxsize if self.declared is None else min(self.declared, sys.maxsize)
-        wanted = min(self.options.limit or declared, declared)
+        most = declared + (not self.options.binary and declared < sys.maxsize)  # for GloVe's
+        wanted = min(self.options.limit or most, most)
         dtype = np.dtype(self.options.dtype)
         is_single = self.options.binary or dtype == np.float32
         store = RowStore(self.dim, "f" if is_single else "d", min(wanted, self._likely_rows()))
@@ -160,7 +182,7 @@ class _Reader:
                 if good < len(block.table):
                     self._explain(block, good)
         if self.declared is not None:
-            self._check_count(store.count, wanted, places)
+            self._check_count(keys, min(wanted, declared), places)
         result = self._drop_duplicates(keys, store.finish(), places)
         return result._replace(vectors=self._convert(result, dtype))
 
@@ -168,7 +190,7 @@ class _Reader:
         """Return a guess from the file's size, since a header may lie."""
         try:
             size = os.path.getsize(self.path)
-        except (OSError, TypeError):
+        except (OSError, ValueError):
             size = 0
         row_bytes = 4 * self.dim
         if not self.options.binary:
@@ -178,10 +200,22 @@ class _Reader:
     def _blocks(self, most: int) -> Iterator[Block]:
         def find(data: Bytes, size: int, most: int) -> tuple[NDArray[np.int64], int, int]:
             if self.options.binary:
-                return records.find_records(data, size, self.dim, most)
-            return records.find_lines(data, size, self.line_end[0], most)
+                found = records.find_records(data, size, self.dim, most)
+            else:
+                found = records.find_lines(data, size, self.line_end[0], most)
+            if not found[1] and size > MAX_KEY_BYTES:
+                self._refuse_endless(data[:size])
+            return found
 
         return self.reader.blocks(find, most)
+
+    def _refuse_endless(self, record: Bytes) -> None:
+        """Refuse the start of a record that is too long already, before it fills the memory."""
+        key = record[:MAX_KEY_BYTES]
+        if not ((key == ord(" ")) | (key == ord("\t"))).any():
+            self.fail(self.reader.next_place, TOO_LONG)
+        if len(record) > MAX_KEY_BYTES + MAX_VALUE_BYTES * self.dim:
+            self.fail(self.reader.next_place, f"it is far too long for {self.dim} numbers")
 
     def _room(self, store: RowStore, block: Block) -> Floats:
         """Return rows for a block's records, up to the first that is too short to be right."""
@@ -213,11 +247,10 @@ class _Reader:
         later_parts = key.encode(errors="replace").split()[1:]
         numbers = [bool(NUMBER.fullmatch(part)) for part in later_parts]
         if any(numbers) and (numbers[-1] or sum(numbers) >= self.dim - 1):
-            self.fail(
-                place,
-                f"{self.dim} numbers expected, {self.dim + sum(numbers)} found. "
-                f"If {key!r:.60} is a key, pass allow_numbers_in_keys=True",
-            )
+            cause = f"{self.dim} numbers expected, {self.dim + sum(numbers)} found"
+            if self.options.allow_numbers_in_keys is not None:
+                cause += f". If {key!r:.60} is a key, pass allow_numbers_in_keys=True"
+            self.fail(place, cause)
 
     def _decode(self, text: bytes, place: int, unit: str) -> str:
         try:
@@ -244,10 +277,16 @@ class _Reader:
             with np.errstate(over="ignore"):
                 if not np.isfinite(np.array(float(field), self.options.dtype)):
                     self.fail(place, f"the value {text:.40} is not finite")
-        self.fail(place, f"{self.dim} numbers expected, {len(fields)} found")
+        cause = f"{self.dim} numbers expected, {len(fields)} found"
+        if self.declared is None and place == self.first_place:
+            cause += ". If this is a header, it must be just the number of rows and their size"
+        self.fail(place, cause)
 
-    def _check_count(self, count: int, wanted: int, places: list[NDArray[np.int64]]) -> None:
-        declared = f"{self.declared} rows declared"
+    def _check_count(self, keys: list[str], wanted: int, places: list[NDArray[np.int64]]) -> None:
+        count, declared = len(keys), f"{self.declared} rows declared"
+        surplus = f"there are more than the {declared}; limit={self.declared} reads only those"
+        if count > wanted and keys[-1] != GLOVE_EXTRA_KEY:
+            self.fail(places[-1][-1], surplus)
         if count < wanted:
             if self.options.binary:
                 raise EOFError(f"{self.path}: truncated in record {count + 1} of {self.declared}")
@@ -260,7 +299,7 @@ class _Reader:
         else:
             extra = [block.place(0) for block in self._blocks(1)]
         if extra:
-            self.fail(extra[0], f"there are more than the {declared}")
+            self.fail(extra[0], surplus)
 
     def _drop_duplicates(
         self, keys: list[str], vectors: Floats, places: list[NDArray[np.int64]]
@@ -295,8 +334,3 @@ def _first_line(data: bytes) -> re.Match[bytes]:
     match = FIRST_LINE.match(data)
     assert match is not None
     return match
-
-
-def _trailing_numbers(line: bytes) -> int:
-    """Count the numbers at the end of a line, leaving at least one field for the key."""
-    return sum(1 for _ in takewhile(NUMBER.fullmatch, reversed(line.split()[1:])))

@@ -1,0 +1,60 @@
+"""Names the format of a file that was given to the wrong reader.
+
+A file's first bytes only word an error. They never choose a reader.
+"""
+
+from __future__ import annotations
+
+import re
+
+SIGNATURE_BYTES = 512  # every signature lies within these
+
+_UNPACK = "unpack it, and pass the file inside"
+_EXPORT = "write its texts to a plain file, one to a line, or pass them as lists of tokens"
+_SIGNATURES = {
+    rb"PK\x03\x04": f"a zip archive or a spreadsheet; {_UNPACK}, or export it as CSV",
+    rb"\xd0\xcf\x11\xe0": "an Excel or Word file; export it as CSV or text",
+    rb".{257}ustar(\x0000|  \x00)": f"a tar archive; {_UNPACK}",
+    rb"7z\xbc\xaf": f"a 7z archive; {_UNPACK}",
+    rb"\x1f\x8b\x08": "compressed by gzip; give it a name that ends in .gz",
+    rb"BZh[1-9]1AY&SY": "compressed by bzip2; give it a name that ends in .bz2",
+    rb"\xfd7zXZ\x00": "compressed by xz; give it a name that ends in .xz",
+    rb"\x28\xb5\x2f\xfd": "compressed by Zstandard; give it a name that ends in .zst",
+    rb"PAR1\x15": f"a Parquet table; {_EXPORT}",
+    rb"ARROW1\x00": f"an Arrow table; {_EXPORT}",
+    rb"\xba\x16\x4f\x2f": (
+        "a fastText model; load the .vec file beside it, "
+        "or use gensim.models.fasttext.load_facebook_vectors"
+    ),
+    rb"\x80[\x02-\x05]": "a pickle, as `save` writes; open it with `load`, or --from gensim",
+    rb"\x93NUMPY": "a NumPy array, which has no keys; open it with numpy.load",
+    rb'.{4}\x00{4}\{"': "a safetensors file; open it with `load_safetensors` or `StarSpace.load`",
+    rb"\x89w2vbench corpus": "an encoded corpus; pass it as corpus_file, named *.w2vcorpus",
+    rb"STARSPACE-\d{4}-\d": "a binary model of the original StarSpace; open the .tsv beside it",
+}
+_JSON_LINES = rb'(\xef\xbb\xbf)?\s*(\[?\s*\{\s*"[^"\n]*"\s*:|\["[^"\n]*"(, ?"|\]))'
+
+
+class OtherFormatError(UnicodeDecodeError):
+    """A file is in another format than its reader's. gensim raises the base class for most."""
+
+    def __str__(self) -> str:
+        return self.args[-1]
+
+
+def other_format(head: bytes) -> str | None:
+    """Return what binary format starts with these bytes and what opens it, or None."""
+    matches = (text for start, text in _SIGNATURES.items() if re.match(start, head, re.DOTALL))
+    return next(matches, None)
+
+
+def refuse_other_formats(head: bytes, name: object, is_corpus: bool = False) -> None:
+    """Raise `OtherFormatError` if a file that should hold text starts as another format does.
+
+    JSON is text, but as a corpus its keys and punctuation would become words.
+    """
+    found = other_format(head)
+    if found is None and is_corpus and re.match(_JSON_LINES, head):
+        found = f"JSON or JSON Lines; {_EXPORT}"
+    if found is not None:
+        raise OtherFormatError("utf-8", b"", 0, 0, f"{name}: this is {found}")
