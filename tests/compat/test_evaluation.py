@@ -119,6 +119,7 @@ def test_pairs_as_people_save_them(vectors, write, text):
     ("content", "cause"),
     [
         ("", "no word pairs"),
+        ("word1,word2,score\n", "no word pairs"),
         (PAIR_TEXT.replace("\t1\n", "\n"), "line 2: the score is missing"),
         (PAIR_TEXT.replace("\t8.5", "\t"), "line 1: the score is missing"),
         (PAIR_TEXT.replace("8.5", "N/A"), "line 1: .*not a number"),
@@ -211,7 +212,7 @@ def test_items_may_be_numbers(write):
         "My own set of analogy questions\n" + QUESTIONS,
         "word1 word2 word3 word4\n" + QUESTIONS,
         "Our set;;;\nWort 1;Wort 2;Wort 3;Wort 4\n: one;;;\na;b;c;d\nb;a;café;e\n: two;;;\nc;d;a;e",
-        ",type,word1,word2,word3,target\n0,one,a,b,c,d\n1,two,c,d,a,e\n2,one,b,a,café,e",
+        ",type,word1,word2,word3,target\n0,one,a,b,c,d\n1,two,c,d,a,e\n2,One,b,a,café,e",
         "target,word3,word2,word1,type,\nd,c,b,a,one,0\ne,café,a,b,one,1\ne,a,d,c,two,2",
         "answer;w1;w2;w3;Category\nd;a;b;c;one\ne;b;a;café;\ne;c;d;a;two",
     ],

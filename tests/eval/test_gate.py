@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from builders import small_model, zipf_sentences
 
@@ -32,6 +33,24 @@ def test_a_users_vectors_pass_unless_they_are_worse(world, gated, capsys):
     )
     assert gated(world.vectors(0.4), "old.vec", "--save-baseline", "--tolerance", "0.9") == 0
     assert gated(world.vectors(0.8), "worse.vec", "--check") == 0
+
+
+@pytest.mark.parametrize("seeds", [1, 4])
+def test_other_seeds_pass_but_worse_training_does_not(world, tmp_path, capsys, seeds):
+    def run(noise, numbers, option):
+        paths = [str(tmp_path / f"{seed}.vec") for seed in numbers]
+        for seed, path in zip(numbers, paths):
+            vectors = world.vectors(noise)  # most of a model's errors are the same for every seed
+            vectors.vectors += np.random.default_rng(seed + 1).normal(size=(200, 12)) * 0.15
+            vectors.save_word2vec_format(path)
+        sets = ["--sets", "none", "--pairs", str(world.pairs), "--as-seeds"]
+        return main([*paths, *sets, option, str(tmp_path / "seeds.json")])
+
+    assert run(0.3, range(seeds), "--save-baseline") == 0
+    assert ("±" in capsys.readouterr().out) == (seeds > 1)
+    assert sum(run(0.3, [seed], "--check") for seed in range(10, 30)) <= 1
+    assert run(0.3, [30, 31], "--check") == 0
+    assert run(0.6, [32], "--check") == 1
 
 
 def test_lost_words_and_lost_sets_fail(world, gated, tmp_path, capsys):

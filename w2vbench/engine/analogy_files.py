@@ -58,7 +58,7 @@ def read_analogies(source: Readable, encoding: str = "utf-8", skip_rows: int = 0
             if not any(words):  # a spreadsheet's blank row may still have its number
                 continue
             if labels and (label := cells[labels[0]]):
-                sections.append(labelled.setdefault(label, Section(label, [])))
+                sections.append(labelled.setdefault(label.lower(), Section(label, [])))
         question = tuple(filter(None, words))
         if len(question) != 4 or (columns and not all(words[:4])):
             raise table.error(row, f"4 words expected, {len(question)} found")

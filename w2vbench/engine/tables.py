@@ -67,10 +67,11 @@ class Table:
             cells = _split(line, separator)
             if any(cells) and not ("#" in line and _is_comment(cells, separator, width)):
                 self.rows.append(Row(number, cells, separator, line))
+        self._doubtful = self.rows[:2]
 
     def error(self, row: Row, cause: object) -> ValueError:
-        """Return the error for a row. Near the top, it says how to skip the row."""
-        advice = f". {SKIP_ADVICE.format(row.number)}" if row in self.rows[:2] else ""
+        """Return the error for a row. If it may be a title or a header, say how to skip it."""
+        advice = f". {SKIP_ADVICE.format(row.number)}" if row in self._doubtful else ""
         return ValueError(f"{self.name}, line {row.number}: {cause}{advice}")
 
     def split_heading(
@@ -85,15 +86,18 @@ class Table:
         rows = self.rows
         if len(rows) > 1 and _numbers_the_columns(rows[0], rows[1]):
             return rows[0]._replace(cells=[cell and "?" for cell in rows[0].cells]), rows[1:]
-        start = next((index for index, row in enumerate(rows) if is_data(row)), 0)
+        start = next((index for index, row in enumerate(rows) if is_data(row)), len(rows))
         # A title such as `Ratings of 2020` reads as data, but has spaces where the file has none.
         is_set_apart = len(rows) > 2 and rows[0].separator == " " != rows[1].separator
+        last = rows[-1] if start < len(rows) else Row(0, [], " ", "")
         top = [row for row in rows[: max(start, 2 * is_set_apart)] if not is_data(row)]
-        header = next((row for row in top if has_numbered_names(row, rows[-1])), None)
+        header = next((row for row in top if has_numbered_names(row, last)), None)
         if header:
             start = rows.index(header) + 1
         elif is_set_apart and is_data(rows[0]):
             raise self.error(rows[0], "this line has another separator than the lines below it")
+        elif start == len(rows):  # nothing reads as data, and the first line will say why
+            start = 0
         while start and header is None and _is_alike(above := rows[start - 1], rows[start]):
             if is_header(above):
                 header = above
@@ -102,6 +106,8 @@ class Table:
                 start -= 1
         for row in rows[: start - bool(header)]:
             logger.warning("%s, line %i is taken for a title: %s", self.name, row.number, row.line)
+        if header:
+            self._doubtful = []
         names = header and list(map(str.lower, header.cells))
         return header, [
             row for row in rows[start:] if not names or list(map(str.lower, row.cells)) != names

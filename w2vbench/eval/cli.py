@@ -53,6 +53,8 @@ def _task(parser: Parser, arguments: argparse.Namespace) -> str:
         parser.error("--tolerance needs --save-baseline, and must be finite and not negative")
     if arguments.scheduler is not None and given("check", "save_baseline"):
         parser.error("a baseline holds one machine's figures, so it cannot go with --scheduler")
+    if arguments.as_seeds and not arguments.vectors:
+        parser.error("--as-seeds needs files of vectors; to train with several seeds, use --seeds")
     if arguments.restrict_vocab < 0:
         parser.error("--restrict-vocab must not be negative")
     if arguments.vectors:
@@ -87,6 +89,7 @@ def _parser() -> Parser:
     parser.add_argument("--device", choices=DEVICES, default="cpu", help=text)
     add = parser.add_argument_group("files of vectors").add_argument
     add("--from", dest="format", choices=FORMATS, help="their format, if not that of their suffix")
+    add("--as-seeds", action="store_true", help="they are one model, trained with several seeds")
     add("--unicode-errors", choices=["strict", "replace", "ignore"], default="strict")
     add("--allow-numbers-in-keys", action="store_true", help="accept keys such as 'route 66'")
     _add_set_options(parser)
@@ -103,7 +106,7 @@ def _parser() -> Parser:
     add = group.add_mutually_exclusive_group().add_argument
     add("--check", type=Path, metavar="BASELINE", help="exit with 1 if a figure is below its floor")
     add("--save-baseline", type=Path, metavar="BASELINE", help="store this run's figures")
-    text = "how far a score may fall (default: its standard error)"
+    text = "how far a score may fall (default: what another seed could lose)"
     group.add_argument("--tolerance", type=float, metavar="X", help=text)
     return parser
 

@@ -147,7 +147,8 @@ def _measure(arguments: Namespace, plan: Plan | None, set_names: list[str] | Non
     }
     if plan is None:
         files = _vector_files(arguments)
-        return Report(evaluate(files, _sets(arguments, None), **options))
+        models = {next(iter(files)): list(files.values())} if arguments.as_seeds else files
+        return Report(evaluate(models, _sets(arguments, None), **options))
     sets = _sets(arguments, set_names)
     runs = arguments.runs
     # A check of kept runs would pass whatever had become of the trainer.

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import fmean, median, stdev
+from statistics import NormalDist, fmean, median, stdev
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from w2vbench.engine.rows import group_means
 from w2vbench.eval.baseline import Baseline, Check, Figure, check, figure, platform_name
 from w2vbench.eval.comparison import median_speed_up
 from w2vbench.eval.corpora import write_corpus
+from w2vbench.eval.evaluation import SetScore
 from w2vbench.eval.plan import RECIPES
 from w2vbench.eval.quality import score_vectors
 from w2vbench.eval.report import Report
@@ -28,6 +29,11 @@ from w2vbench.eval.sets import NO_OFFSET
 
 LEAST_TOLERANCE = 0.005
 COVERAGE_TOLERANCE = 0.01
+FALSE_ALARMS = 0.01  # the chance that any score of a retrain falls below its floor by luck
+# A score's deviation from seed to seed, as a share of its standard error over the items. On 2.8
+# million words, most scores had 0.1 to 0.5, and the noisiest 0.8.
+USUAL_SEED_NOISE = 0.7
+USUAL_NOISE_WEIGHT = 4  # degrees of freedom that this counts for, beside a measured deviation
 LONG_RUN_SHARE = 0.7  # of a speed-up from whole runs, which are few and not interleaved
 
 TIGHT_SHARE = 0.88  # a kernel that takes 30% longer leaves 0.77
@@ -48,7 +54,7 @@ BLAS_HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 
 def baseline_of(report: Report, tolerance: float | None = None) -> Baseline:
-    """Hold a report's scores to within `tolerance`; by default, to within their standard errors."""
+    """Hold a report's scores to within `tolerance`; by default, to what another seed could lose."""
     quality = {
         name: figure(value, value - (own if tolerance is None else tolerance))
         for name, value, own in _quality(report)
@@ -69,17 +75,33 @@ def kind_of(report: Report) -> str:
 def _quality(report: Report) -> Iterator[tuple[str, float, float]]:
     """Yield names, values and tolerances. A lone file may change its name from run to run."""
     is_lone = report.training is None and len(report.evaluation.models) == 1
+    scores = [
+        (score, score.value)
+        for score in report.evaluation.scores
+        if score.scope == "covered" and score.method != NO_OFFSET and score.value is not None
+    ]
+    # Bonferroni's correction: the more scores there are, the further one may fall by luck.
+    deviations = NormalDist().inv_cdf(1 - FALSE_ALARMS / max(len(scores), 1))
     covered = set()
-    for score in report.evaluation.scores:
-        if score.scope != "covered" or score.method == NO_OFFSET or score.value is None:
-            continue
+    for score, value in scores:
         subject = score.set if is_lone else f"{score.model}: {score.set}"
-        low, high = score.interval or (0, 0)
-        tolerance = max(LEAST_TOLERANCE, (high - low) / 4, 3 * (score.spread or 0))
-        yield f"{subject} {score.method}", score.value, tolerance
+        tolerance = max(LEAST_TOLERANCE, deviations * _retrain_deviation(score))
+        yield f"{subject} {score.method}", value, tolerance
         if subject not in covered:  # or a model could gain by dropping its rare words
             covered.add(subject)
             yield f"{subject} coverage", score.known / score.total, COVERAGE_TOLERANCE
+
+
+def _retrain_deviation(score: SetScore) -> float:
+    """Return the standard deviation of the gap between this score and that of one more seed."""
+    if score.interval is None:
+        error = 0.5 / math.sqrt(score.known or 1)  # the most that an accuracy can have
+    else:
+        error = (score.interval[1] - score.interval[0]) / 4
+    seeds = max(len(score.seeds), 1)
+    usual, measured = (USUAL_SEED_NOISE * error) ** 2, (score.spread or 0) ** 2
+    variance = np.average([usual, measured], weights=[USUAL_NOISE_WEIGHT, seeds - 1])
+    return math.sqrt(variance * (1 + 1 / seeds))
 
 
 def _speed_ups(report: Report) -> Iterator[tuple[str, float]]:
