@@ -57,7 +57,7 @@ installs: .venv/tools
 oldest:
 	rm -rf build/oldest && $(PYTHON) -m venv build/oldest
 	build/oldest/bin/pip install --quiet . node2vec pecanpy
-	build/oldest/bin/pip install --quiet numpy==1.26.4 gensim==4.3.3 -r requirements-dev.txt
+	build/oldest/bin/pip install --quiet numpy==1.26.4 gensim==4.3.3 'pyarrow<21' -r requirements-dev.txt
 	build/oldest/bin/pytest -q $(ARGS)
 
 $(BIN)/pip:

@@ -39,7 +39,8 @@ cdef inline bint train_cbow(Learner* learner, Py_ssize_t first, Py_ssize_t stop)
     batch.first = first
     while batch.first < stop and not learner.stopped:
         batch.size = limit_repeats(
-            learner, learner.words.numbers + batch.first, min(size, stop - batch.first)
+            learner, learner.words.numbers + batch.first, min(size, stop - batch.first),
+            min(batch.first, learner.repeat_lookback),
         )
         form_hidden(learner, &batch)
         for offset in range(min(learner.spacing, batch.size)):

@@ -145,7 +145,7 @@ cdef class Lexicon:
             if number == len(self.objects):
                 if is_missing(token):
                     del self.number_by_object[token]
-                    raise TypeError("it marks a missing value; drop those, or fill in a name")
+                    raise TypeError(MISSING)
                 self.objects.append(token)
         else:
             number = self.known.get(token, -1)
@@ -158,6 +158,20 @@ cdef class Lexicon:
             return id_for(key_number(&self.number_by_text, key))
         with gil:
             return self.id_of(PyUnicode_DecodeUTF8(key.data, key.size, NULL))
+
+
+MISSING = "it marks a missing value; drop those, or fill in a name"
+
+
+def plain_keys(list keys):
+    """Return keys as tokens would be taken: as Python's own values, of which none is missing."""
+    if set(map(type, keys)) <= {str, int}:
+        return keys
+    keys = [plain_token(key) for key in keys]
+    for key in keys:
+        if is_missing(key):
+            raise TypeError(f"{key!r} cannot be a key: {MISSING}")
+    return keys
 
 
 cdef object plain_token(token):

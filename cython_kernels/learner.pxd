@@ -31,6 +31,7 @@ cdef struct Learner:
     Py_ssize_t spacing       # for CBOW, the distance between the centres of a group
     float free_repeats       # a batch of n words may hold free_repeats + repeat_share * n
     float repeat_share       # pairs of equal words, or else none
+    Py_ssize_t repeat_lookback  # for CBOW, the words before a batch that its own can repeat
     uint8_t[REPEAT_SLOTS] occurrences  # all 0 between calls of `limit_repeats`
     const float* locks       # the scale of each word's updates; NULL if all are 1
     Py_ssize_t lock_count
@@ -93,18 +94,20 @@ cdef inline void choose_group(Learner* learner, Py_ssize_t centre) noexcept nogi
 
 
 cdef inline Py_ssize_t limit_repeats(
-    Learner* learner, const uint32_t* numbers, Py_ssize_t wanted
+    Learner* learner, const uint32_t* numbers, Py_ssize_t wanted, Py_ssize_t before
 ) noexcept nogil:
     """Return how many of the `wanted` words may form one batch: at least 1.
 
     All the gradients of a batch come from the weights as they were before it. A word that occurs
     k times takes k steps with no feedback between them, as if its rate were k times as high. So a
     batch ends before it holds too many pairs of equal words. In a run of one word, that leaves
-    plain sequential SGD.
+    plain sequential SGD. A word also pairs with the `before` words that precede the batch.
     """
     cdef uint8_t* occurrences = learner.occurrences
     cdef float free_repeats = learner.free_repeats, repeat_share = learner.repeat_share
     cdef Py_ssize_t i, slot, pairs = 0, size = 0
+    for i in range(-before, 0):
+        occurrences[numbers[i] % REPEAT_SLOTS] += 1
     while size < wanted:
         slot = numbers[size] % REPEAT_SLOTS
         pairs += occurrences[slot]
@@ -112,9 +115,9 @@ cdef inline Py_ssize_t limit_repeats(
             break
         occurrences[slot] += 1
         size += 1
-    for i in range(size):
+    for i in range(-before, size):
         occurrences[numbers[i] % REPEAT_SLOTS] = 0
-    return size
+    return max(size, 1)
 
 
 cdef inline float lock_at(const Learner* learner, Py_ssize_t place) noexcept nogil:

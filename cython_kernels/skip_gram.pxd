@@ -29,7 +29,7 @@ cdef inline bint train_skip_gram(
         while place < window.stop and not learner.stopped:
             learner.step.count = limit_repeats(
                 learner, learner.words.numbers + place,
-                next_share(window.stop - place, learner.group),
+                next_share(window.stop - place, learner.group), 0,
             )
             if not train_group(learner, window, centre, place):
                 return False

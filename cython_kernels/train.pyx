@@ -78,6 +78,7 @@ cdef class Worker:
         learner.steepness, learner.mean_steepness = shortcuts.steepness, shortcuts.mean_steepness
         learner.free_repeats = shortcuts.free_repeats
         learner.repeat_share = shortcuts.repeat_share
+        learner.repeat_lookback = min(max(0, shortcuts.repeat_lookback), LARGEST_BATCH)
         learner.spacing = max(1, min(shortcuts.spacing, LARGEST_BATCH // learner.group))
         spares = learner.group if self.skip_gram else 2 * learner.group * learner.spacing
         cdef Py_ssize_t stride = learner.inputs.stride

@@ -6,7 +6,7 @@ import gzip
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
@@ -59,7 +59,11 @@ def _hostile_cases() -> dict[str, Case]:
 
 def _mode_cases(data: Path, gcide: Path | None) -> dict[str, Case]:
     """Return the cases in which gensim's result depends on its mode, epochs and workers."""
-    found = {}
+    usual = _usual_cases(data)
+    found = {  # these train for long, so a rate that stays high could only add noise
+        f"{name}, file": replace(usual[name], from_file=True)
+        for name in ("bundled", "10,000 nodes", "Last.fm", "Last.fm, hs", "30 nodes")
+    }
     for epochs, workers in product((1, 2, 5), (2, 8)):
         name = f"epochs {epochs}, workers {workers}"
         settings = {"epochs": epochs, "workers": workers}

@@ -70,6 +70,7 @@ def test_query_finds_integer_keys(tmp_path, capsys):
         (["convert", "file.txt", "out.bin"], "old mill"),
         (["train", "file.txt", "absent/out.txt"], "folder"),
         (["train", "file.txt", "file.txt"], "overwrite"),
+        (["convert", "file.txt", "file.txt", "--limit", "1"], "overwrite"),
         (["train", "file.txt", "out.txt", "--window", "0"], "window"),
         (["train", "file.txt", "out.txt"], "min_count"),
     ],

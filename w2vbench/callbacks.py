@@ -12,10 +12,10 @@ import numpy as np
 from gensim.models.callbacks import CallbackAny2Vec
 
 from w2vbench.arrays import Floats
-from w2vbench.compat.persistence import refuse_safetensors_name
 from w2vbench.compat.word2vec import Word2Vec
 from w2vbench.engine.atomic import check_location
 from w2vbench.engine.files import FilePath
+from w2vbench.engine.paths import refuse_safetensors_name
 
 __all__ = ["Checkpoint", "EarlyStopping"]
 

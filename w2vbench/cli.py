@@ -21,7 +21,7 @@ from w2vbench.command_line import (
 )
 from w2vbench.engine.corpus_files import ENCODED_SUFFIX, find_files
 from w2vbench.engine.files import BOM
-from w2vbench.engine.paths import suffix_of
+from w2vbench.engine.paths import refuse_safetensors_name, suffix_of
 from w2vbench.engine.saved_corpus import holds_encoded_corpus
 from w2vbench.vector_files import (
     FORMATS,
@@ -146,7 +146,7 @@ def _encode(arguments: argparse.Namespace) -> None:
 
 def _convert(arguments: argparse.Namespace) -> None:
     """Write vectors in another format."""
-    target = _output_format(arguments)
+    target = _output_format(arguments, [arguments.input])
     save_vectors(_load(arguments), arguments.output, target)
 
 
@@ -172,12 +172,12 @@ def _query(arguments: argparse.Namespace) -> None:
             print(f"{name}\t{key}\t{cosine:.6f}")
 
 
-def _output_format(arguments: argparse.Namespace, inputs: Sequence[str] = ()) -> str:
+def _output_format(arguments: argparse.Namespace, inputs: Sequence[str]) -> str:
     """Return the format of the output, once it is clear that the output may be written."""
     output = arguments.output
     target = format_of(output, arguments.target, "--to")
-    if target != "safetensors" and suffix_of(output) == ".safetensors":
-        raise ValueError(f"{output} would not be a safetensors file; choose another suffix")
+    if target != "safetensors":
+        refuse_safetensors_name(output)
     holds = partial(holds_vectors, target=target)
     check_output(output, f"vectors in the format {target}", holds, inputs)
     return target

@@ -27,6 +27,19 @@ def test_scalars_of_arrays_become_plain_keys():
     assert {(key, type(key)) for key in model.wv.index_to_key} == {("a", str), (3, int)}
 
 
+def test_keys_that_are_added_by_hand_are_plain_too():
+    vectors, model = keyed({np.str_("a"): [1]}), small_model()
+    model.build_vocab_from_freq({np.int8(3): 5})
+    assert list(map(type, [*vectors.index_to_key, *model.wv.index_to_key])) == [str, int]
+    for add in (
+        lambda key: vectors.add_vectors([key], [[1]]),
+        lambda key: vectors.add_vector(key, [1]),
+        lambda key: model.build_vocab_from_freq({key: 5}),
+    ):
+        with pytest.raises(TypeError, match="missing value"):
+            add(float("nan"))
+
+
 def test_missing_values_are_refused():
     pandas = pytest.importorskip("pandas")
     padded = pandas.DataFrame([[1, 2], [3]]).to_numpy()

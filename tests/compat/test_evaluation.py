@@ -234,6 +234,8 @@ def test_questions_as_people_save_them(vectors, write, text):
         ("Four words of title\n" + QUESTIONS, "line 1: .*in no section.*skip_rows=1"),
         ("Four words of title\na\tb\tc\td\nb\ta\tc\te\n", "line 1: .*another separator"),
         ("type,word2,word3,target\none,b,c,d\n", "line 1: .*lacks the column of word 1"),
+        ("id,word1,word2,word3\n1,a,b,c\n", "line 1: .*lacks the column of word 4"),
+        ("section,first,second,answer\none,a,b,c\n", "line 1: name the columns"),
         ("w x y z\na b c z\n", "all 2 questions have unknown words"),
     ],
 )

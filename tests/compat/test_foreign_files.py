@@ -72,13 +72,15 @@ def test_our_own_formats_name_their_loaders(tmp_path):
 
 
 @pytest.mark.parametrize("reader", ["corpus", "latin-1 corpus", "encode", "starspace"])
-@pytest.mark.parametrize("record", [{"text": "a b"}, ["a", "b"], [{"text": "a"}]], ids=str)
+@pytest.mark.parametrize(
+    "record", [{"text": "a b"}, ["a", "b"], [1, 2], [["a", "b"]], [{"text": "a"}]], ids=str
+)
 def test_json_is_not_a_corpus(write, reader, record):
     with pytest.raises(ValueError, match=r"file\.txt: this is JSON"):
         READERS[reader](write(f"{json.dumps(record)}\n" * 9))
 
 
-@pytest.mark.parametrize("start", ["PAR1 PK", "{ curly }", '["sic"', "[1] note", "BZh9"])
+@pytest.mark.parametrize("start", ["PAR1 PK", '{ "a" : b }', '["sic"', "[1] note", "BZh9"])
 def test_text_that_merely_starts_alike_is_a_corpus(write, start):
     assert "mustard" in Word2Vec(corpus_file=write(f"{start} mustard\n" * 99)).wv
 
@@ -89,6 +91,7 @@ def test_text_that_merely_starts_alike_is_a_corpus(write, start):
         ("0.125\t-0.5\t0.75\n-0.375\t0.25\t0.5\n", "no keys"),
         ("3 3 12\n" + BODY, "3 numbers expected, 2 found. If this is a header"),
         ("2 2 12\na 1 0.5\nb 0.5 1\n", "header of three numbers"),
+        ("word 1 2 3\n" + BODY, "numbers the columns"),
         ("word 0 1 2\n" + BODY, "numbers the columns"),
         ("river 1 0.5\n" + BODY, "3 numbers expected, 2 found"),
         ("river 1 0.5 1 1\n" + BODY, "3 numbers expected, 4 found"),
@@ -100,6 +103,13 @@ def test_text_that_merely_starts_alike_is_a_corpus(write, start):
 def test_an_odd_first_line_or_another_table_is_blamed_on_line_1(write, text, cause):
     with pytest.raises(ValueError, match=rf"file\.txt, line 1: .*{cause}"):
         load(write(text))
+
+
+def test_vectors_in_a_corpus_folder_are_not_read_as_text(write, tmp_path):
+    write("a b\n" * 9, "corpus.txt")
+    Word2Vec(corpus_file=tmp_path).wv.save_word2vec_format(tmp_path / "vectors.txt")
+    with pytest.raises(ValueError, match=r"vectors\.txt: this is a file of vectors"):
+        Word2Vec(corpus_file=tmp_path)
 
 
 def test_headerless_vectors_that_only_look_odd_load(write):

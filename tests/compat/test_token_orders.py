@@ -49,17 +49,17 @@ def test_cbow_finds_the_groups_in_runs_of_events_as_gensim_does(options):
 
 @pytest.mark.parametrize("parts", [2, 8, 64])
 @pytest.mark.parametrize("epochs", [1, 2, 5])
-def test_a_files_mean_rate_is_above_gensims(epochs, parts):
+def test_a_files_mean_rate_is_at_least_gensims(epochs, parts):
     shares = np.linspace(0, 1, 10_000)
     gensims_fall = np.mean([(epoch + shares / parts) / epochs for epoch in range(epochs)])
-    assert np.mean(shares ** decay_power(epochs, parts)) == pytest.approx(
-        gensims_fall / 2, abs=1e-3
-    )
+    cbow, skip_gram = (np.mean(shares ** decay_power(epochs, parts, sg)) for sg in (False, True))
+    assert skip_gram == pytest.approx(gensims_fall, abs=1e-3)
+    assert 0.4 * gensims_fall < cbow < 0.7 * gensims_fall
 
 
 def test_only_a_file_with_several_workers_keeps_its_rate_high(sentences, write):
     def final_rate(**corpus):  # told of twice the text, training ends half way
-        model = small_model(workers=corpus.pop("workers"), alpha=0.1, min_alpha=0)
+        model = small_model(workers=corpus.pop("workers"), alpha=0.1, min_alpha=0, sg=1)
         model.build_vocab(sentences)
         model.train(**corpus, total_words=720, epochs=1)
         return model.min_alpha_yet_reached
@@ -67,7 +67,7 @@ def test_only_a_file_with_several_workers_keeps_its_rate_high(sentences, write):
     path = write(as_text(sentences))
     assert final_rate(corpus_iterable=sentences, workers=2) == pytest.approx(0.05)
     assert final_rate(corpus_file=path, workers=1) == pytest.approx(0.05)
-    assert final_rate(corpus_file=path, workers=2) == pytest.approx(0.1 * (1 - 0.5**7))
+    assert final_rate(corpus_file=path, workers=2) == pytest.approx(0.1 * (1 - 0.5**3))
 
 
 @pytest.mark.parametrize("longest_sentence", [1, 30, 50_000])

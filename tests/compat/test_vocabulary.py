@@ -1,4 +1,5 @@
 import copy
+from functools import partial
 
 import gensim.models
 import numpy as np
@@ -10,6 +11,13 @@ from gensim.utils import RULE_DEFAULT, RULE_DISCARD, RULE_KEEP
 from w2vbench import KeyedVectors, Word2Vec
 from w2vbench.backports import zip
 from w2vbench.engine import sources
+
+
+@pytest.fixture(autouse=True)
+def _stable_ties(monkeypatch):
+    """gensim 4.3 leaves the order of equal counts to an unstable sort. Ours is that of 4.4."""
+    if gensim.__version__.startswith("4.3."):
+        monkeypatch.setattr(np, "argsort", partial(np.argsort, kind="stable"))
 
 
 def rule(word, count, min_count):

@@ -225,7 +225,7 @@ def test_decimals_of_any_length_are_rounded_correctly(random, write):
     assert load(path, datatype=np.float64).vectors[0].tolist() == list(map(float, texts))
     np.testing.assert_array_equal(load(path).vectors[0], np.float32(list(map(float, texts))))
     above_a_tie = "1.00000005960464477539062500000000001"  # by way of a double, it would round down
-    assert load(write(f"w {above_a_tie}")).vectors[0, 0] == np.nextafter(np.float32(1), 2)
+    assert load(write(f"w {above_a_tie}")).vectors[0, 0] == np.nextafter(*np.float32([1, 2]))
 
 
 def test_a_file_that_compresses_very_well_outgrows_its_first_guess(write):

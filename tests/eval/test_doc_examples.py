@@ -79,6 +79,8 @@ def given(tmp_path, monkeypatch):
     model = w2vbench.Word2Vec(sentences, hs=1, vector_size=16)
     for name in ["old.vec", "new.vec", "good.vec", "general.vec", "glove.txt.gz"]:
         model.wv.save_word2vec_format(name)
+    for seed in (1, 2, 3):
+        model.wv.save_word2vec_format(f"seed{seed}.vec")
     for name in ["new.bin", "vectors.bin"]:
         model.wv.save_word2vec_format(name, binary=True)
     model.wv.save("third.kv")

@@ -161,3 +161,21 @@ def test_a_model_with_none_of_the_words_is_shown_by_its_keys(write, capsys):
     vectors, pairs = write("/c/en/cat 1 0.5\n/c/en/dog 0.5 1\n", "v.txt"), table("", "{};{};{}")
     assert main([str(vectors), "--sets", "none", "--pairs", str(write(pairs))]) == 0
     assert "in v.txt, whose keys are such as '/c/en/cat', '/c/en/dog'." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("header", ["d,a,b,c", "answer,first,second,third"])
+def test_a_header_of_letters_or_ordinals_orders_the_words(write, header):
+    found = read_analogies(write(f"{header}\nqueen,man,king,woman\n"))
+    assert found == [("all", [("man", "king", "woman", "queen")])]
+
+
+@pytest.mark.parametrize("line", ["ps1 ps2 xbox1 xbox2", "vitamin_a vitamin_b carrot yeast"])
+@pytest.mark.parametrize("top", ["", ": one\n", ": one\nhe she man woman\n: two\n"])
+def test_a_question_with_numbered_words_is_no_header(write, top, line):
+    last = read_analogies(write(f"{top}{line}\ncat kitten dog puppy\n"))[-1]
+    assert last.questions[0] == tuple(line.split())
+
+
+def test_semicolons_in_the_texts_of_a_csv(write):
+    pairs = read_pairs(write('"x; y","z; w",2\nv; w,u; t,3\n'))
+    assert pairs == [("x; y", "z; w", 2), ("v; w", "u; t", 3)]

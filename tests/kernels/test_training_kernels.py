@@ -19,7 +19,9 @@ SHORTCUTS = {
     "shared": Shortcuts(
         group=10, spacing=3, reuse=4, ring_size=20, top_rest=2, free_repeats=np.inf
     ),
-    "few repeats": Shortcuts(group=8, spacing=3, free_repeats=-1, repeat_share=0.5),
+    "few repeats": Shortcuts(
+        group=8, spacing=3, free_repeats=-1, repeat_share=0.5, repeat_lookback=2
+    ),
     "private": Shortcuts(group=3, spacing=2, reuse=2, top_rest=1, free_repeats=1, **PRIVATE),
 }
 
@@ -44,7 +46,14 @@ def assert_matches_reference(random, task, shortcuts):
     negatives = drawn_negatives(task, job, shortcuts, 2000) if task.noise else []
     repeats = shortcuts.free_repeats, shortcuts.repeat_share
     reference = Reference(
-        task, negatives, RATE, shortcuts.group, shortcuts.spacing, shortcuts.top_rest, repeats
+        task,
+        negatives,
+        RATE,
+        shortcuts.group,
+        shortcuts.spacing,
+        shortcuts.top_rest,
+        repeats,
+        shortcuts.repeat_lookback,
     )
     before = task.input_vectors.copy()
     reference.train(sentences)

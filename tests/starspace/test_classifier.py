@@ -16,8 +16,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from w2vbench.starspace import StarSpaceClassifier
 
+LOWER_CASE = np.vectorize(str.lower)
 
-@pytest.mark.parametrize("first", [FunctionTransformer(np.char.lower), TfidfVectorizer()])
+
+@pytest.mark.parametrize("first", [FunctionTransformer(LOWER_CASE), TfidfVectorizer()])
 def test_a_grid_search_over_a_pipeline(topics, first):
     pipeline = make_pipeline(first, StarSpaceClassifier(dim=8))
     search = GridSearchCV(pipeline, {"starspaceclassifier__lr": [0, 0.01]}, error_score="raise")

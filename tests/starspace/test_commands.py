@@ -56,10 +56,13 @@ def test_train_gives_what_the_class_gives(run, flags, settings):
 
 
 def test_a_tsv_without_the_ngrams_is_written_only_on_request(run):
-    run("train -trainFile train -model m -ngrams 2")  # as the original does
-    assert Path("m.tsv").exists()
-    run("train -trainFile train -model m -defaults w2vbench")
+    ours = "train -trainFile train -model m -defaults w2vbench"
+    run(ours)
     assert not Path("m.tsv").exists()
+    run("train -trainFile train -model m -ngrams 2")  # as the original does
+    before = Path("m.tsv").read_bytes()
+    assert "m.tsv is from another model" in run(ours, status=1)
+    assert Path("m.tsv").read_bytes() == before
 
 
 def test_odd_tokens_from_a_tsv_go_back_into_one(run, write):

@@ -1,5 +1,6 @@
 """word2vec in plain NumPy and float64, one small step at a time."""
 
+from collections import deque
 from itertools import combinations, cycle
 
 import numpy as np
@@ -29,12 +30,13 @@ def pieces(items, most):
         items = items[size:]
 
 
-def without_repeats(words, free, share):
+def without_repeats(words, free, share, before=()):
     """Return how many words come before the first that makes too many pairs of equal ones."""
-    for size in range(2, len(words) + 1):
+    for size in range(1, len(words) + 1):
         pairs = sum(a == b for a, b in combinations(words[:size], 2))
+        pairs += sum(map(list(before).count, words[:size]))
         if pairs > max(free + share * size, 0):
-            return size - 1
+            return max(size - 1, 1)
     return len(words)
 
 
@@ -54,8 +56,10 @@ def lock_of(task, word):
 class Reference:
     """Trains copies of a task's weights on whole windows, with the negatives it is given."""
 
-    def __init__(self, task, negatives, rate, group=1, spacing=1, top_rest=0, repeats=(0, 0)):
-        self.repeats = repeats
+    def __init__(
+        self, task, negatives, rate, group=1, spacing=1, top_rest=0, repeats=(0, 0), lookback=0
+    ):
+        self.repeats, self.lookback = repeats, lookback
         self.task, self.rate, self.group, self.spacing = task, rate, group, spacing
         self.negatives = iter(negatives)
         self.inputs = task.input_vectors.astype(float)
@@ -80,9 +84,11 @@ class Reference:
                     self._skip_gram(centre, neighbours[:size])
                     neighbours = neighbours[size:]
         else:
+            before = deque(maxlen=self.lookback)
             while windows:
                 centres = [centre for centre, _ in windows[: self.group * self.spacing]]
-                size = without_repeats(centres, *self.repeats)
+                size = without_repeats(centres, *self.repeats, before)
+                before += centres[:size]
                 self._cbow(windows[:size])
                 windows = windows[size:]
 

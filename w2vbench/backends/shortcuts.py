@@ -48,6 +48,7 @@ class Shortcuts:
     # A batch of n words may hold free_repeats + repeat_share * n pairs of equal words, or none.
     free_repeats: float = 0
     repeat_share: float = 0
+    repeat_lookback: int = 0  # for CBOW, so many words before the batch count in those pairs
     private_inputs: PrivateRows = PrivateRows()
     private_outputs: PrivateRows = PrivateRows()
     private_nodes: PrivateRows = PrivateRows()
@@ -67,14 +68,15 @@ def choose_shortcuts(
         group, spacing = _whole(min(10 * calm, most_inputs)), 1
         reuse = _whole(min(8, most_uses) * calm)
         steepness = 20.0, MEAN_STEEPNESS
-        repeats = 3 * calm, 0.0
+        repeats = 3 * calm, 0.0, 0
     else:
         group = _whole(min(8 * calm, most_inputs))
         spacing = _whole(min(8, most_inputs / group))
         reuse = _whole(min(4, most_uses / 4) * calm)
         # Each repeat moves a whole window, so a short batch may hold none. In natural text,
-        # most batches stay whole.
-        repeats = -4 * calm, 0.5 * calm
+        # most batches stay whole. A tree's many nodes make each step longer, and there the words
+        # that the first windows reach back to must count too.
+        repeats = -4 * calm, 0.5 * calm, 4 if task.tree else 0
         # A mean of rows is shorter than the longest, and a sum is longer.
         steepness = 60.0, MEAN_STEEPNESS
         if not task.cbow_mean:

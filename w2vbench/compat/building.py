@@ -13,6 +13,7 @@ import gensim.models
 import numpy as np
 from gensim.utils import keep_vocab_item
 
+from w2vbench._encode import plain_keys
 from w2vbench.arrays import Integers
 from w2vbench.backends.machine import thread_count
 from w2vbench.compat import fine_tuning, vocabulary
@@ -64,6 +65,13 @@ class Building(State):
         self.add_lifecycle_event("build_vocab", update=update, trim_rule=str(trim_rule))
         if not len(self.wv) and not self._unsaved.is_one_call and not kwargs.get("dry_run"):
             logger.warning("the vocabulary is empty: %s", why_no_words(self))
+
+    def build_vocab_from_freq(self, word_freq: Any, *args: Any, **kwargs: Any) -> None:
+        """Choose the vocabulary and make the weights, from a dict of words and their counts."""
+        words = list(word_freq.keys())
+        if (plain := plain_keys(words)) is not words:
+            word_freq = {key: word_freq[word] for key, word in zip(plain, words)}
+        super().build_vocab_from_freq(word_freq, *args, **kwargs)
 
     @contextmanager
     def _compact_raw_vocab(self, unless: bool) -> Iterator[None]:

@@ -97,6 +97,10 @@ class ClusterRun(Run):
         super().__post_init__()
         self._trainer = Trainer(self.corpus.crew)
 
+    def _file_parts(self) -> int:
+        """Return 1, for a linear rate: the rule that merges the workers' changes assumes it."""
+        return 1
+
     def _train_pass(
         self, task: TrainingTask, epoch: Epoch, is_last: bool, report: Callable[[Totals], None]
     ) -> Totals:

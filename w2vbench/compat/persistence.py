@@ -21,7 +21,7 @@ from w2vbench.compat.unpickling import AllowListUnpickler, ForbiddenPickleError
 from w2vbench.engine.atomic import local_path, staged, staged_copies, write_by_path
 from w2vbench.engine.files import FilePath, Readable, name_of, open_file, unchanged
 from w2vbench.engine.formats.raw_arrays import read_npy
-from w2vbench.engine.paths import open_any, suffix_of
+from w2vbench.engine.paths import open_any, refuse_safetensors_name
 from w2vbench.engine.signatures import SIGNATURE_BYTES, other_format
 
 Self = TypeVar("Self", bound="SavedAsGensim")
@@ -39,14 +39,6 @@ class OldModelError(ValueError, AttributeError):
 
 class MixedSetError(ValueError):
     """A side file is not from the same save as its main file."""
-
-
-def refuse_safetensors_name(target: object) -> None:
-    """Raise `ValueError` for a name that promises a file with no pickle in it."""
-    if isinstance(target, (str, os.PathLike)) and suffix_of(os.fsdecode(target)) == ".safetensors":
-        raise ValueError(
-            f"{target} would not be a safetensors file; use save_safetensors, or another suffix"
-        )
 
 
 class SavedAsGensim:
@@ -268,11 +260,12 @@ class _SetReader:
             raise OSError(f"{name} is compressed, so it cannot be opened with mmap")
         mode = "rb+" if self.mmap in ("r+", "readwrite") else "rb"
         for path in _places_of(name):
-            with suppress(FileNotFoundError), open(path, mode) as file, unchanged(file, name):
+            with suppress(FileNotFoundError), open(path, mode) as file:
                 file.seek(max(file.seek(0, os.SEEK_END) - SET_MARK_SIZE, 0))
                 if _mark_in(file.read()) == self.mark:
                     file.seek(0)
-                    return self._read_array(file, name, entry)
+                    with unchanged(file, name):
+                        return self._read_array(file, name, entry)
         raise self._mismatch(name)
 
     def _read_array(self, file: IO[bytes], name: str, entry: str) -> Any:

@@ -67,7 +67,7 @@ class State(SavedAsGensim, gensim.models.Word2Vec):
     __slots__ = ("_unsaved_slot",)
     _unsaved_slot: _Unsaved
 
-    device = UnsavedSetting(check_device)
+    device = UnsavedSetting(lambda name: "cpu" if name is None else check_device(name))
 
     _gensim_class = gensim.models.Word2Vec
     # For saved models that lack these attributes.

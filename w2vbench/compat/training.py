@@ -21,19 +21,22 @@ from w2vbench.engine.progress import training_progress
 from w2vbench.engine.training import Epoch, Totals, train_epoch
 
 
-def decay_power(epochs: int, parts: int) -> float:
+def decay_power(epochs: int, parts: int, skip_gram: bool) -> float:
     """Return the power p with which the rate falls: by the share t ** p, when a share t is done.
 
     With `corpus_file`, each of gensim's workers lowers the rate only by its own progress through
     the whole file. So within an epoch the rate falls 1 / `parts` as far as it should, and stays
-    higher, which gives better vectors in short runs. On average the curve falls half as far as
-    that schedule, which also makes up for the text that gensim's workers read twice. Unlike it,
-    the curve has no jumps and ends at `min_alpha`. With one part, both are a straight line.
+    higher, which gives better vectors in short runs. This curve has the same mean rate, but it
+    has no jumps and ends at `min_alpha`. With one part, both are a straight line.
     """
     if parts == 1:
         return 1
-    gensims_mean_fall = (epochs - 1 + 1 / parts) / (2 * epochs)
-    return 2 / gensims_mean_fall - 1  # the mean of t ** p is 1 / (p + 1)
+    mean_fall = (epochs - 1 + 1 / parts) / (2 * epochs)
+    if not skip_gram:
+        # CBOW is still far from converged in a short run, and needs more to match gensim, whose
+        # workers also read some text twice. In a long run, more would only add noise.
+        mean_fall *= (epochs + 4) / (epochs + 10)
+    return 1 / mean_fall - 1  # the mean of t ** p is 1 / (p + 1)
 
 
 @dataclass
@@ -98,7 +101,7 @@ class Run:
 
         power = 1.0
         if not is_overridden(model, "_get_next_alpha"):
-            power = decay_power(model.epochs, self._file_parts())
+            power = decay_power(model.epochs, self._file_parts(), bool(model.sg))
 
         def rate(progress: float) -> float:
             if power != 1:

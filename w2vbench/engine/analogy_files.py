@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
+from string import digits
 from typing import NamedTuple
 
 from w2vbench.engine.files import Readable, read_text
 from w2vbench.engine.pair_files import Pair, to_number
-from w2vbench.engine.tables import Row, Table, has_numbered_names, plain_name, word_columns
+from w2vbench.engine.tables import SPELLED_NAMES, Row, Table, plain_name, word_columns
 
 SECTION_MARK = re.compile(r":[\w\s]|:$")
 SECTION_NAMES = ("section", "type", "category", "relation", "group")
 STARRED_NAMES = ["a", "a*", "b", "b*"]  # as analogies are written in papers
 RELATION_HEADER = re.compile(r"(word|source|cue) (answer|target)s?|(w|word)1 (w|word)2")
 UNNAMED_SECTION = "all"
+COMPARED_ROWS = 100  # the last ones, which show what the words of a set are like
 
 
 class Section(NamedTuple):
@@ -40,7 +42,7 @@ def read_analogies(source: Readable, encoding: str = "utf-8", skip_rows: int = 0
     table.rows = [row for row in table.rows if row.number not in marks]
     header, rows = _split_heading(table, min(marks, default=0))
     names = header.cells if header else []
-    labels = [column for column, name in enumerate(names) if plain_name(name) in SECTION_NAMES]
+    labels = _section_columns(header) if header else []
     columns = _question_columns(table, header, labels) if header else None
 
     sections: list[Section] = []
@@ -49,7 +51,7 @@ def read_analogies(source: Readable, encoding: str = "utf-8", skip_rows: int = 0
         if row.number in marks:
             sections.append(Section(row.line.strip(' \t";,').lstrip(': \t;,"'), []))
             continue
-        if row.number - 1 in marks and has_numbered_names(row, rows[-1]):
+        if row.number - 1 in marks and _names_words(row, rows):
             continue  # a section's own header
         words = row.cells
         if columns:
@@ -79,7 +81,7 @@ def _starts_section(row: Row) -> bool:
 def _split_heading(table: Table, first_mark: int) -> tuple[Row | None, list[Row]]:
     """Return the header and the data. `first_mark` is the line of the first `: name`, or 0."""
     rows = table.rows
-    names = {tuple(row.cells) for row in rows[:3] if _names_words(row, rows[-1])}
+    names = {tuple(row.cells) for row in rows[:3] if _names_words(row, rows)}
 
     def is_question(row: Row) -> bool:
         count = len(row.filled)
@@ -98,11 +100,28 @@ def _split_heading(table: Table, first_mark: int) -> tuple[Row | None, list[Row]
     return table.split_heading(is_question, is_header)
 
 
-def _names_words(row: Row, last: Row) -> bool:
-    """Tell a header such as `word1 word2 word3 word4` from a question, which it would read as."""
+def _names_words(row: Row, rows: list[Row]) -> bool:
+    """Tell a header such as `word1 word2 word3 word4` from a question, which it would read as.
+
+    A row whose cells are like those of the others is a question, as in a set of w1, w2 and so on.
+    """
     names = list(map(str.lower, row.filled))
-    has_sections = len(names) > 4 and row.separator != " " and set(names) & set(SECTION_NAMES)
-    return names == STARRED_NAMES or bool(has_sections) or has_numbered_names(row, last)
+    labels = _section_columns(row)
+    try:
+        is_named = names == STARRED_NAMES or word_columns(row.cells, 4, labels) is not None
+    except ValueError:  # it names only some of the words
+        is_named = True
+    if not is_named and labels and row.separator != " ":
+        is_named = len(names) > 4 or sum(len(n) == 1 or n in SPELLED_NAMES for n in names) > 1
+    if not is_named:
+        return False
+    others = (other for other in rows[-COMPARED_ROWS:] if other.cells != row.cells)
+    stems = {cell.lower().rstrip(digits) for other in others for cell in other.cells}
+    return 2 * sum(name.rstrip(digits) in stems for name in names) < len(names)
+
+
+def _section_columns(header: Row) -> list[int]:
+    return [at for at, name in enumerate(header.cells) if plain_name(name) in SECTION_NAMES]
 
 
 def _question_columns(table: Table, header: Row, labels: list[int]) -> list[int]:

@@ -75,6 +75,8 @@ def staged(target: Path) -> Iterator[Path]:
         with ExitStack() as lock:
             if len(moves) > 1:
                 lock.enter_context(_locked(_resolve(target)))
+                for file, _ in moves:  # after a kill, other users must find the side files too
+                    file.parent.chmod(0o755)
             unfinished = folders.pop_all()
             try:
                 for file, place in moves:

@@ -23,6 +23,14 @@ def suffix_of(path: str) -> str:
     return Path(name.stem).suffix if name.suffix in COMPRESSED else name.suffix
 
 
+def refuse_safetensors_name(target: object) -> None:
+    """Raise `ValueError` for a name that promises a file with no pickle in it."""
+    if isinstance(target, (str, os.PathLike)) and suffix_of(os.fsdecode(target)) == ".safetensors":
+        raise ValueError(
+            f"{target} would not be a safetensors file; use save_safetensors, or another suffix"
+        )
+
+
 def descriptor_of(path: Path) -> int | None:
     """Return the number of the open file that a name such as /dev/stdout stands for, or None."""
     for _ in range(MAX_LINKS):

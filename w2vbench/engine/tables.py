@@ -23,6 +23,7 @@ SPELLED_NAMES = {
     **{"second": 1, "third": 2, "fourth": 3},
     **dict.fromkeys(("target", "answer", "answers", "expected"), -1),
 }
+QUOTED_CELL = re.compile(r'(?<![^\t;, ])"[^"]*"(?![^\t;, ])')
 SKIP_ADVICE = (
     "If it is a title or a header, start it with '# ' or pass skip_rows={0} (--skip-rows {0})"
 )
@@ -60,10 +61,13 @@ class Table:
         self.rows = []
         for number, line in enumerate(text.split("\n")[skip_rows:], skip_rows + 1):
             line, separator = line.strip(" "), " "
+            unquoted = QUOTED_CELL.sub("", line) if '"' in line else line
             for mark, count in least_counts.items():
-                if line.count(mark) >= count:
+                if unquoted.count(mark) >= count:
                     separator = mark
                     break
+            if separator == "," and ";" in least_counts:  # texts in a CSV may hold semicolons
+                least_counts[";"] = least_counts.pop(";")
             cells = _split(line, separator)
             if any(cells) and not ("#" in line and _is_comment(cells, separator, width)):
                 self.rows.append(Row(number, cells, separator, line))
@@ -91,7 +95,7 @@ class Table:
         is_set_apart = len(rows) > 2 and rows[0].separator == " " != rows[1].separator
         last = rows[-1] if start < len(rows) else Row(0, [], " ", "")
         top = [row for row in rows[: max(start, 2 * is_set_apart)] if not is_data(row)]
-        header = next((row for row in top if has_numbered_names(row, last)), None)
+        header = next((row for row in top if _numbers_words(row, last)), None)
         if header:
             start = rows.index(header) + 1
         elif is_set_apart and is_data(rows[0]):
@@ -162,13 +166,14 @@ def _numbered_names(names: Sequence[str]) -> dict[str, dict[int, int]]:
     return series
 
 
-def has_numbered_names(row: Row, data: Row) -> bool:
+def _numbers_words(row: Row, data: Row) -> bool:
     """Tell whether a row numbers columns, as `word1 word2` does, with names unlike the data.
 
     In a set whose words are w1, w2 and so on, such a row is data. So is a row of single letters.
     """
     stems = {"", *(plain_name(cell).rstrip("0123456789") for cell in data.cells)}
-    return any(len(at) > 1 and stem not in stems for stem, at in _numbered_names(row.cells).items())
+    series = _numbered_names(row.cells).items()
+    return any({0, 1} <= at.keys() and stem not in stems for stem, at in series)
 
 
 def word_columns(names: Sequence[str], count: int, others: Sequence[int] = ()) -> list[int] | None:
@@ -190,7 +195,11 @@ def word_columns(names: Sequence[str], count: int, others: Sequence[int] = ()) -
             return [found[index] for index in range(count)]
     for stem, found in usable.items():
         missing = [index + 1 for index in range(count) if index not in spelled | found]
-        is_last_unnumbered = missing == [count] and len(named) == count and count > 2
-        if stem in WORD_STEMS and not is_last_unnumbered:
+        is_last_unnumbered = (
+            count > 2 and missing == [count] and sorted(found.values()) == named[:-1]
+        )
+        if is_last_unnumbered:  # the answer, by whatever name
+            return [*(found[index] for index in range(count - 1)), named[-1]]
+        if stem in WORD_STEMS:
             raise ValueError(f"the header lacks the column of word {missing[0]}")
     return None

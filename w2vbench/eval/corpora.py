@@ -55,9 +55,15 @@ def _write_text8(target: Path) -> None:
 
     from w2vbench.eval.retrying import with_retries
 
+    def download() -> str:
+        try:
+            return gensim.downloader.load("text8", return_path=True)
+        except ValueError as error:  # gensim's word for an index that it could not fetch
+            raise ConnectionError(error) from error
+
     try:
-        path = with_retries(lambda: gensim.downloader.load("text8", return_path=True))
-    except (OSError, ValueError) as error:
+        path = with_retries(download)
+    except OSError as error:
         raise OSError(f"cannot download text8 ({error}); pass the path of a copy") from error
     with target.open("w", encoding="utf-8") as file:
         for sentence in Text8Corpus(path):

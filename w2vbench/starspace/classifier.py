@@ -31,6 +31,7 @@ except ImportError as error:
     raise ImportError(missing_extra("StarSpaceClassifier", "sklearn")) from error
 
 EXAMPLES_PER_THREAD = 1000  # on fewer, another thread would only make the result vary
+EMPTY_TEXTS = ("", "[]", "{}")  # as `str` gives them; they teach nothing
 MAX_MEAN_REPEATS = 10  # of examples whose whole-number weights are taken as repeats
 
 
@@ -151,7 +152,8 @@ def _training_order(
     weights become repeats.
     """
     keys = list(zip(map(str, texts), numbers.tolist(), strict=True))
-    order = np.array(sorted(range(len(texts)), key=keys.__getitem__))
+    filled = [index for index, (text, _) in enumerate(keys) if text not in EMPTY_TEXTS]
+    order = np.array(sorted(filled or range(len(texts)), key=keys.__getitem__))
     weights = weights[order]
     if weights.min() >= 0 and weights.mean() <= MAX_MEAN_REPEATS and not (weights % 1).any():
         return np.repeat(order, weights.astype(int)).tolist(), None

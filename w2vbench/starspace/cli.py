@@ -83,8 +83,11 @@ def _train(flags: Flags) -> None:
         model.save(path)
         if allow_incomplete or not model._lost_in_tsv():
             model.save_tsv(f"{path}.tsv", allow_incomplete=True)
-        else:  # an older model's must not pass for this one's
-            Path(f"{path}.tsv").expanduser().unlink(missing_ok=True)
+        elif Path(f"{path}.tsv").expanduser().exists():  # it would pass for this model's
+            raise FileExistsError(
+                f"{path} is saved, but {path}.tsv is from another model, and cannot hold this "
+                f"one's {model._lost_in_tsv()}. Delete it, or pass -incompleteTsv 1"
+            )
 
     def on_epoch(epoch: Epoch) -> None:
         if options["verbose"] or options["debug"]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from itertools import chain, compress
+from itertools import compress
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Union
 
@@ -16,6 +16,7 @@ import w2vbench
 from w2vbench.backports import zip
 from w2vbench.engine.files import FilePath, Readable
 from w2vbench.engine.formats.word2vec_reader import ReadOptions, read_word2vec
+from w2vbench.engine.paths import refuse_safetensors_name
 from w2vbench.starspace import files
 from w2vbench.starspace.bags import Singles
 from w2vbench.starspace.candidates import Candidates, running_keys
@@ -23,7 +24,7 @@ from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.lessons import make_lesson, taught_bags
 from w2vbench.starspace.metrics import Evaluation
 from w2vbench.starspace.ranking import Exam
-from w2vbench.starspace.reading import as_labels, as_list, read_task, read_tasks
+from w2vbench.starspace.reading import as_list, read_task, read_tasks
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.space import Side, Space
 from w2vbench.starspace.tasks import KINDS, Kind, Name, Task, Text
@@ -137,15 +138,13 @@ class StarSpace:
     ) -> Hits:
         """Return the best `k` labels for each list of labels, other than those.
 
-        `candidates` may list the labels to choose from. Or else they are texts, and their places
-        come back; a history is then a list of texts too, if the model has any words.
+        If the model's labels were trained as queries, `candidates` may list the labels to choose
+        from. Or else they are texts, and their places come back. A history is then a list of texts
+        too, if the model has any words.
         """
-        histories = as_list(histories, "histories")
         if not isinstance(candidates, (str, os.PathLike, Candidates, type(None))):
             candidates = as_list(candidates, "candidates")
-        if isinstance(candidates, list) and self._are_labels(candidates):
-            histories = [list(h) if isinstance(h, Iterator) else h for h in histories]
-            if self._are_labels(chain.from_iterable(map(as_labels, histories))):
+            if self._are_labels(candidates):
                 candidates = self.candidates(None).among(candidates)
         rivals = self.candidates(candidates)
         has_labels = rivals.document_keys is None or not self.space.dictionary.words
@@ -258,6 +257,7 @@ class StarSpace:
                 f"a .tsv cannot hold this model's {lost}, and would predict worse; use `save`, "
                 "or pass allow_incomplete=True"
             )
+        refuse_safetensors_name(path)
         side = Side.QUERY if self._labels_are_queries() else Side.TARGET
         files.write_tsv(path, self.space, side, self.settings.label_prefix)
 
@@ -308,15 +308,10 @@ class StarSpace:
         has_both_roles = self._labels_are_queries() or self.file_format == "labelDoc"
         return "second table" if len(self.space.tables) > 1 and has_both_roles else None
 
-    def _are_labels(self, items: Iterable[Any]) -> bool:
-        """Tell a list of labels from a list of texts.
-
-        A classifier's labels may well be words too, so there every item must be a known label.
-        """
-        is_known = map(self.space.dictionary.has_label, items)
-        if self.file_format == "labelDoc":
-            return False
-        return any(is_known) if self._labels_are_queries() else all(is_known)
+    def _are_labels(self, candidates: list[Any]) -> bool:
+        """Tell whether a list names any label of a model that recommends labels."""
+        recommends = self._labels_are_queries() and self.file_format != "labelDoc"
+        return recommends and any(map(self.space.dictionary.has_label, candidates))
 
     def _keyed(self, keys: list[Name], rows: slice, side: Side) -> KeyedVectors:
         if side not in self._cache:

@@ -11,7 +11,6 @@ from numpy.typing import DTypeLike
 
 from w2vbench.backports import zip
 from w2vbench.compat.keyedvectors.storage import Storage, unknown_row
-from w2vbench.compat.persistence import refuse_safetensors_name
 from w2vbench.engine.atomic import write_blocks, write_file
 from w2vbench.engine.files import FilePath, Readable, name_of
 from w2vbench.engine.formats.safetensors_file import (
@@ -22,6 +21,7 @@ from w2vbench.engine.formats.safetensors_file import (
 )
 from w2vbench.engine.formats.word2vec_reader import ReadOptions, read_counts, read_word2vec
 from w2vbench.engine.formats.word2vec_writer import word2vec_records
+from w2vbench.engine.paths import refuse_safetensors_name
 
 logger = logging.getLogger(__name__)
 

@@ -14,6 +14,7 @@ import numpy as np
 from numpy import ndarray  # by its own name, since looking into `np` is slow
 from numpy.typing import ArrayLike, NDArray
 
+from w2vbench._encode import plain_keys
 from w2vbench._native import all_rows_below
 from w2vbench.arrays import Floats
 from w2vbench.backends.task import KEEP_ALWAYS
@@ -147,6 +148,8 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
 
     def add_vector(self, key: Any, vector: ArrayLike) -> int:
         """Add a key, in an allocated row if one is free. Return its row; an old key stays as is."""
+        if type(key) is not str:
+            (key,) = plain_keys([key])
         if key in self.key_to_index:
             return self.key_to_index[key]
         row, keys = self.next_index, self.index_to_key
@@ -176,7 +179,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         replace: bool = False,
     ) -> None:
         """Append new keys; old ones change only with `replace`. An error changes nothing."""
-        keys = [keys] if isinstance(keys, KEY_TYPES) else list(keys)
+        keys = [keys] if isinstance(keys, KEY_TYPES) else plain_keys(list(keys))
         vectors = self._as_rows(weights, len(keys))
         attributes = {name: np.asarray(values) for name, values in (extras or {}).items()}
         if any(values.shape != (len(keys),) for values in attributes.values()):

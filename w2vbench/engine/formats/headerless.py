@@ -30,13 +30,14 @@ def why_not_vectors(lines: list[bytes], dim: int, is_vouched_for: bool) -> str |
     """
     rows = [fields for line in lines if len(fields := line.split()) > dim]
     keys = [b" ".join(fields[:-dim]) for fields in rows]
-    are_numbers = all(map(NUMBER.fullmatch, keys))
+    are_numbers = all(NUMBER.fullmatch(key) and not key.isalpha() for key in keys)  # nan is a word
     if are_numbers and not all(float(key).is_integer() for key in keys):
-        return "the file has no keys, only numbers; start each line with its key"
+        return "the file has no keys, only numbers; start each line with its key, or add a header"
     if is_vouched_for or len(rows) < 2:
         return None
     first, found = lines[0].split(), None
-    if dim > 2 and first[-dim:] == [b"%i" % column for column in range(dim)]:
+    counting = [b"%i" % column for column in range(dim + 1)]
+    if dim > 2 and first[-dim:] in (counting[:-1], counting[1:]):
         found = "the line numbers the columns"
     elif len(first) > 2 and all(map(bytes.isdigit, first)) and int(first[1]) == dim == 2:
         found = "the line may be a header of three numbers"

@@ -23,12 +23,13 @@ def read_array(
     start, size = file.tell(), math.prod(shape) * dtype.itemsize
     if not 0 <= size <= file.seek(0, os.SEEK_END) - start:
         raise ValueError("the file is cut short")
+    is_on_disk = isinstance(getattr(file, "raw", file), io.FileIO)
+    if mmap and not is_on_disk:
+        raise OSError("only a plain file on disk can be opened with mmap")
     if mmap and size:
         return np.memmap(file, dtype, mmap, start, shape)
     array = np.empty(shape, dtype)
     memory = array.reshape(-1).view(np.uint8)
-    # Most of the time goes into clearing and copying memory, which threads can share.
-    is_on_disk = isinstance(getattr(file, "raw", None), io.FileIO)
 
     def read(_: int, first: int) -> None:
         piece = memory[first : first + BYTES_PER_READ].data
@@ -40,6 +41,7 @@ def read_array(
         if count < len(piece):
             raise ValueError("the file is cut short")
 
+    # Most of the time goes into clearing and copying memory, which threads can share.
     firsts = range(0, size, BYTES_PER_READ)
     share_out(range(thread_count() if is_on_disk and len(firsts) > 1 else 1), read, firsts)
     return array

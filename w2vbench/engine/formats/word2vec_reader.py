@@ -74,7 +74,7 @@ def read_word2vec(source: Readable, options: ReadOptions) -> Vectors:
         raise ValueError(f"limit must not be negative, not {options.limit}")
     name, encoding = name_of(source), options.encoding
     with open_file(source) as file, unchanged(file, name):
-        is_text_file = isinstance(file, io.TextIOBase)
+        is_text_file = isinstance(file.read(0), str)
         if options.binary and is_text_file:
             raise TypeError(f"{name} must be opened in binary mode")
         is_like_ascii = " 0\n".encode(encoding).removeprefix(BOM.encode()) == b" 0\n"
