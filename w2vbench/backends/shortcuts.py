@@ -76,7 +76,8 @@ def choose_shortcuts(
         # Each repeat moves a whole window, so a short batch may hold none. In natural text,
         # most batches stay whole. A tree's many nodes make each step longer, and there the words
         # that the first windows reach back to must count too.
-        repeats = -4 * calm, 0.5 * calm, 4 if task.tree else 0
+        share = 0.5 * USUAL_RATE / max(rate, USUAL_RATE / 4)  # shorter steps may pile up more
+        repeats = -4 * calm, share, 4 if task.tree else 0
         # A mean of rows is shorter than the longest, and a sum is longer.
         steepness = 60.0, MEAN_STEEPNESS
         if not task.cbow_mean:

@@ -96,6 +96,7 @@ def _split_heading(table: Table, first_mark: int) -> tuple[Row | None, list[Row]
         if len(questions := list(filter(is_question, titles))) == 1:
             raise table.error(questions[0], "this line reads as a question, but is in no section")
         if not questions:
+            table.report_titles(titles)
             table.rows = [row for row in rows if row.number > first_mark or is_header(row)]
     return table.split_heading(is_question, is_header)
 

@@ -78,6 +78,11 @@ class Table:
         advice = f". {SKIP_ADVICE.format(row.number)}" if row in self._doubtful else ""
         return ValueError(f"{self.name}, line {row.number}: {cause}{advice}")
 
+    def report_titles(self, rows: list[Row]) -> None:
+        """Warn of each line that is skipped as a title, since it might be damaged data."""
+        for row in rows:
+            logger.warning("%s, line %i is taken for a title: %s", self.name, row.number, row.line)
+
     def split_heading(
         self, is_data: Callable[[Row], bool], is_header: Callable[[Row], bool]
     ) -> tuple[Row | None, list[Row]]:
@@ -108,8 +113,7 @@ class Table:
                 logger.warning("%s, line %i is taken for a header", self.name, above.number)
             else:
                 start -= 1
-        for row in rows[: start - bool(header)]:
-            logger.warning("%s, line %i is taken for a title: %s", self.name, row.number, row.line)
+        self.report_titles(rows[: start - bool(header)])
         if header:
             self._doubtful = []
         names = header and list(map(str.lower, header.cells))
