@@ -22,7 +22,6 @@ from matrix_cells import Cell, Inputs
 from matrix_corpora import GCIDE, Texts
 from timing import seconds
 
-from w2vbench.backports import zip
 from w2vbench.eval.machine import describe_machine
 from w2vbench.eval.report import align
 

@@ -18,7 +18,6 @@ from hostile_corpora import ORDERS, event_log, group_score
 from numpy.typing import NDArray
 
 from w2vbench import KeyedVectors
-from w2vbench.backports import zip
 from w2vbench.engine.files import open_text
 from w2vbench.engine.words import Words
 from w2vbench.eval.corpora import write_corpus

@@ -13,7 +13,6 @@ from scipy.stats import spearmanr
 
 from w2vbench import StarSpace, Word2Vec
 from w2vbench.arrays import Floats
-from w2vbench.backports import zip
 from w2vbench.engine.files import open_text
 from w2vbench.engine.rows import unit_rows
 from w2vbench.eval.report import align

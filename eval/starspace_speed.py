@@ -22,7 +22,6 @@ from timing import Call
 
 import w2vbench
 from w2vbench import StarSpace
-from w2vbench.backports import zip
 from w2vbench.engine.files import open_file
 from w2vbench.eval.report import align
 from w2vbench.starspace import ORIGINAL, Task, cli

@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable
 from statistics import median
 
-from w2vbench.backports import zip
-
 Call = Callable[[], object]
 
 SHORTEST_TURN = 0.1  # seconds

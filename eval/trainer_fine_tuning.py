@@ -8,7 +8,6 @@ from typing import NamedTuple
 from gensim.test.utils import datapath
 
 from w2vbench import KeyedVectors, Word2Vec
-from w2vbench.backports import zip
 from w2vbench.engine.files import open_text
 
 LABEL = "__label__"

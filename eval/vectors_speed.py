@@ -18,7 +18,6 @@ from gensim.test.utils import datapath
 from timing import Call, seconds
 
 import w2vbench
-from w2vbench.backports import zip
 from w2vbench.engine.analogy_files import read_analogies
 from w2vbench.engine.pair_files import read_pairs
 from w2vbench.eval.report import align
@@ -201,7 +200,7 @@ def short_calls(queries: list[str], dim: int) -> dict[str, Callable[[Any], objec
 def _changes(like: Any) -> dict[str, Callable[[Any], object]]:
     """Return the methods that write, as functions of either library's vectors."""
     keys, rows, dim = like.index_to_key[:], like.vectors.copy(), like.vector_size
-    first = list(zip(keys[:1000], rows))
+    first = list(zip(keys[:1000], rows, strict=False))
 
     def add_singly(kv: Any) -> None:
         made = type(kv)(dim, len(first))

@@ -7,8 +7,8 @@ import w2vbench
 
 # A module may import from its own layer and from earlier ones.
 LAYERS = [
+    "_runtime",
     "arrays",
-    "backports",
     "backends",
     "engine",
     "cluster",

@@ -69,7 +69,7 @@ class EarlyStopping(CallbackAny2Vec):
             model.stop_training = True
 
     def on_train_end(self, model: Word2Vec) -> None:
-        for weights, best in zip(_weights(model), self._run_state.pop("weights", ())):
+        for weights, best in zip(_weights(model), self._run_state.pop("weights", ()), strict=False):
             weights[: len(best)] = best
 
 

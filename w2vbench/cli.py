@@ -10,7 +10,6 @@ from typing import Any
 
 import w2vbench
 from w2vbench.backends.devices import DEVICES
-from w2vbench.backports import zip
 from w2vbench.command_line import (
     Parser,
     add_training_options,

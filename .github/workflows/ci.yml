@@ -16,7 +16,6 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { python: "3.9", goal: make test }
           - { python: "3.10", goal: make oldest }
           - { python: "3.11", goal: .ci/run }
           - { python: "3.12", goal: make installs }

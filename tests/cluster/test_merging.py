@@ -1,10 +1,11 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from builders import zipf_sentences
 
 from w2vbench import Word2Vec
 from w2vbench._exchange import add_rows, find_changes
-from w2vbench.backports import pairwise
 from w2vbench.compat.task import TaskReader
 
 pytest.importorskip("distributed")

@@ -1,4 +1,5 @@
 import gzip
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -80,6 +81,6 @@ def test_pieces_hold_each_id_once_and_start_with_a_sentence(seed):
     is_start = random.random(size) < [0.2, 0.01, 0][seed % 3]
     ids = np.arange(size, dtype=np.uint32) | is_start.astype(np.uint32) << 31
     cuts = [0, *np.sort(random.random(8)), 1]
-    pieces = [shards.cut_piece(ids, shares=[span]) for span in zip(cuts, cuts[1:])]
+    pieces = [shards.cut_piece(ids, shares=[span]) for span in pairwise(cuts)]
     np.testing.assert_array_equal(np.concatenate(pieces), ids)
     assert all(piece[0] >> 31 for piece in pieces[1:] if len(piece)) == is_start.any()

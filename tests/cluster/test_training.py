@@ -59,7 +59,9 @@ def path(write, topics):
 def knows_topics(model):
     keys = [f"t{topic}w{n}" for topic in range(TOPICS) for n in range(WORDS)]
     hits = [model.wv.most_similar(key, topn=5) for key in keys]
-    return all(hit[:2] == key[:2] for key, found in zip(keys, hits) for hit, _ in found)
+    return all(
+        hit[:2] == key[:2] for key, found in zip(keys, hits, strict=False) for hit, _ in found
+    )
 
 
 def assert_same_counts(model, local):

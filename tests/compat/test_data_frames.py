@@ -104,6 +104,6 @@ def test_an_index_reports_cosines_under_every_metric(random, metric, dtype, erro
     pytest.importorskip("usearch")
     vectors, _ = twins(random, 100, 12)
     indexer = UsearchIndexer(vectors, metric=metric, dtype=dtype, expansion_search=200)
-    keys, scores = zip(*vectors.most_similar("w3", topn=6, indexer=indexer))
+    keys, scores = zip(*vectors.most_similar("w3", topn=6, indexer=indexer), strict=False)
     assert scores == pytest.approx([vectors.similarity("w3", key) for key in keys], abs=error)
     assert keys[:2] == ("w3", vectors.most_similar("w3")[0][0])

@@ -7,7 +7,6 @@ from gensim.test.utils import datapath
 from scipy import stats
 
 from w2vbench import KeyedVectors
-from w2vbench.backports import zip
 
 PAIRS = [("a", "b", 8.5), ("a", "c", 1), ("b", "café", 6.25), ("c", "d", 3), ("d", "e", 7)]
 PAIR_TEXT = "".join(f"{a}\t{b}\t{score}\n" for a, b, score in PAIRS)

@@ -8,7 +8,6 @@ from gensim.utils import RULE_DEFAULT, RULE_DISCARD
 from scipy.special import expit
 
 from w2vbench import KeyedVectors, Word2Vec
-from w2vbench.backports import zip
 
 UNK = "[UNK]"
 

@@ -6,7 +6,6 @@ from builders import assert_same_model
 from gensim.models import KeyedVectors, Word2Vec
 
 import w2vbench
-from w2vbench.backports import zip
 
 
 def test_construction_and_loading_switch_and_switch_back(sentences, tmp_path):

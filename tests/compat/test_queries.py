@@ -5,7 +5,6 @@ import pytest
 from builders import keyed, twins
 
 from w2vbench import KeyedVectors, UsearchIndexer
-from w2vbench.backports import zip
 from w2vbench.compat.keyedvectors import queries
 from w2vbench.engine import one_query, search
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from w2vbench import KeyedVectors, StarSpace, Word2Vec
-from w2vbench.backports import zip
 from w2vbench.engine.pair_files import read_pairs
 
 

@@ -9,7 +9,6 @@ import pytest
 from builders import keyed, small_model, twins
 
 from w2vbench import KeyedVectors
-from w2vbench.backports import zip
 from w2vbench.engine.formats import blocks, word2vec_writer
 
 load = KeyedVectors.load_word2vec_format

@@ -15,7 +15,6 @@ from w2vbench.backends.cuda.windows import WindowFinder
 from w2vbench.backends.machine import kernels
 from w2vbench.backends.softmax import Plan, train_batches
 from w2vbench.backends.task import Job, Softmax
-from w2vbench.backports import zip
 
 pytestmark = pytest.mark.usefixtures("card")
 contexts = pytest.mark.parametrize("skip_gram", [False, True])

@@ -5,7 +5,6 @@ import pytest
 from builders import twins
 
 from w2vbench.backends.cuda import search
-from w2vbench.backports import zip
 from w2vbench.engine.search import Queries, all_scores, best_rows, plain_queries
 from w2vbench.eval import evaluate
 from w2vbench.eval.sets import analogy_set

@@ -11,7 +11,6 @@ import pytest
 from builders import as_text
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon
-from w2vbench.backports import zip
 from w2vbench.engine import sources, spool
 from w2vbench.engine.corpus import Corpus
 from w2vbench.engine.counting import count_tokens

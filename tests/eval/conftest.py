@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from builders import keyed
 
-from w2vbench.backports import zip
 from w2vbench.eval import registry, retrying
 
 

@@ -4,7 +4,6 @@ from builders import keyed
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 
-from w2vbench.backports import zip
 from w2vbench.engine.pair_files import Pair
 from w2vbench.eval import Report, analogy_set, evaluate, pair_set
 from w2vbench.eval.sets import SentencePairs

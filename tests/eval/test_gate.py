@@ -39,7 +39,7 @@ def test_a_users_vectors_pass_unless_they_are_worse(world, gated, capsys):
 def test_other_seeds_pass_but_worse_training_does_not(world, tmp_path, capsys, seeds):
     def run(noise, numbers, option):
         paths = [str(tmp_path / f"{seed}.vec") for seed in numbers]
-        for seed, path in zip(numbers, paths):
+        for seed, path in zip(numbers, paths, strict=False):
             vectors = world.vectors(noise)  # most of a model's errors are the same for every seed
             vectors.vectors += np.random.default_rng(seed + 1).normal(size=(200, 12)) * 0.15
             vectors.save_word2vec_format(path)

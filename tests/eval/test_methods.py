@@ -12,7 +12,6 @@ from gensim.test.utils import datapath
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
-from w2vbench.backports import zip
 from w2vbench.engine import analogies
 from w2vbench.engine.analogy_files import RatedRelation, Relation
 from w2vbench.engine.pair_files import Pair

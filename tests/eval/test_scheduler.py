@@ -2,13 +2,13 @@ import json
 import os
 import shlex
 import sys
+from itertools import pairwise
 
 import pytest
 from builders import as_text, zipf_sentences
 from clusters import local_cluster
 
 from w2vbench import Word2Vec
-from w2vbench.backports import pairwise
 from w2vbench.eval import Plan, comparison, read_suite, train
 from w2vbench.eval.cli import main
 from w2vbench.eval.trial import RESULT

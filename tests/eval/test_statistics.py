@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from w2vbench.backports import zip
 from w2vbench.eval import statistics
 from w2vbench.eval.statistics import (
     Difference,

@@ -7,7 +7,6 @@ from reference import SoftmaxReference
 
 from w2vbench.backends.softmax import Plan, train_batches
 from w2vbench.backends.task import Softmax
-from w2vbench.backports import zip
 
 PLANS = {
     "one block": Plan(pool=100, inputs=100, block=100, kept_blocks=1, shards=1, damping=0.1),

@@ -11,7 +11,6 @@ from w2vbench.backends.cpu import train_jobs
 from w2vbench.backends.machine import kernels
 from w2vbench.backends.shortcuts import PrivateRows, Shortcuts
 from w2vbench.backends.task import Noise, TrainingTask
-from w2vbench.backports import zip
 
 PRIVATE = dict.fromkeys(["private_inputs", "private_outputs", "private_nodes"], PrivateRows(7, 3))
 SHORTCUTS = {

@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
 
-from w2vbench.backports import zip
-
 TOPICS = {
     "fruit": "apple pear plum cherry melon grape",
     "tool": "saw drill hammer wrench chisel file",

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from builders import keyed
 
-from w2vbench.backports import zip
 from w2vbench.starspace import StarSpace, Task
 
 

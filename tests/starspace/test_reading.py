@@ -3,7 +3,6 @@ import gzip
 import numpy as np
 import pytest
 
-from w2vbench.backports import zip
 from w2vbench.starspace import Settings, StarSpace, Task
 from w2vbench.starspace.reading import read_task
 

@@ -6,8 +6,6 @@ from itertools import combinations, cycle
 import numpy as np
 from scipy.special import log_softmax
 
-from w2vbench.backports import zip
-
 SATURATED = 6
 TILE_OUTPUTS = 6
 

@@ -12,7 +12,6 @@ from w2vbench.backends.machine import thread_count
 from w2vbench.backends.shortcuts import Shortcuts
 from w2vbench.backends.task import Job, JobResult, TrainingTask
 from w2vbench.backends.threads import crew, share_out
-from w2vbench.backports import zip
 
 QUICK_WORK = 1 << 27  # products, which take some 10 ms
 

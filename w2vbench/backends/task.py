@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from w2vbench._runtime.caching import cached_property
 from w2vbench.arrays import Floats, Ids, Integers
-from w2vbench.backports import cached_property
 
 KEEP_ALWAYS = 2**32 - 1  # the keep threshold of a word that is never subsampled
 LONGEST_USUAL_SENTENCE = 1000

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import dask
@@ -13,7 +14,6 @@ from numpy.typing import NDArray
 
 from w2vbench._encode import measure_ids
 from w2vbench.arrays import Vocabulary
-from w2vbench.backports import pairwise
 from w2vbench.cluster import shards
 from w2vbench.cluster.crew import Crew, Future
 from w2vbench.cluster.text import split_text

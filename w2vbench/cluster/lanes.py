@@ -17,7 +17,6 @@ from w2vbench._encode import FIRST_WORD_ID, count_ids, measure_ids
 from w2vbench._exchange import find_changes
 from w2vbench._native import alias_table
 from w2vbench.arrays import Ids
-from w2vbench.backports import zip
 from w2vbench.cluster.merging import Change, Rows, merge_scales
 from w2vbench.cluster.rounds import Round
 from w2vbench.cluster.usage import Usage, WordCounts

@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 from w2vbench._exchange import add_rows
 from w2vbench.arrays import Floats
 from w2vbench.backends.task import TrainingTask
-from w2vbench.backports import zip
 from w2vbench.cluster.rounds import Round
 from w2vbench.cluster.usage import Amounts, Usage, WordCounts
 from w2vbench.engine.rows import lengths

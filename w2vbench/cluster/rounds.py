@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from w2vbench.backends.shortcuts import USUAL_RATE
-from w2vbench.backports import pairwise
 
 WORDS_PER_LANE = 2_000_000  # on fewer, frequent rows would get too few steps
 MOST_TUNED_LANES = 8  # more lanes have more text, and follow the plan for so many

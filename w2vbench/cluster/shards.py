@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, count_ids
 from w2vbench.arrays import Ids, Token, Vocabulary
-from w2vbench.backports import zip
 from w2vbench.engine.counting import Counts, Survives, pruned
 from w2vbench.engine.encoded import renumbering, rows_of
 from w2vbench.engine.saved_corpus import reopen

@@ -7,9 +7,9 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import IO
 
-from w2vbench.backports import pairwise, zip
 from w2vbench.engine.paths import COMPRESSED, is_local
 from w2vbench.engine.sources import BLOCK_CHARACTERS, Text, TextSource, start_of_corpus
 

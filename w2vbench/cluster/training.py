@@ -13,7 +13,6 @@ import numpy as np
 
 from w2vbench.arrays import Floats
 from w2vbench.backends.task import TrainingTask
-from w2vbench.backports import zip
 from w2vbench.cluster import lanes
 from w2vbench.cluster.corpus import SpreadPass
 from w2vbench.cluster.crew import Crew, Future

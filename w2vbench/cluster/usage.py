@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench.backends.task import TrainingTask
-from w2vbench.backports import zip
 
 WordCounts = NDArray[np.int64]
 Amounts = NDArray[np.float64]

@@ -70,7 +70,7 @@ class Building(State):
         """Choose the vocabulary and make the weights, from a dict of words and their counts."""
         words = list(word_freq.keys())
         if (plain := plain_keys(words)) is not words:
-            word_freq = {key: word_freq[word] for key, word in zip(plain, words)}
+            word_freq = {key: word_freq[word] for key, word in zip(plain, words, strict=False)}
         super().build_vocab_from_freq(word_freq, *args, **kwargs)
 
     @contextmanager

@@ -12,7 +12,6 @@ import numpy as np
 
 from w2vbench.arrays import Floats, Token
 from w2vbench.backends.machine import thread_count
-from w2vbench.backports import zip
 from w2vbench.compat.corpora import source_of, with_unknown_words
 from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.state import State

@@ -7,7 +7,6 @@ import numpy as np
 from w2vbench.arrays import Floats
 from w2vbench.backends.extras import missing_extra
 from w2vbench.backends.machine import thread_count
-from w2vbench.backports import zip
 from w2vbench.engine.rows import unit_rows, unit_vector
 
 

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from itertools import compress, repeat
-from typing import Any, Union
+from typing import Any
 
 import numpy as np
 from gensim.utils import keep_vocab_item
 
 from w2vbench.arrays import Integers, Token
 from w2vbench.backends.task import KEEP_ALWAYS
-from w2vbench.backports import zip
 from w2vbench.engine.frequencies import graft_paths, huffman_paths, keep_probabilities
 from w2vbench.engine.token_counts import TokenCounts
 
-RawVocab = Union[Mapping[Token, int], TokenCounts]
+RawVocab = Mapping[Token, int] | TokenCounts
 TrimRule = Callable[[Any, int, int], Any]
 
 

@@ -1,5 +1,6 @@
 """Counts which words occur together, and factorises their PMI."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from w2vbench.arrays import Floats
 from w2vbench.backends.threads import one_blas_thread, share_out
 from w2vbench.backends.windows import windows_of
-from w2vbench.backports import pairwise
 from w2vbench.engine.corpus import Pass
 from w2vbench.engine.stretches import cut_jobs
 

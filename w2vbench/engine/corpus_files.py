@@ -9,11 +9,10 @@ import stat
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
-from typing import Union
 
 from w2vbench.engine.files import FilePath
 
-CorpusPaths = Union[FilePath, Sequence[FilePath]]
+CorpusPaths = FilePath | Sequence[FilePath]
 
 ENCODED_SUFFIX = ".w2vcorpus"
 SYSTEM_FILES = ("thumbs.db", "desktop.ini")  # Windows hides these by other means than a dot

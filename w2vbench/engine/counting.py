@@ -76,7 +76,7 @@ def count_tokens(
             by_id = np.pad(by_id, (0, 2 * needed - len(by_id)))
         count_ids(ids, by_id)
         report(counts)
-    counts.by_token.update(zip(lexicon.tokens, by_id[FIRST_WORD_ID:].tolist()))
+    counts.by_token.update(zip(lexicon.tokens, by_id[FIRST_WORD_ID:].tolist(), strict=False))
     return counts
 
 

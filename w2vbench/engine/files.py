@@ -13,13 +13,13 @@ import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Any, Union
+from typing import IO, Any
 
 from w2vbench.engine.paths import open_any
 from w2vbench.engine.signatures import refuse_other_formats
 
-FilePath = Union[str, os.PathLike[str]]
-Readable = Union[FilePath, IO[Any]]  # an open file is read from its position, and left open
+FilePath = str | os.PathLike[str]
+Readable = FilePath | IO[Any]  # an open file is read from its position, and left open
 
 BOM = "\ufeff"
 DECODED_BYTES = 1 << 16  # at a time

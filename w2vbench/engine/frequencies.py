@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench.arrays import Integers
-from w2vbench.backports import zip
 
 
 def keep_probabilities(counts: Integers, sample: float) -> NDArray[np.float64]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from w2vbench.backports import zip
 from w2vbench.engine.corpus_files import file_stamp, files_at
 
 READ_BYTES = 1 << 20

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from typing import NamedTuple, Union
+from typing import NamedTuple
 
 from w2vbench.engine.files import Readable
 from w2vbench.engine.tables import Row, Table, plain_name, word_columns
@@ -20,7 +20,7 @@ SCORE_NAME = re.compile(
 )
 ADVICE = "give those of the two words and the score as `columns`"
 
-Columns = Sequence[Union[str, int]]  # of the two words and the score: names, or numbers from 1
+Columns = Sequence[str | int]  # of the two words and the score: names, or numbers from 1
 
 
 class Pair(NamedTuple):
@@ -54,7 +54,7 @@ def read_pairs(
     cells = [row.cells if header or columns else row.filled for row in rows]
     has_points = any("." in row[chosen[2]] for row in cells if len(row) > chosen[2])
     pairs = []
-    for row, own in zip(rows, cells):
+    for row, own in zip(rows, cells, strict=False):
         picked = [own[column] if column < len(own) else "" for column in chosen]
         try:
             if width and any(own[width:]):

@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, take_lines
-from w2vbench.backports import zip
 from w2vbench.engine.spool import Spool
 from w2vbench.engine.token_counts import TokenCounts, line_starts
 

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,9 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, measure_ids, take_lines
+from w2vbench._runtime.caching import cached_property
 from w2vbench.arrays import Ids
 from w2vbench.backends.machine import check_workers, thread_count
-from w2vbench.backports import cached_property, pairwise
 from w2vbench.engine.atomic import local_path, staged
 from w2vbench.engine.corpus_files import (
     ENCODED_SUFFIX,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Union
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from w2vbench.backends.devices import check_device
 from w2vbench.backends.machine import kernels, thread_count
 from w2vbench.backends.threads import share_out
 
-Rows = Union[range, NDArray[np.int64]]  # the rows to search; a range has a step of 1
+Rows = range | NDArray[np.int64]  # the rows to search; a range has a step of 1
 
 # Work is counted in values read, of which a thread does about 10 million in a millisecond.
 WORK_PER_THREAD = 800_000

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, cycle, islice
-from typing import IO, Any, Protocol, Union
+from typing import IO, Any, Protocol
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from w2vbench.engine.corpus_files import file_stamp
 from w2vbench.engine.files import BOM, FilePath, open_file, open_text
 from w2vbench.engine.signatures import SIGNATURE_BYTES, refuse_other_formats
 
-Text = Union[str, list[Union[bytes, memoryview]]]  # the parts of a list are UTF-8
+Text = str | list[bytes | memoryview]  # the parts of a list are UTF-8
 
 BLOCK_CHARACTERS = 1 << 20
 BLOCK_IDS = 1 << 17

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from w2vbench._encode import Lexicon, take_lines
 from w2vbench.arrays import Token, Vocabulary
-from w2vbench.backports import zip
 
 Lines = NDArray[np.uint8]  # tokens in UTF-8, each followed by a line feed
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from w2vbench._runtime.caching import cached_property
 from w2vbench.arrays import Floats
 from w2vbench.backends.devices import check_device
-from w2vbench.backports import cached_property, zip
 from w2vbench.engine.rows import unit_rows
 from w2vbench.engine.search import Rows
 

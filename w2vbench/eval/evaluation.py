@@ -9,7 +9,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from w2vbench.backends.devices import check_device
-from w2vbench.backports import zip
 from w2vbench.eval.defaults import MOST_WORDS
 from w2vbench.eval.fetching import Sets, load_sets
 from w2vbench.eval.models import Model, as_model

@@ -93,7 +93,9 @@ def _notes(lines: Iterable[str]) -> list[str]:
 def _table(table: Table, has_caption: bool = True) -> str:
     def row(tag: str, cells: list[str]) -> str:
         kinds = [""] * table.text_columns + [' class="figure"'] * len(cells)
-        marked = (f"<{tag}{k}>{escape(cell)}</{tag}>" for cell, k in zip(cells, kinds))
+        marked = (
+            f"<{tag}{k}>{escape(cell)}</{tag}>" for cell, k in zip(cells, kinds, strict=False)
+        )
         return f"<tr>{''.join(marked)}</tr>\n"
 
     headings, *rows = table.rows

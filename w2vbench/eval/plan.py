@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from w2vbench.backends.devices import check_device_options
-from w2vbench.backports import zip
 from w2vbench.command_line import TRAINING_OPTIONS
 from w2vbench.engine.corpus_files import files_at
 from w2vbench.engine.files import FilePath, read_text

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from w2vbench.backports import zip
 from w2vbench.engine.files import FilePath, open_text
 from w2vbench.eval.comparison import Training
 from w2vbench.eval.evaluation import Evaluation
@@ -111,10 +110,10 @@ class Report:
         }
         for score in self.evaluation.scores:
             key = score.model, score.set, score.task, score.method, score.scope
-            labels = dict(zip(CSV_COLUMNS, key))
-            record = vars(score) | dict(zip(("low", "high"), score.interval or ()))
+            labels = dict(zip(CSV_COLUMNS, key, strict=False))
+            record = vars(score) | dict(zip(("low", "high"), score.interval or (), strict=False))
             if test := tests.get(key):
-                ends = zip(("difference_low", "difference_high"), test.interval or ())
+                ends = zip(("difference_low", "difference_high"), test.interval or (), strict=False)
                 record |= vars(test) | dict(ends)
             yield record
             for name, part in score.sections.items():

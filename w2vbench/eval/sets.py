@@ -13,7 +13,6 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench.backports import zip
 from w2vbench.engine import analogies, similarities
 from w2vbench.engine.analogy_files import (
     UNNAMED_SECTION,

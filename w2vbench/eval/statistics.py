@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from scipy import sparse, stats
 
 from w2vbench.arrays import Floats, Integers
-from w2vbench.backports import zip
 
 RESAMPLES = 1000
 CONFIDENCE = 0.95

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench._bags import token_keys
-from w2vbench.backports import cached_property
+from w2vbench._runtime.caching import cached_property
 from w2vbench.engine.rows import lengths, unit_rows
 from w2vbench.engine.search import best_rows, plain_queries
 from w2vbench.starspace.bags import Places, Singles, spread

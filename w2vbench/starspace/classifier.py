@@ -11,7 +11,6 @@ from scipy import sparse
 from scipy.special import softmax
 
 from w2vbench.backends.extras import missing_extra
-from w2vbench.backports import zip
 from w2vbench.starspace.model import StarSpace
 from w2vbench.starspace.reading import as_list
 from w2vbench.starspace.settings import Settings

@@ -10,7 +10,6 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
-from w2vbench.backports import zip
 from w2vbench.command_line import Parser, check_output, input_lines, run_command
 from w2vbench.engine.files import BOM, open_text
 from w2vbench.engine.paths import suffix_of

@@ -12,7 +12,6 @@ import numpy as np
 
 from w2vbench._bags import starting_with
 from w2vbench.arrays import Floats
-from w2vbench.backports import zip
 from w2vbench.engine.atomic import write_blocks, write_file
 from w2vbench.engine.files import FilePath, Readable, name_of
 from w2vbench.engine.formats.safetensors_file import (
@@ -59,7 +58,7 @@ def write_model(path: FilePath, model: Saved) -> None:
         "labels": to_json(dictionary.labels),
         "buckets": dictionary.buckets,
     }
-    for name, table in zip(TABLE_NAMES, space.tables):
+    for name, table in zip(TABLE_NAMES, space.tables, strict=False):
         tensors[name] = table[:, : space.dim + len(Side)]
     write_tensors(path, tensors, FORMAT, VERSION)
 

@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Union
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import w2vbench
-from w2vbench.backports import zip
 from w2vbench.engine.files import FilePath, Readable
 from w2vbench.engine.formats.word2vec_reader import ReadOptions, read_word2vec
 from w2vbench.engine.paths import refuse_safetensors_name
@@ -35,8 +34,8 @@ if TYPE_CHECKING:
 
 MOST_PAIRS = 1000  # of one example, whose pairs can be as many as its labels squared
 
-Data = Union[Task, FilePath]
-Pool = Union[Iterable[Text], FilePath, Candidates]
+Data = Task | FilePath
+Pool = Iterable[Text] | FilePath | Candidates
 Hits = list[list[tuple[Name, float]]]
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from w2vbench.backports import zip
 from w2vbench.engine.atomic import write_file
 from w2vbench.engine.files import FilePath, open_file
 from w2vbench.starspace.ranking import Exam

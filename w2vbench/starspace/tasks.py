@@ -8,12 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from numbers import Integral
-from typing import Any, Union
+from typing import Any
 
 from w2vbench.engine.files import FilePath
 
-Name = Union[str, int]
-Text = Union[str, Sequence[Name], Mapping[Any, float]]
+Name = str | int
+Text = str | Sequence[Name] | Mapping[Any, float]
 
 FILE_FORMATS = ("fastText", "labelDoc")
 

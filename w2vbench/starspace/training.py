@@ -8,13 +8,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from w2vbench.backends.machine import kernels, thread_count
 from w2vbench.backends.threads import crew
-from w2vbench.backports import pairwise, zip
 from w2vbench.engine.progress import training_progress
 from w2vbench.starspace.bags import Places
 from w2vbench.starspace.lessons import Lesson
@@ -91,7 +91,7 @@ def train_space(
                 misses += 1
             if misses > settings.patience or time.monotonic() >= deadline:
                 break
-    for table, best in zip(space.tables, best_tables or ()):
+    for table, best in zip(space.tables, best_tables or (), strict=False):
         table[:] = best
     for table in space.tables:
         _check_finite(float(table.max()) - float(table.min()))

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from w2vbench.backports import zip
 from w2vbench.compat.keyedvectors.storage import Storage
 from w2vbench.engine.analogies import score_questions
 from w2vbench.engine.analogy_files import read_analogies

@@ -9,7 +9,6 @@ from typing import IO, Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from w2vbench.backports import zip
 from w2vbench.compat.keyedvectors.storage import Storage, unknown_row
 from w2vbench.engine.atomic import write_blocks, write_file
 from w2vbench.engine.files import FilePath, Readable, name_of

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike, NDArray
 from w2vbench.arrays import Floats
 from w2vbench.backends.devices import check_device
 from w2vbench.backends.machine import kernels
-from w2vbench.backports import zip
 from w2vbench.compat.keyedvectors.means import Means
 from w2vbench.compat.keyedvectors.storage import KEY_TYPES, unknown_row
 from w2vbench.engine.one_query import row_scores

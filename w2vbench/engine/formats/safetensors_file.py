@@ -8,7 +8,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any, Literal, NamedTuple, Optional
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +32,7 @@ DTYPES = {
 } | {"BOOL": "?"}
 DAMAGE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
-MapMode = Optional[Literal["r", "c"]]
+MapMode = Literal["r", "c"] | None
 
 
 class Contents(NamedTuple):

@@ -20,7 +20,6 @@ from w2vbench import _vector_records as records
 from w2vbench.arrays import Floats
 from w2vbench.backends.machine import thread_count
 from w2vbench.backends.threads import ordered_map
-from w2vbench.backports import zip
 from w2vbench.engine.files import (
     BOM,
     FileDecodeError,

@@ -13,7 +13,6 @@ from w2vbench._vector_records import write_records
 from w2vbench.arrays import Floats
 from w2vbench.backends.machine import thread_count
 from w2vbench.backends.threads import ordered_map
-from w2vbench.backports import zip
 
 VALUES_PER_BLOCK = 1 << 18
 

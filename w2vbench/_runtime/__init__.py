@@ -1,0 +1,1 @@
+"""Support for all other packages: threads, processor features, progress bars and array types."""
