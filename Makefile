@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip --quiet --disable-pip-version-check
 export PATH := $(CURDIR)/$(BIN):$(PATH)
-SOURCES := pyproject.toml setup.py $(wildcard cython_kernels/*)
+SOURCES := pyproject.toml setup.py $(wildcard cython_kernels/*/*)
 STUBS := $(subst /,.,$(basename $(wildcard w2vbench/*.pyi)))
 
 .PHONY: eval test lint gate baseline bench sanitize installs oldest
@@ -17,7 +17,7 @@ test: .venv/built .venv/tools
 lint: .venv/built .venv/tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint cython_kernels/*.pyx cython_kernels/*.pxd
+	$(BIN)/cython-lint cython_kernels/*/*.pyx cython_kernels/*/*.pxd
 	$(BIN)/mypy
 	$(BIN)/stubtest --mypy-config-file pyproject.toml --ignore-missing-stub \
 		--allowlist .ci/stubtest-allowlist.txt $(STUBS)

@@ -3,12 +3,15 @@
 import os
 import platform
 from glob import glob
+from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-PORTABLE = ["native", "encode", "rows", "vector_records", "bags", "exchange"]
-PER_LEVEL = ["train", "softmax", "search", "starspace"]
+SOURCES = {Path(path).stem: path for path in sorted(glob("cython_kernels/*/*.pyx"))}
+INCLUDE_FOLDERS = sorted(glob("cython_kernels/*/"))  # so that a cimport needs no folder
+PER_LEVEL = ["train", "softmax", "search", "starspace"]  # compiled once for each SIMD level
+PORTABLE = [name for name in SOURCES if name not in PER_LEVEL]
 
 AVX2 = ["-mavx2", "-mfma", "-mbmi2", "-mprfchw"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
@@ -35,9 +38,9 @@ SUPPORT = Extension("w2vbench._cyutility", ["_cyutility.c"], extra_compile_args=
 def extension(name: str, source: str, flags: list[str]) -> Extension:
     return Extension(
         f"w2vbench._{name}",
-        [f"cython_kernels/{source}.pyx"],
-        include_dirs=["cython_kernels"],
-        depends=glob("cython_kernels/*.h"),
+        [SOURCES[source]],
+        include_dirs=INCLUDE_FOLDERS,
+        depends=glob("cython_kernels/*/*.h"),
         # Python's own flags turn on -fwrapv, which keeps loops from being optimised.
         extra_compile_args=["-O3", "-g0", "-fno-wrapv", "-fno-math-errno", *flags, *LAST_FLAGS],
     )
@@ -58,7 +61,7 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
             for module in cythonize(
                 modules,
                 build_dir=f"build/cython/{folder}",
-                include_path=["cython_kernels"],
+                include_path=INCLUDE_FOLDERS,
                 compiler_directives=DIRECTIVES,
                 shared_utility_qualified_name=SUPPORT.name,
                 nthreads=min(os.cpu_count() or 1, len(modules)),

@@ -24,10 +24,10 @@ from parity_cases import text_scorer
 from timing import seconds
 
 from w2vbench import Word2Vec
-from w2vbench.cluster.crew import Crew
-from w2vbench.cluster.lanes import RAREST_NEGATIVE
-from w2vbench.cluster.rounds import plan_rounds
-from w2vbench.cluster.training import ROUNDS_PER_LEG, blocks_for
+from w2vbench.backends.dask.backend import ROUNDS_PER_LEG, blocks_for
+from w2vbench.backends.dask.round_tasks import RAREST_NEGATIVE
+from w2vbench.backends.dask.rounds import plan_rounds
+from w2vbench.backends.dask.workers import Crew
 from w2vbench.eval.comparison import MODELS
 from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.report import align
@@ -47,7 +47,7 @@ def cluster_of(workers: int) -> Iterator[Any]:
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     )
     with cluster, Client(cluster) as client:
-        client.run(lambda: import_module("w2vbench.cluster.training").__name__)
+        client.run(lambda: import_module("w2vbench.backends.dask.backend").__name__)
         yield client
 
 

@@ -19,9 +19,9 @@ from timing import seconds
 from trainer_speed import write_start
 
 from w2vbench import Word2Vec
-from w2vbench.backends.cuda.card import cupy
+from w2vbench._runtime.machine import usable_cores
+from w2vbench.backends.cuda.device import cupy
 from w2vbench.backends.devices import check_device
-from w2vbench.backends.machine import usable_cores
 from w2vbench.eval.comparison import MODELS
 from w2vbench.eval.machine import processor
 from w2vbench.eval.report import align

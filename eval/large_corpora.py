@@ -27,15 +27,15 @@ import gensim.models
 import numpy as np
 
 from w2vbench import Word2Vec, encode_corpus
-from w2vbench.arrays import Integers
-from w2vbench.backends.machine import thread_count
-from w2vbench.engine.atomic import write_file
-from w2vbench.engine.corpus import Corpus
-from w2vbench.engine.counting import count_compactly
-from w2vbench.engine.sources import TextSource
-from w2vbench.engine.spool import Spool
+from w2vbench._runtime.arrays import Integers
+from w2vbench._runtime.machine import thread_count
+from w2vbench.corpus.cache import Corpus
+from w2vbench.corpus.counting import count_compactly
+from w2vbench.corpus.sources import TextSource
+from w2vbench.corpus.temp_array import Spool
 from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.trial import peak_bytes
+from w2vbench.io.atomic import write_file
 
 TOPICS, TOPIC_WORDS = 20, 10
 PLANTED = [f"t{topic}_{n}" for topic in range(TOPICS) for n in range(TOPIC_WORDS)]

@@ -18,10 +18,10 @@ from hostile_corpora import ORDERS, event_log, group_score
 from numpy.typing import NDArray
 
 from w2vbench import KeyedVectors
-from w2vbench.engine.files import open_text
-from w2vbench.engine.words import Words
 from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.quality import PAIR_SETS, analogy_score, similarity_score
+from w2vbench.io.files import open_text
+from w2vbench.scoring.lookup import Words
 
 Scorer = Callable[[KeyedVectors], dict[str, float]]
 Problem = tuple[list[list[Any]], Scorer]

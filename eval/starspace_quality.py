@@ -12,10 +12,10 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from w2vbench import StarSpace, Word2Vec
-from w2vbench.arrays import Floats
-from w2vbench.engine.files import open_text
-from w2vbench.engine.rows import unit_rows
+from w2vbench._runtime.arrays import Floats
 from w2vbench.eval.report import align
+from w2vbench.io.files import open_text
+from w2vbench.linalg import unit_rows
 from w2vbench.starspace import Task
 
 LABELLED_ROWS = 500

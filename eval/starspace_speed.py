@@ -22,10 +22,11 @@ from timing import Call
 
 import w2vbench
 from w2vbench import StarSpace
-from w2vbench.engine.files import open_file
+from w2vbench.cli import starspace
+from w2vbench.cli.starspace_flags import parse_flags
 from w2vbench.eval.report import align
-from w2vbench.starspace import ORIGINAL, Task, cli
-from w2vbench.starspace.flags import parse_flags
+from w2vbench.io.files import open_file
+from w2vbench.starspace import ORIGINAL, Task
 from w2vbench.starspace.tasks import Kind
 
 THREADS = 2
@@ -114,7 +115,7 @@ def our_command(*arguments: str) -> None:
 def our_call(*arguments: str) -> None:
     """The command's work, without starting Python and importing."""
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as errors:
-        if cli.main([*arguments, "-thread", str(THREADS)]):
+        if starspace.main([*arguments, "-thread", str(THREADS)]):
             raise RuntimeError(errors.getvalue())
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gensim.test.utils import datapath
 
 from w2vbench import KeyedVectors, Word2Vec
-from w2vbench.engine.files import open_text
+from w2vbench.io.files import open_text
 
 LABEL = "__label__"
 VOTERS = 20

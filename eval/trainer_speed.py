@@ -21,7 +21,7 @@ from trainer_fine_tuning import GENERAL_SETS, general_scores
 
 import w2vbench
 from w2vbench import KeyedVectors, Word2Vec
-from w2vbench.engine.files import open_text
+from w2vbench.io.files import open_text
 
 CORPUS = "corpus/wiki17m.txt.xz"
 SIZE = 100

@@ -18,9 +18,9 @@ from gensim.test.utils import datapath
 from timing import Call, seconds
 
 import w2vbench
-from w2vbench.engine.analogy_files import read_analogies
-from w2vbench.engine.pair_files import read_pairs
 from w2vbench.eval.report import align
+from w2vbench.scoring.analogy_files import read_analogies
+from w2vbench.scoring.pair_files import read_pairs
 
 Race = tuple[str, Call, Call]  # the operation, the peer's way, and ours
 Both = Callable[[str, Callable[[Any], object]], Race]

@@ -19,7 +19,7 @@ def simd(request, monkeypatch):
 @pytest.fixture
 def many_cores(monkeypatch):
     """Lets several threads run, however few cores the machine has."""
-    monkeypatch.setattr("w2vbench.backends.machine.usable_cores", lambda: 4)
+    monkeypatch.setattr("w2vbench._runtime.machine.usable_cores", lambda: 4)
 
 
 @pytest.fixture

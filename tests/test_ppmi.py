@@ -26,7 +26,7 @@ def dense_ppmi(sentences, rows, window, shrink_windows=True, negative=1, ns_expo
 def test_it_is_the_truncated_svd_of_the_shifted_ppmi(
     random, monkeypatch, many_cores, size, settings
 ):
-    monkeypatch.setattr("w2vbench.engine.cooccurrence.PAIRS_PER_JOB", 1)
+    monkeypatch.setattr("w2vbench.training.cooccurrence.PAIRS_PER_JOB", 1)
     corpus = [*zipf_sentences(random, 300, words=150), random.choice(["w1", "w9", "w40"], 7000)]
     wv = ppmi_svd(corpus, vector_size=size, window=3, sample=0, **settings)
     left, values, _ = np.linalg.svd(dense_ppmi(corpus, wv.key_to_index, 3, **settings))

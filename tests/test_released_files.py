@@ -21,6 +21,8 @@ from safetensors.numpy import save_file
 from w2vbench import EncodedCorpus, KeyedVectors, StarSpace, Word2Vec
 from w2vbench.callbacks import EarlyStopping
 from w2vbench.eval.trial import Trial, run_trial
+from w2vbench.scoring.analogy_files import Section, read_analogies
+from w2vbench.scoring.pair_files import Pair, read_pairs
 
 
 @pytest.fixture
@@ -213,6 +215,19 @@ def test_an_encoded_corpus_of_version_1_and_its_pickle(write, tmp_path):
     text.write_text("up")
     with pytest.raises(ValueError, match="out of date"):
         small_model(corpus_file=path)
+
+
+def test_pickled_data_sets(write):
+    pairs, questions = (
+        write("a b 1\n", "pairs.txt"),
+        write(": s\nup down in out\n", "questions.txt"),
+    )
+    old = OldPickle()
+    pair = old.call("w2vbench.engine.pair_files.Pair", "a", "b", 1.0)
+    section = old.call("w2vbench.engine.analogy_files.Section", "s", [("up", "down", "in", "out")])
+    loaded = old.read_back([pair, section])
+    assert loaded == [*read_pairs(pairs), *read_analogies(questions)]
+    assert list(map(type, loaded)) == [Pair, Section]
 
 
 def test_a_kept_run_of_version_1(write, tmp_path):

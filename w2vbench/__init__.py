@@ -1,8 +1,11 @@
 """A fast drop-in for gensim's `Word2Vec` and `KeyedVectors`, and `StarSpace`."""
 
+import sys
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
+
+from w2vbench._moved import MovedModuleImporter
 
 if find_spec("w2vbench._native") is None:
     raise ImportError(
@@ -15,7 +18,7 @@ if TYPE_CHECKING:
     from w2vbench.compat.patch import patch_gensim, unpatch_gensim
     from w2vbench.compat.usearch_indexer import UsearchIndexer
     from w2vbench.compat.word2vec import Word2Vec
-    from w2vbench.engine.saved_corpus import EncodedCorpus, encode_corpus
+    from w2vbench.corpus.encoded import EncodedCorpus, encode_corpus
     from w2vbench.starspace import StarSpace
 
 __all__ = [
@@ -30,14 +33,16 @@ __all__ = [
 ]
 __version__ = "0.1.0"
 
-# Loaded on first use, so that the engine can be imported without gensim.
+sys.meta_path.append(MovedModuleImporter())
+
+# Loaded on first use, so that what needs no gensim does not wait for its import.
 _MODULES = {
-    "EncodedCorpus": "engine.saved_corpus",
+    "EncodedCorpus": "corpus.encoded",
     "KeyedVectors": "compat.keyedvectors",
     "StarSpace": "starspace",
     "UsearchIndexer": "compat.usearch_indexer",
     "Word2Vec": "compat.word2vec",
-    "encode_corpus": "engine.saved_corpus",
+    "encode_corpus": "corpus.encoded",
     "patch_gensim": "compat.patch",
     "unpatch_gensim": "compat.patch",
 }

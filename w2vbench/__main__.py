@@ -1,5 +1,5 @@
 import sys
 
-from w2vbench.cli import main
+from w2vbench.cli.main import main
 
 sys.exit(main())

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench.engine.search import Queries, Rows
+from w2vbench.search.topk import Queries, Rows
 
 MOST_TERMS_IN_PLACE: int
 LEAST_DIM_IN_PLACE: int

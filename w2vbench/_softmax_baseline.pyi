@@ -1,7 +1,7 @@
 # The other SIMD levels have the same interface.
-from w2vbench.backends.softmax import Plan
-from w2vbench.backends.task import TrainingTask
-from w2vbench.backends.windows import Windows
+from w2vbench.backends.cpu.softmax import Plan
+from w2vbench.training.task import TrainingTask
+from w2vbench.training.windows import Windows
 
 MIN_DIM: int
 

@@ -2,8 +2,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench.backends.shortcuts import Shortcuts
-from w2vbench.backends.task import Job, TrainingTask
+from w2vbench.training.approximations import Shortcuts
+from w2vbench.training.task import Job, TrainingTask
 
 MIN_DIM: int
 MOST_SIDE_BY_SIDE: int

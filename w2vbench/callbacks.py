@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from gensim.models.callbacks import CallbackAny2Vec
 
-from w2vbench.arrays import Floats
+from w2vbench._runtime.arrays import Floats
 from w2vbench.compat.word2vec import Word2Vec
-from w2vbench.engine.atomic import check_location
-from w2vbench.engine.files import FilePath
-from w2vbench.engine.paths import refuse_safetensors_name
+from w2vbench.io.atomic import check_location
+from w2vbench.io.files import FilePath
+from w2vbench.io.paths import refuse_safetensors_name
 
 __all__ = ["Checkpoint", "EarlyStopping"]
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from w2vbench.backends.machine import thread_count
+from w2vbench._runtime.machine import thread_count
 from w2vbench.compat import vocabulary
 from w2vbench.compat.checks import check_sizes
 from w2vbench.compat.corpora import source_of
 from w2vbench.compat.keyedvectors import KeyedVectors
-from w2vbench.engine.cooccurrence import count_pairs, shifted_ppmi, truncated_svd
-from w2vbench.engine.corpus import Corpus
-from w2vbench.engine.corpus_files import CorpusPaths
-from w2vbench.engine.counting import count_compactly
+from w2vbench.corpus.cache import Corpus
+from w2vbench.corpus.counting import count_compactly
+from w2vbench.corpus.discovery import CorpusPaths
+from w2vbench.training.cooccurrence import count_pairs, shifted_ppmi, truncated_svd
 
 __all__ = ["ppmi_svd"]
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import w2vbench
-from w2vbench.engine.files import FilePath, open_file
-from w2vbench.engine.formats import safetensors_file
-from w2vbench.engine.formats.word2vec_reader import HEADER, ReadOptions, read_word2vec
-from w2vbench.engine.paths import suffix_of
+from w2vbench.io import safetensors_file
+from w2vbench.io.files import FilePath, open_file
+from w2vbench.io.paths import suffix_of
+from w2vbench.io.word2vec_reader import HEADER, ReadOptions, read_word2vec
 
 FORMAT_BY_SUFFIX = {
     ".txt": "text",

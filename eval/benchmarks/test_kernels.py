@@ -8,12 +8,12 @@ import pytest
 
 from w2vbench import StarSpace, Word2Vec
 from w2vbench._native import simd_levels
-from w2vbench.engine import analogies
-from w2vbench.engine.rows import lengths, unit_rows
-from w2vbench.engine.search import all_scores, best_rows, plain_queries
-from w2vbench.engine.words import Words
 from w2vbench.eval.plan import RECIPES
 from w2vbench.eval.workloads import STEADY_TRAINING, random_vectors, write_zipf_text, zipf_rows
+from w2vbench.linalg import lengths, unit_rows
+from w2vbench.scoring import analogies
+from w2vbench.scoring.lookup import Words
+from w2vbench.search.topk import all_scores, best_rows, plain_queries
 
 TOKENS = 100_000
 TRAINED = [name for name, recipe in RECIPES.items() if recipe.product == "wv"]

@@ -11,9 +11,9 @@ from gensim.models.word2vec import LineSentence
 from gensim.test.utils import datapath
 
 from w2vbench import KeyedVectors, Word2Vec
-from w2vbench.engine.analogy_files import read_analogies, read_rated_relations, read_relations
-from w2vbench.engine.pair_files import read_pairs
 from w2vbench.eval.workloads import random_vectors, write_zipf_text
+from w2vbench.scoring.analogy_files import read_analogies, read_rated_relations, read_relations
+from w2vbench.scoring.pair_files import read_pairs
 
 TOKENS, ROWS = 500_000, 20_000
 FORMATS: dict[str, tuple[Any, Any]] = {

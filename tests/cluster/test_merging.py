@@ -10,8 +10,8 @@ from w2vbench.compat.task import TaskReader
 
 pytest.importorskip("distributed")
 
-from w2vbench.cluster import crew, lanes, merging, rounds
-from w2vbench.cluster.usage import Usage
+from w2vbench.backends.dask import merging, round_tasks, rounds, workers
+from w2vbench.backends.dask.usage import Usage
 
 
 @pytest.mark.parametrize("dim", [1, 7, 100])
@@ -41,7 +41,7 @@ def test_rows_outside_the_table_are_refused(row):
 def test_arrays_from_a_message_are_aligned_for_the_kernels():
     rows = np.frombuffer(b" " + np.arange(3).tobytes(), np.int64, offset=1)
     assert not rows.flags.aligned
-    taken, alone = crew._run(lambda *given: given, lanes.Taken(rows, rows), rows)
+    taken, alone = workers._run(lambda *given: given, round_tasks.Taken(rows, rows), rows)
     for array in (*taken, alone):
         assert array.flags.aligned
         assert array.tolist() == [0, 1, 2]
@@ -85,8 +85,8 @@ def test_usage_follows_the_noise_and_the_tree(task):
 
 def test_the_chosen_negatives_keep_the_noise_distribution(task):
     usage = Usage.of(task)
-    setup, ids = lanes.Setup(usage, 2, 1, False), np.full(100, 2, np.uint32)
-    plans = [lanes.plan_piece(setup, ids, seed) for seed in range(3000)]
+    setup, ids = round_tasks.Setup(usage, 2, 1, False), np.full(100, 2, np.uint32)
+    plans = [round_tasks.plan_piece(setup, ids, seed) for seed in range(3000)]
     assert np.mean([np.count_nonzero(plan.noise) for plan in plans]) < len(usage.noise) / 2
     mean = np.mean([plan.noise for plan in plans], axis=0)
     np.testing.assert_allclose(mean, 100 * usage.noise, atol=0.15)

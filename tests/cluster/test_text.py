@@ -6,11 +6,11 @@ import pytest
 from builders import as_text, zipf_sentences
 
 from w2vbench._encode import Lexicon
-from w2vbench.engine.sources import TextSource
+from w2vbench.corpus.sources import TextSource
 
 pytest.importorskip("distributed")
 
-from w2vbench.cluster import shards, text
+from w2vbench.backends.dask import shards, text
 
 
 def ids_of(sources):

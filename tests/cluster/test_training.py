@@ -18,7 +18,7 @@ distributed = pytest.importorskip("distributed")
 
 import dask.bag  # noqa: E402
 
-from w2vbench.cluster import corpus, crew, rounds, text, training  # noqa: E402
+from w2vbench.backends.dask import backend, corpus, rounds, text, workers  # noqa: E402
 
 TOPICS, WORDS = 10, 20
 SETTINGS = {"vector_size": 16, "epochs": 2, "sample": 0}
@@ -38,8 +38,8 @@ def small_parts(monkeypatch):
     monkeypatch.setattr(text, "SHARD_BYTES", 60_000)
     monkeypatch.setattr(corpus, "COUNTS_JOINED", 2)
     monkeypatch.setattr(corpus, "SAVED_SHARD_IDS", 9000)
-    monkeypatch.setattr(training, "BLOCK_BYTES", 14_000)
-    monkeypatch.setattr(training, "ROUNDS_PER_LEG", 3)
+    monkeypatch.setattr(backend, "BLOCK_BYTES", 14_000)
+    monkeypatch.setattr(backend, "ROUNDS_PER_LEG", 3)
 
 
 @pytest.fixture(scope="module")
@@ -73,12 +73,18 @@ def assert_same_counts(model, local):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"sg": 1}, {"hs": 1, "negative": 0}, {"sg": 1, "hs": 1}, {"tie_vectors": True}],
+    [
+        {},
+        {"sg": 1},
+        {"hs": 1, "negative": 0},
+        {"sg": 1, "hs": 1},
+        {"tie_vectors": True, "epochs": 3},  # after 2, some seeds still have one stray neighbour
+    ],
     ids=str,
 )
 def test_the_cluster_learns_what_one_machine_does(client, path, options):
-    model = Word2Vec(corpus_file=path, client=client, **SETTINGS, **options)
-    local = Word2Vec(corpus_file=path, workers=1, **SETTINGS, **options)
+    model = Word2Vec(corpus_file=path, client=client, **SETTINGS | options)
+    local = Word2Vec(corpus_file=path, workers=1, **SETTINGS | options)
     assert_same_counts(model, local)
     assert knows_topics(model)
     assert model.losses[-1] == pytest.approx(local.losses[-1], rel=0.15)
@@ -209,7 +215,7 @@ def test_errors_reach_the_caller(client, path, write, topics):
 
 
 def test_a_cluster_without_workers_is_an_error(path, monkeypatch):
-    monkeypatch.setattr(crew, "WAIT_FOR_WORKER", 0.2)
+    monkeypatch.setattr(workers, "WAIT_FOR_WORKER", 0.2)
     with (
         local_cluster(0) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
@@ -227,7 +233,7 @@ def test_a_closed_client_is_an_error(client, path):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    for name in [name for name in sys.modules if name.startswith("w2vbench.cluster")]:
+    for name in [name for name in sys.modules if name.startswith("w2vbench.backends.dask")]:
         monkeypatch.delitem(sys.modules, name)
     with pytest.raises(ImportError, match="the extra `dask`"):
         Word2Vec(client=object())
@@ -236,7 +242,7 @@ def test_a_missing_extra_is_named(monkeypatch):
 def test_a_killed_worker_changes_no_bit(client, path, monkeypatch):
     settings = {**SETTINGS, "corpus_file": path, "deterministic": True}
     expected = Word2Vec(client=client, **settings)
-    results, rounds_seen = crew.Crew.results, []
+    results, rounds_seen = workers.Crew.results, []
     with (
         local_cluster(3, processes=True) as cluster,
         distributed.Client(cluster, set_as_default=False) as mortal,
@@ -251,7 +257,7 @@ def test_a_killed_worker_changes_no_bit(client, path, monkeypatch):
                 rounds_seen.append(victim)
             return found
 
-        monkeypatch.setattr(crew.Crew, "results", kill_in_mid_epoch)
+        monkeypatch.setattr(workers.Crew, "results", kill_in_mid_epoch)
         model = Word2Vec(client=mortal, **settings)
     assert victim in rounds_seen[:-1]
     assert_same_model(model, expected)

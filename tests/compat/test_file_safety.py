@@ -20,7 +20,7 @@ from builders import On, as_text, keyed, small_model
 
 from w2vbench import KeyedVectors, StarSpace, encode_corpus
 from w2vbench.callbacks import Checkpoint
-from w2vbench.engine.formats import safetensors_file
+from w2vbench.io import safetensors_file
 
 FORMATS = {
     "text": (KeyedVectors.save_word2vec_format, KeyedVectors.load_word2vec_format),

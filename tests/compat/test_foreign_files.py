@@ -14,7 +14,7 @@ import pytest
 from builders import keyed
 
 from w2vbench import KeyedVectors, StarSpace, Word2Vec, encode_corpus
-from w2vbench.engine.formats import word2vec_reader
+from w2vbench.io import word2vec_reader
 
 load = KeyedVectors.load_word2vec_format
 BODY = "river 1 0.5 -0.25\nstream 0.75 0.5 0.125\nstone -0.5 1 0.25\n"

@@ -6,7 +6,7 @@ from builders import keyed, twins
 
 from w2vbench import KeyedVectors, UsearchIndexer
 from w2vbench.compat.keyedvectors import queries
-from w2vbench.engine import one_query, search
+from w2vbench.search import one_query, topk
 
 ROWS = {
     "river": [1, 0.5, -0.25],
@@ -23,7 +23,7 @@ def vectors():
 
 @pytest.fixture
 def _in_pieces(monkeypatch, many_cores):
-    monkeypatch.setattr(search, "WORK_PER_THREAD", 100)
+    monkeypatch.setattr(topk, "WORK_PER_THREAD", 100)
     monkeypatch.setattr(one_query, "PRODUCTS_PER_THREAD", 100)
     monkeypatch.setattr(queries, "QUERIES_PER_PASS", 17)
 
@@ -312,7 +312,7 @@ def test_a_large_batch_misses_no_hit(simd, random, kind, dim):
     lengths = np.linalg.norm(rows.astype(float), axis=1, keepdims=True)
     exact = terms.astype(float) @ (rows / np.maximum(lengths, 1e-30)).T
     rows[7, 1], exact[:, 7] = np.nan, -np.inf
-    found, scores = search.best_rows(rows, search.plain_queries(terms), range(len(rows)), 5)
+    found, scores = topk.best_rows(rows, topk.plain_queries(terms), range(len(rows)), 5)
     sizes = np.maximum(np.linalg.norm(terms.astype(float), axis=1, keepdims=True), 1e-30)
     best = -np.sort(-exact)[:, :5] / sizes
     np.testing.assert_allclose(scores / sizes, best, atol=3e-6)
@@ -345,7 +345,7 @@ def test_threads_that_query_at_once_get_their_own_answers(random):
 
 
 def test_lengths_in_pieces(random, monkeypatch, many_cores):
-    monkeypatch.setattr("w2vbench.engine.rows.VALUES_PER_PIECE", 50)
+    monkeypatch.setattr("w2vbench.linalg.VALUES_PER_PIECE", 50)
     ours, theirs = twins(random, 101, 7)
     assert_same(ours.get_normed_vectors(), theirs.get_normed_vectors())
     ours.fill_norms()

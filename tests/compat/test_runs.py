@@ -164,12 +164,12 @@ Word2Vec(corpus_file={corpus!r}, callbacks=[Checkpoint({path!r})], **{SMALL})
     ids=str,
 )
 def test_deterministic_threads_give_the_same_bits_on_any_cores(random, monkeypatch, sg, settings):
-    monkeypatch.setattr("w2vbench.backends.softmax.PRODUCTS_PER_SHARD", 1)
-    monkeypatch.setattr("w2vbench.engine.training.WORDS_PER_LANE", 10_000)
+    monkeypatch.setattr("w2vbench.backends.cpu.softmax.PRODUCTS_PER_SHARD", 1)
+    monkeypatch.setattr("w2vbench.backends.cpu.backend.WORDS_PER_LANE", 10_000)
     corpus = zipf_sentences(random, 2000, words=400)
 
     def train(cores, workers=3):
-        monkeypatch.setattr("w2vbench.backends.machine.usable_cores", lambda: cores)
+        monkeypatch.setattr("w2vbench._runtime.machine.usable_cores", lambda: cores)
         return small_model(corpus, sg=sg, epochs=1, workers=workers, deterministic=True, **settings)
 
     first, alone = train(4), train(4, workers=1)

@@ -293,7 +293,7 @@ def test_reduced_vectors_load_but_reach_no_kernel(model, sentences, tmp_path):
 
 @pytest.mark.parametrize("order", "CF")
 def test_large_vectors_are_written_and_read_on_threads(random, tmp_path, monkeypatch, order):
-    monkeypatch.setattr("w2vbench.engine.formats.raw_arrays.BYTES_PER_READ", 1000)
+    monkeypatch.setattr("w2vbench.io.raw_arrays.BYTES_PER_READ", 1000)
     vectors, theirs = twins(random, 101, 21)
     vectors.extra = np.arange(5000)
     vectors.save(tmp_path / "kv", sep_limit=1000)
@@ -313,7 +313,7 @@ def test_large_vectors_are_written_and_read_on_threads(random, tmp_path, monkeyp
 
 @pytest.mark.parametrize("old_limit", [1000, 10**6], ids=["over a set", "over one file"])
 def test_files_are_on_disk_before_one_replaces_another(random, tmp_path, monkeypatch, old_limit):
-    monkeypatch.setattr("w2vbench.engine.atomic.SLOW_TO_FREE", 1)
+    monkeypatch.setattr("w2vbench.io.atomic.SLOW_TO_FREE", 1)
     vectors, _ = twins(random, 100, 20)
     vectors.save(tmp_path / "kv", sep_limit=old_limit)
     old, flushed = {file.name: file.stat().st_ino for file in tmp_path.iterdir()}, set()

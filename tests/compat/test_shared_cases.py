@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from w2vbench import KeyedVectors, StarSpace, Word2Vec
-from w2vbench.engine.pair_files import read_pairs
+from w2vbench.scoring.pair_files import read_pairs
 
 
 @pytest.fixture

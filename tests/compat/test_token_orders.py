@@ -8,8 +8,8 @@ from hostile_corpora import ORDERS, event_log, group_score
 
 from w2vbench import KeyedVectors, Word2Vec
 from w2vbench.compat.training import decay_power
-from w2vbench.engine.corpus import Pass
-from w2vbench.engine.stretches import mixed_jobs
+from w2vbench.corpus.cache import Pass
+from w2vbench.training.jobs import mixed_jobs
 
 VARIANTS = [
     {},

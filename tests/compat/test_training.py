@@ -16,7 +16,7 @@ from gensim.models.word2vec import LineSentence
 from gensim.test.utils import datapath
 
 from w2vbench import KeyedVectors, Word2Vec
-from w2vbench.engine import progress
+from w2vbench._runtime import progress
 
 
 def prepared(sentences, **options):

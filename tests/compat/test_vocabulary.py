@@ -9,7 +9,7 @@ from gensim.models.word2vec import LineSentence, PathLineSentences, Text8Corpus
 from gensim.utils import RULE_DEFAULT, RULE_DISCARD, RULE_KEEP
 
 from w2vbench import KeyedVectors, Word2Vec
-from w2vbench.engine import sources
+from w2vbench.corpus import sources
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ import pytest
 from builders import keyed, small_model, twins
 
 from w2vbench import KeyedVectors
-from w2vbench.engine.formats import blocks, word2vec_writer
+from w2vbench.io import record_blocks, word2vec_writer
 
 load = KeyedVectors.load_word2vec_format
 
@@ -175,8 +175,8 @@ def test_what_would_not_come_back_is_not_written(write, key, value, binary):
 def test_files_are_gensims_to_the_byte(
     random, tmp_path, monkeypatch, many_cores, suffix, binary, dtype
 ):
-    monkeypatch.setattr(blocks, "FIRST_BLOCK", 64)
-    monkeypatch.setattr(blocks, "LARGEST_BLOCK", 4096)
+    monkeypatch.setattr(record_blocks, "FIRST_BLOCK", 64)
+    monkeypatch.setattr(record_blocks, "LARGEST_BLOCK", 4096)
     monkeypatch.setattr(word2vec_writer, "VALUES_PER_BLOCK", 500)
     ours, theirs = twins(random, 400, 50, dtype)
     ours.expandos["count"] = theirs.expandos["count"] = random.integers(20, size=400)

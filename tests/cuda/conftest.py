@@ -4,7 +4,7 @@ from functools import cache
 import emulated_cupy
 import pytest
 
-from w2vbench.backends.cuda.card import check_card
+from w2vbench.backends.cuda.device import check_card
 
 
 @cache

@@ -9,12 +9,12 @@ from reference import Reference, SoftmaxReference, pieces, whole_windows
 
 from w2vbench._encode import START_FLAG
 from w2vbench._native import alias_table
+from w2vbench._runtime.machine import kernels
+from w2vbench.backends.cpu.softmax import Plan, train_batches
 from w2vbench.backends.cuda import sampling, softmax
-from w2vbench.backends.cuda.residence import Residence
+from w2vbench.backends.cuda.device_state import Residence
 from w2vbench.backends.cuda.windows import WindowFinder
-from w2vbench.backends.machine import kernels
-from w2vbench.backends.softmax import Plan, train_batches
-from w2vbench.backends.task import Job, Softmax
+from w2vbench.training.task import Job, Softmax
 
 pytestmark = pytest.mark.usefixtures("card")
 contexts = pytest.mark.parametrize("skip_gram", [False, True])
@@ -174,7 +174,7 @@ def train_softmax(task, job, plan=PLAN):
 class TestExactSoftmax:
     @pytest.fixture(autouse=True)
     def whole_floats(self, monkeypatch):
-        monkeypatch.setattr("w2vbench.backends.cuda.card.FIRST_TF32_CARD", 10**6)
+        monkeypatch.setattr("w2vbench.backends.cuda.device.FIRST_TF32_CARD", 10**6)
 
     @pytest.mark.parametrize(
         "settings",

@@ -10,11 +10,11 @@ from builders import On, as_text, assert_same_model, small_model
 from kernel_inputs import make_task
 
 from w2vbench import Word2Vec
-from w2vbench.backends.cuda import card as card_module
-from w2vbench.backends.cuda import residence
+from w2vbench.backends.cuda import backend, device_state
+from w2vbench.backends.cuda import device as device_module
 from w2vbench.backends.cuda.concurrency import choose_job_size, choose_warps
-from w2vbench.cli import main
-from w2vbench.engine import training
+from w2vbench.cli.main import main
+from w2vbench.training import epoch
 
 # The kernel tests have compiled for this size. So few words get one warp, which repeats exactly.
 ON_CARD = {"device": "cuda", "vector_size": 20, "epochs": 3}
@@ -47,17 +47,17 @@ class TestTraining:
         assert loaded.device == "cpu"
 
     def test_kept_streamed_and_watched_runs_agree(self, random, monkeypatch):
-        monkeypatch.setattr(training, "choose_job_size", lambda task, warps: 30)
+        monkeypatch.setattr(backend, "choose_job_size", lambda task, warps: 30)
         corpus, copies, cuts, seen = topics(random), [], [], []
-        upload, cut_jobs = residence._upload, training.cut_jobs
-        monkeypatch.setattr(residence, "_upload", lambda rows: copies.append(1) or upload(rows))
-        monkeypatch.setattr(training, "cut_jobs", lambda *given: cuts.append(1) or cut_jobs(*given))
+        upload, cut_jobs = device_state._upload, epoch.cut_jobs
+        monkeypatch.setattr(device_state, "_upload", lambda rows: copies.append(1) or upload(rows))
+        monkeypatch.setattr(epoch, "cut_jobs", lambda *given: cuts.append(1) or cut_jobs(*given))
 
         kept = small_model(iter(corpus), **ON_CARD)
         assert (len(copies), len(cuts)) == (2, 1)
         watch = On(epoch_end=lambda model: seen.append(model.wv.vectors.copy()))
         watched = small_model(iter(corpus), callbacks=[watch], **ON_CARD)
-        monkeypatch.setattr(residence, "CORPUS_SHARE", 0)
+        monkeypatch.setattr(device_state, "CORPUS_SHARE", 0)
         streamed = small_model(iter(corpus), **ON_CARD)
 
         assert len(cuts) == 1 + 3 + 3
@@ -77,7 +77,7 @@ class TestTraining:
         assert (model.wv.vectors[0] == 0.25).all()
 
     def test_weights_of_other_types_and_layouts(self, random, monkeypatch):
-        monkeypatch.setattr(residence, "VALUES_PER_COPY", 70)
+        monkeypatch.setattr(device_state, "VALUES_PER_COPY", 70)
         corpus = topics(random, 10)
         plain, odd = (small_model(corpus, **ON_CARD) for _ in range(2))
         odd.wv.vectors, odd.syn1neg = odd.wv.vectors.astype(float), np.asfortranarray(odd.syn1neg)
@@ -123,7 +123,7 @@ class TestTraining:
         assert_same_model(Word2Vec.load(str(output)), twin)
 
     def test_too_little_memory(self, sentences, monkeypatch):
-        monkeypatch.setattr(card_module, "free_bytes", lambda: 5_000_000)
+        monkeypatch.setattr(device_module, "free_bytes", lambda: 5_000_000)
         with pytest.raises(MemoryError, match=r"12 words with vector_size=20 needs .* but 5 MB"):
             small_model(sentences, **ON_CARD)
 

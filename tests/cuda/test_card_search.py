@@ -5,9 +5,9 @@ import pytest
 from builders import twins
 
 from w2vbench.backends.cuda import search
-from w2vbench.engine.search import Queries, all_scores, best_rows, plain_queries
 from w2vbench.eval import evaluate
 from w2vbench.eval.sets import analogy_set
+from w2vbench.search.topk import Queries, all_scores, best_rows, plain_queries
 
 pytestmark = pytest.mark.usefixtures("card")
 
@@ -92,7 +92,7 @@ def test_analogies_score_as_on_the_cpu(random, write, monkeypatch):
     pairs = [f"w{n} w{n + 1}" for n in range(0, 20, 2)]
     path = write("\n".join([": all", *(f"{a} {b}" for a in pairs for b in pairs if a != b)]))
     expected = vectors.evaluate_word_analogies(path), evaluate({"m": vectors}, [analogy_set(path)])
-    monkeypatch.setattr("w2vbench.engine.search.kernels", None)  # so the CPU cannot search
+    monkeypatch.setattr("w2vbench.search.topk.kernels", None)  # so the CPU cannot search
 
     assert vectors.evaluate_word_analogies(path, device="cuda") == expected[0]
     assert evaluate({"m": vectors}, [analogy_set(path)], device="cuda").scores == expected[1].scores

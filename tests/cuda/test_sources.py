@@ -5,7 +5,7 @@ from importlib import metadata
 
 import pytest
 
-from w2vbench.backends.cuda.card import COMPILER_OPTIONS, source
+from w2vbench.backends.cuda.device import COMPILER_OPTIONS, source
 from w2vbench.backends.cuda.sampling import kernel_constants
 
 BUILDS = {

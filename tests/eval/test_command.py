@@ -7,8 +7,8 @@ import pytest
 from gensim.test.utils import datapath
 
 from w2vbench import Word2Vec
+from w2vbench.cli.eval import main
 from w2vbench.eval import comparison
-from w2vbench.eval.cli import main
 from w2vbench.eval.corpora import write_corpus
 
 

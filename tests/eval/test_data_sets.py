@@ -10,10 +10,10 @@ from urllib.parse import unquote
 import pooch
 import pytest
 
-from w2vbench.engine.analogy_files import read_rated_relations
-from w2vbench.engine.pair_files import read_pairs
 from w2vbench.eval import REGISTRY, analogy_set, load_sets, registry, retrying
 from w2vbench.eval.fetching import choose_entries
+from w2vbench.scoring.analogy_files import read_rated_relations
+from w2vbench.scoring.pair_files import read_pairs
 
 PAIRS = b"a\tb\t1\nc\td\t2\n"
 
@@ -113,7 +113,7 @@ def test_a_set_that_keeps_failing_does_not_take_the_others_with_it(server, fault
 def test_downloads_show_a_bar_on_a_terminal(server, monkeypatch):
     screen = type("Screen", (io.StringIO,), {"isatty": lambda self: True})()
     monkeypatch.setattr("sys.stderr", screen)
-    monkeypatch.setattr("w2vbench.engine.progress.BAR_DELAY", 0)
+    monkeypatch.setattr("w2vbench._runtime.progress.BAR_DELAY", 0)
     load_sets("bats")
     assert "downloading data sets" in screen.getvalue()
 

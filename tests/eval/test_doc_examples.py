@@ -16,12 +16,12 @@ import pytest
 from builders import as_text
 
 import w2vbench
-import w2vbench.cli
-import w2vbench.eval.cli
+import w2vbench.cli.eval
+import w2vbench.cli.main
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-PROGRAMS = {"w2vbench ": w2vbench.cli.main, "python -m w2vbench.eval ": w2vbench.eval.cli.main}
+PROGRAMS = {"w2vbench ": w2vbench.cli.main.main, "python -m w2vbench.eval ": w2vbench.cli.eval.main}
 
 # These need another machine, a GPU or large data, or time gensim for minutes.
 LEFT_OUT = re.compile(r"://|Client\(|cuda|DATA|--corpus|--suite|--scheduler|^[^#]*eval +#")

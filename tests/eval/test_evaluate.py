@@ -4,9 +4,9 @@ from builders import keyed
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 
-from w2vbench.engine.pair_files import Pair
 from w2vbench.eval import Report, analogy_set, evaluate, pair_set
 from w2vbench.eval.sets import SentencePairs
+from w2vbench.scoring.pair_files import Pair
 
 
 @pytest.fixture

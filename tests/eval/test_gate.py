@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from builders import small_model, zipf_sentences
 
+from w2vbench.cli.eval import main
 from w2vbench.eval import Baseline, baseline, comparison, gate
 from w2vbench.eval.baseline import Figure, platform_name
-from w2vbench.eval.cli import main
 from w2vbench.eval.trial import VECTORS, Measurement
 
 

@@ -12,13 +12,13 @@ from gensim.test.utils import datapath
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
-from w2vbench.engine import analogies
-from w2vbench.engine.analogy_files import RatedRelation, Relation
-from w2vbench.engine.pair_files import Pair
-from w2vbench.engine.search import Queries, all_scores
-from w2vbench.engine.words import Words
 from w2vbench.eval import REGISTRY, analogy_set, evaluate, load_sets, pair_set
 from w2vbench.eval.sets import Analogies, OddOnesOut, RatedRelations, SentencePairs
+from w2vbench.scoring import analogies
+from w2vbench.scoring.analogy_files import RatedRelation, Relation
+from w2vbench.scoring.lookup import Words
+from w2vbench.scoring.pair_files import Pair
+from w2vbench.search.topk import Queries, all_scores
 
 
 def unit(rows):

@@ -1,9 +1,9 @@
 import pytest
 from builders import keyed
 
-from w2vbench.engine.analogy_files import read_analogies, read_relations
-from w2vbench.engine.pair_files import read_pairs
-from w2vbench.eval.cli import main
+from w2vbench.cli.eval import main
+from w2vbench.scoring.analogy_files import read_analogies, read_relations
+from w2vbench.scoring.pair_files import read_pairs
 
 PAIRS = [("cat", "dog", 7.5), ("sun", "moon", 6), ("car", "bus", 8.25), ("tea", "café", 5)]
 QUESTIONS = [("he", "she", "king", "queen"), ("#a", "#b", "a", "b"), (":-)", ":-(", "up", "down")]

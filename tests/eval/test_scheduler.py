@@ -9,8 +9,8 @@ from builders import as_text, zipf_sentences
 from clusters import local_cluster
 
 from w2vbench import Word2Vec
+from w2vbench.cli.eval import main
 from w2vbench.eval import Plan, comparison, read_suite, train
-from w2vbench.eval.cli import main
 from w2vbench.eval.trial import RESULT
 
 PEER = """
@@ -118,7 +118,7 @@ def test_a_suite_goes_to_the_cluster_encoded(scheduler, corpus, write, tmp_path,
 
 def test_a_missing_dask_names_the_extra(corpus, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    monkeypatch.delitem(sys.modules, "w2vbench.cluster", raising=False)
+    monkeypatch.delitem(sys.modules, "w2vbench.backends.dask", raising=False)
     with pytest.raises(ImportError, match="the extra `dask`"):
         comparison.train(Plan({"c": corpus}), scheduler="inproc://nowhere")
 

@@ -9,8 +9,8 @@ import pytest
 from builders import as_text, keyed, zipf_sentences
 
 from w2vbench import KeyedVectors, Word2Vec
+from w2vbench.cli.eval import main
 from w2vbench.eval import Plan, comparison, read_suite, train
-from w2vbench.eval.cli import main
 from w2vbench.eval.trial import VECTORS, Measurement
 from w2vbench.ppmi import ppmi_svd
 

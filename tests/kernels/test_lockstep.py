@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from kernel_inputs import make_job, make_task
 
-from w2vbench.backends.cpu import train_in_lockstep, train_jobs
-from w2vbench.backends.shortcuts import Shortcuts
+from w2vbench.backends.cpu.sampling import train_in_lockstep, train_jobs
+from w2vbench.training.approximations import Shortcuts
 
 SHORTCUTS = Shortcuts(group=4, spacing=2, reuse=2, ring_size=20, top_rest=2)
 

@@ -5,8 +5,8 @@ import pytest
 from kernel_inputs import RATE, make_job, make_task
 from reference import SoftmaxReference
 
-from w2vbench.backends.softmax import Plan, train_batches
-from w2vbench.backends.task import Softmax
+from w2vbench.backends.cpu.softmax import Plan, train_batches
+from w2vbench.training.task import Softmax
 
 PLANS = {
     "one block": Plan(pool=100, inputs=100, block=100, kept_blocks=1, shards=1, damping=0.1),

@@ -7,10 +7,10 @@ from reference import Reference, pair_error, pair_loss
 from scipy import stats
 
 from w2vbench._native import alias_table
-from w2vbench.backends.cpu import train_jobs
-from w2vbench.backends.machine import kernels
-from w2vbench.backends.shortcuts import PrivateRows, Shortcuts
-from w2vbench.backends.task import Noise, TrainingTask
+from w2vbench._runtime.machine import kernels
+from w2vbench.backends.cpu.sampling import train_jobs
+from w2vbench.training.approximations import PrivateRows, Shortcuts
+from w2vbench.training.task import Noise, TrainingTask
 
 PRIVATE = dict.fromkeys(["private_inputs", "private_outputs", "private_nodes"], PrivateRows(7, 3))
 SHORTCUTS = {

@@ -13,7 +13,7 @@ from subjects import LABELS, SENTENCES, SUBJECTS, answers_after_change, changed
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from w2vbench import StarSpace
-from w2vbench.backends.threads import one_blas_thread
+from w2vbench._runtime.threads import one_blas_thread
 
 pytestmark = [
     pytest.mark.usefixtures("many_cores"),

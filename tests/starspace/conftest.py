@@ -11,7 +11,7 @@ TOPICS = {
 @pytest.fixture(autouse=True)
 def one_core(monkeypatch):
     """Makes training repeatable, unless a test asks for `many_cores`."""
-    monkeypatch.setattr("w2vbench.backends.machine.usable_cores", lambda: 1)
+    monkeypatch.setattr("w2vbench._runtime.machine.usable_cores", lambda: 1)
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from w2vbench.cli import main
+from w2vbench.cli.main import main
+from w2vbench.cli.starspace_flags import SETTING_FLAGS
 from w2vbench.starspace import ORIGINAL, Settings, StarSpace
-from w2vbench.starspace.flags import SETTING_FLAGS
 
 LADDER = "up\t1\ndown\t-1\n__label__a\t3\n__label__b\t2\n__label__c\t1\n"
 ORIGINAL_FLAGS = """-label __label__ -weightSep : -minCount 1 -minCountLabel 1 -ngrams 1
@@ -175,7 +175,7 @@ def test_an_interrupt_keeps_the_new_model_beside_the_old(run, monkeypatch):
         run("train -trainFile train -model m -initModel m", status=130)
     assert not Path("m_interrupted").exists()
     with monkeypatch.context() as patch:
-        patch.setattr("w2vbench.starspace.cli._describe", interrupt)
+        patch.setattr("w2vbench.cli.starspace._describe", interrupt)
         message = run("train -trainFile train -model m -verbose 1 -lr 0.1", status=130)
     assert "-initModel m_interrupted" in message
     assert Path("m").read_bytes() == old
@@ -190,7 +190,7 @@ def test_undecodable_input_is_named_by_its_line(run):
 
 
 def test_the_command_starts_without_the_library_for_compressed_files(run):
-    code = "import sys; from w2vbench.cli import main; "
+    code = "import sys; from w2vbench.cli.main import main; "
     code += "sys.exit(main('starspace train -trainFile train -model m'.split()) "
     code += "or 'smart_open' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from w2vbench import _bags
-from w2vbench.backends.machine import kernels
+from w2vbench._runtime.machine import kernels
 from w2vbench.starspace import ORIGINAL, StarSpace, Task
 from w2vbench.starspace.bags import Bags
 from w2vbench.starspace.lessons import make_lesson

@@ -4,8 +4,8 @@ import numpy as np
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG
 from w2vbench._native import alias_table
-from w2vbench.backends.task import Job, Noise, Paths, TrainingTask, Tree
-from w2vbench.engine.frequencies import huffman_paths
+from w2vbench.training.distributions import huffman_paths
+from w2vbench.training.task import Job, Noise, Paths, TrainingTask, Tree
 
 RATE = 0.05
 KEEP_ALL = 2**32 - 1

@@ -1,1 +1,1 @@
-"""Where the kernels run."""
+"""Where training runs: on the CPU, on an NVIDIA GPU, or on a Dask cluster."""

@@ -1,6 +1,6 @@
-"""The kinds of processor that can train and search."""
+"""Checks that a device or a Dask client can be used, and with which settings."""
 
-from w2vbench.backends.cuda.card import check_card, cublas
+from typing import Any
 
 DEVICES = ("cpu", "cuda")
 
@@ -10,6 +10,8 @@ def check_device(name: str) -> str:
     if name not in DEVICES:
         raise ValueError(f"device must be {' or '.join(map(repr, DEVICES))}, not {name!r}")
     if name == "cuda":
+        from w2vbench.backends.cuda.device import check_card
+
         check_card()
     return name
 
@@ -23,4 +25,22 @@ def check_device_options(name: str, hs: bool, softmax: bool, deterministic: bool
     if deterministic:
         raise ValueError("device='cuda' does not repeat exactly; deterministic needs device='cpu'")
     if softmax:
+        from w2vbench.backends.cuda.device import cublas
+
         cublas()
+
+
+def check_client(client: Any) -> Any:
+    """Return the value if it is None or a Dask client, and otherwise raise an error."""
+    if client is not None:
+        from w2vbench.backends.dask import workers
+
+        workers.check_client(client)
+    return client
+
+
+def check_cluster_options(device: str, softmax: bool) -> None:
+    """Refuse the settings that a cluster cannot train with."""
+    if softmax or device != "cpu":
+        option = "softmax=True" if softmax else f"device={device!r}"
+        raise ValueError(f"{option} trains on one machine only; leave out `client`")

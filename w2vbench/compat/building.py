@@ -14,8 +14,9 @@ import numpy as np
 from gensim.utils import keep_vocab_item
 
 from w2vbench._encode import plain_keys
-from w2vbench.arrays import Integers
-from w2vbench.backends.machine import thread_count
+from w2vbench._runtime.arrays import Integers
+from w2vbench._runtime.machine import thread_count
+from w2vbench.backends.devices import check_cluster_options
 from w2vbench.compat import fine_tuning, vocabulary
 from w2vbench.compat.checks import is_overridden, why_no_words
 from w2vbench.compat.corpora import Sentences, TextSentences, source_of
@@ -23,11 +24,13 @@ from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.state import State
 from w2vbench.compat.task import fit_output_weights
 from w2vbench.compat.vocabulary import RawVocab, TrimRule
-from w2vbench.engine.corpus import Corpus
-from w2vbench.engine.corpus_files import CorpusPaths
-from w2vbench.engine.counting import Counts, count_compactly, count_with_pruning
-from w2vbench.engine.frequencies import cumulative_noise
-from w2vbench.engine.token_counts import TokenCounts
+from w2vbench.corpus.cache import Corpus
+from w2vbench.corpus.counting import Counts, Survives, count_compactly, count_with_pruning
+from w2vbench.corpus.discovery import CorpusPaths
+from w2vbench.corpus.encoded import EncodedSource
+from w2vbench.corpus.sources import Source
+from w2vbench.corpus.token_counts import TokenCounts
+from w2vbench.training.distributions import cumulative_noise
 
 logger = logging.getLogger(__name__)
 
@@ -100,15 +103,19 @@ class Building(State):
         """Count a corpus into `raw_vocab`. Return its numbers of words and of sentences."""
         self._unsaved.counted = None
         encoding = encoding or self.encoding
-        corpus = Corpus(
-            source_of(corpus_iterable, corpus_file, encoding, not self._unsaved.is_one_call)
-        )
+        source = source_of(corpus_iterable, corpus_file, encoding, not self._unsaved.is_one_call)
+        corpus = Corpus(source)
         if is_overridden(self, "_scan_vocab"):
             if corpus_file is not None:  # gensim would take it for one file of UTF-8
-                corpus_iterable, corpus_file = TextSentences(corpus.source), None
+                corpus_iterable, corpus_file = TextSentences(source), None
             return super().scan_vocab(
                 corpus_iterable, corpus_file, progress_per, workers, trim_rule
             )
+        survives = partial(keep_vocab_item, trim_rule=trim_rule) if trim_rule else None
+        if self._unsaved.client is not None:
+            check_cluster_options(self._unsaved.device, self.softmax)
+            if not isinstance(source, EncodedSource):  # which has its counts
+                return self._scan_on_cluster(source, survives)
         # Between two calls the user may change a list; of a file, we would know.
         will_train = corpus.is_text or self._unsaved.is_one_call
         threads = thread_count(workers or self.workers)
@@ -122,7 +129,6 @@ class Building(State):
 
         tokens: RawVocab
         if self.max_vocab_size:
-            survives = partial(keep_vocab_item, trim_rule=trim_rule) if trim_rule else None
             counts = count_with_pruning(
                 corpus, threads, will_train, report, self.max_vocab_size, survives
             )
@@ -135,6 +141,18 @@ class Building(State):
         self._unsaved.counted = corpus if will_train else None
         if trim_rule is not None or not type(self).__module__.startswith("w2vbench."):
             corpus.user_code_ran()
+        return counts.words, counts.sentences
+
+    def _scan_on_cluster(self, source: Source, survives: Survives | None) -> tuple[int, int]:
+        """Count a corpus into `raw_vocab` on the workers. Return its words and sentences."""
+        from w2vbench.backends.dask.corpus import ClusterCorpus
+
+        corpus = ClusterCorpus(self._unsaved.client, source)
+        counts = corpus.count(self.max_vocab_size, survives)
+        self.raw_vocab = defaultdict(int, counts.by_token)
+        # Between two calls, what a bag reads may change; of a file, we would know.
+        is_kept = self._unsaved.is_one_call or not corpus.is_bag
+        self._unsaved.counted = corpus if is_kept else None
         return counts.words, counts.sentences
 
     def prepare_vocab(

@@ -7,9 +7,9 @@ from typing import Any
 
 import gensim.models
 
+from w2vbench._runtime.machine import check_workers
 from w2vbench.backends.devices import check_device, check_device_options
-from w2vbench.backends.machine import check_workers
-from w2vbench.backends.task import check_size
+from w2vbench.training.task import check_size
 
 # Parts of gensim's own training loop, which has no counterpart here.
 UNSUPPORTED_HOOKS = (

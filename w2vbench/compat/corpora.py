@@ -12,11 +12,9 @@ from typing import Any
 from gensim.models.word2vec import MAX_WORDS_IN_BATCH, LineSentence, PathLineSentences, Text8Corpus
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon
-from w2vbench.compat.keyedvectors.storage import unknown_row
-from w2vbench.engine.corpus import Pass
-from w2vbench.engine.corpus_files import CorpusPaths, is_path
-from w2vbench.engine.saved_corpus import text_source
-from w2vbench.engine.sources import SentenceSource, Source, TextSource
+from w2vbench.corpus.discovery import CorpusPaths, is_path
+from w2vbench.corpus.encoded import text_source
+from w2vbench.corpus.sources import SentenceSource, Source, TextSource
 
 logger = logging.getLogger(__name__)
 
@@ -58,12 +56,6 @@ class TextSentences:
             lexicon.forget()
         if sentence:
             yield sentence
-
-
-def with_unknown_words(data: Pass, wv: Any) -> Pass:
-    """Return the pass with `unk_token`, if there is one, in place of the unknown words."""
-    row = unknown_row(wv)
-    return data if row < 0 else data.with_stand_in(row)
 
 
 def _warn_of_strings() -> None:

@@ -18,11 +18,11 @@ import gensim.utils
 import numpy as np
 
 from w2vbench.compat.unpickling import AllowListUnpickler, ForbiddenPickleError
-from w2vbench.engine.atomic import local_path, staged, staged_copies, write_by_path
-from w2vbench.engine.files import FilePath, Readable, name_of, open_file, unchanged
-from w2vbench.engine.formats.raw_arrays import read_npy
-from w2vbench.engine.paths import open_any, refuse_safetensors_name
-from w2vbench.engine.signatures import SIGNATURE_BYTES, other_format
+from w2vbench.io.atomic import local_path, staged, staged_copies, write_by_path
+from w2vbench.io.files import FilePath, Readable, name_of, open_file, unchanged
+from w2vbench.io.paths import open_any, refuse_safetensors_name
+from w2vbench.io.raw_arrays import read_npy
+from w2vbench.io.signatures import SIGNATURE_BYTES, other_format
 
 Self = TypeVar("Self", bound="SavedAsGensim")
 

@@ -10,17 +10,18 @@ from typing import Any
 import gensim.matutils
 import numpy as np
 
-from w2vbench.arrays import Floats, Token
-from w2vbench.backends.machine import thread_count
-from w2vbench.compat.corpora import source_of, with_unknown_words
+from w2vbench._runtime.arrays import Floats, Token
+from w2vbench._runtime.machine import thread_count
+from w2vbench.backends.cpu.likelihood import mean_log_likelihood, sentence_log_likelihoods
+from w2vbench.compat.corpora import source_of
 from w2vbench.compat.keyedvectors import KeyedVectors
+from w2vbench.compat.keyedvectors.storage import unknown_row
 from w2vbench.compat.state import State
 from w2vbench.compat.task import output_vectors
-from w2vbench.engine.corpus import Corpus, Pass
-from w2vbench.engine.files import FilePath
-from w2vbench.engine.inference import context_rows, infer_vector
-from w2vbench.engine.likelihood import mean_log_likelihood, sentence_log_likelihoods
-from w2vbench.engine.sources import Source
+from w2vbench.corpus.cache import Corpus, Pass
+from w2vbench.corpus.sources import Source
+from w2vbench.io.files import FilePath
+from w2vbench.training.oov import context_rows, infer_vector
 
 logger = logging.getLogger(__name__)
 
@@ -99,7 +100,7 @@ class Prediction(State):
         vocabulary = self.wv.key_to_index
         vocabulary = vocabulary if type(vocabulary) is dict else dict(vocabulary)
         data = Corpus(source).next_pass(vocabulary, thread_count(self.workers), is_last=True)
-        return with_unknown_words(data, self.wv)
+        return data.with_stand_in(unknown_row(self.wv))
 
     def infer_word(self, contexts: Iterable[Sequence[Any]], word: Token | None = None) -> Floats:
         """Return a vector for an unseen word from example sentences. The model does not change.

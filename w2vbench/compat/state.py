@@ -10,8 +10,8 @@ from typing import Any
 
 import gensim.models
 
-from w2vbench.arrays import Floats, Token
-from w2vbench.backends.devices import check_device
+from w2vbench._runtime.arrays import Floats, Token
+from w2vbench.backends.devices import check_client, check_device
 from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.persistence import SavedAsGensim
 from w2vbench.compat.task import TaskReader
@@ -68,6 +68,7 @@ class State(SavedAsGensim, gensim.models.Word2Vec):
     _unsaved_slot: _Unsaved
 
     device = UnsavedSetting(lambda name: "cpu" if name is None else check_device(name))
+    client = UnsavedSetting(check_client)
 
     _gensim_class = gensim.models.Word2Vec
     # For saved models that lack these attributes.

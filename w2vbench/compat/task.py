@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench._native import alias_table
-from w2vbench.arrays import Floats
-from w2vbench.backends.task import KEEP_ALWAYS, Noise, Paths, Softmax, TrainingTask, Tree
+from w2vbench._runtime.arrays import Floats
 from w2vbench.compat.vocabulary import assign_tree_paths
+from w2vbench.training.task import KEEP_ALWAYS, Noise, Paths, Softmax, TrainingTask, Tree
 
 Derived = TypeVar("Derived")
 

@@ -5,20 +5,20 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from w2vbench.arrays import Vocabulary
-from w2vbench.backends.cuda.residence import Residence
-from w2vbench.backends.machine import thread_count
-from w2vbench.backends.task import TrainingTask
+from w2vbench._runtime.arrays import Vocabulary
+from w2vbench._runtime.machine import thread_count
+from w2vbench._runtime.progress import training_progress
+from w2vbench.backends.interface import Backend
 from w2vbench.compat import fine_tuning
 from w2vbench.compat.checks import is_overridden
-from w2vbench.compat.corpora import with_unknown_words
+from w2vbench.compat.keyedvectors.storage import unknown_row
 from w2vbench.compat.task import TaskReader
-from w2vbench.engine.corpus import Corpus
-from w2vbench.engine.progress import training_progress
-from w2vbench.engine.training import Epoch, Totals, train_epoch
+from w2vbench.training.epoch import Epoch, Totals
+from w2vbench.training.task import TrainingTask
 
 
 def decay_power(epochs: int, parts: int, skip_gram: bool) -> float:
@@ -44,17 +44,16 @@ class Run:
     """One call of `train` or `resume`, which does what is left of `model.unfinished_training`."""
 
     model: Any
-    corpus: Corpus
-    tasks: TaskReader
-    queue_factor: int
+    backend: Backend
     callbacks: Sequence[Any]
     from_file: bool  # whether the corpus was given as `corpus_file`
+    queue_factor: int = 2
     trained_words: int = 0
     words: int = 0
     _vocabulary: Vocabulary | None = None
 
     def __post_init__(self) -> None:
-        self._residence = Residence()
+        self.tasks: TaskReader = self.model._unsaved.tasks
         self.state = self.model.unfinished_training
         self.total_examples, self.total_words = self.state["examples"], self.state["words"]
         # A checkpoint must see what the other callbacks did, and hold what they need to go on.
@@ -66,9 +65,9 @@ class Run:
         model, start = self.model, time.perf_counter()
         model.stop_training = False
         self._notify("on_train_begin")
-        if fine_tuning.awaits_warm_up(model):
-            self._warm_up()
-        with training_progress(report_delay) as show_progress, self._residence:
+        with closing(self.backend), training_progress(report_delay) as show_progress:
+            if fine_tuning.awaits_warm_up(model):
+                self._warm_up()
             for number in range(self.state["epochs_done"], model.epochs):
                 if not model.stop_training:
                     self._notify("on_epoch_begin")
@@ -85,8 +84,7 @@ class Run:
 
     def _notify(self, event: str) -> None:
         for callback in self.callbacks:
-            self._residence.bring_back()
-            self.corpus.user_code_ran()
+            self.backend.synchronize()
             getattr(callback, event)(self.model)
 
     def _warm_up(self) -> None:
@@ -149,12 +147,14 @@ class Run:
             workers=model.workers,
             queue_factor=self.queue_factor,
             deterministic=bool(model.deterministic),
-            device=model._unsaved.device,
-            residence=self._residence,
             mixes_jobs=self._file_parts() > 1,
+            total_epochs=model.epochs,
+            is_last=is_last,
         )
         try:
-            totals = self._train_pass(task, epoch, is_last, report)
+            totals = self.backend.train_epoch(
+                task, self._current_vocabulary(), unknown_row(model.wv), epoch, report
+            )
         except FloatingPointError:
             raise FloatingPointError(
                 f"in epoch {number + 1}, the weights are not finite (NaN or inf) or have "
@@ -166,17 +166,11 @@ class Run:
             raise ValueError(self._why_nothing_was_read(number))
         return totals
 
-    def _train_pass(
-        self, task: TrainingTask, epoch: Epoch, is_last: bool, report: Callable[[Totals], None]
-    ) -> Totals:
-        threads = thread_count(epoch.workers)
-        data = self.corpus.next_pass(self._current_vocabulary(), threads, is_last)
-        return train_epoch(task, with_unknown_words(data, self.model.wv), epoch, report)
-
     def _file_parts(self) -> int:
         """Return how many parts of the corpus gensim would read side by side in this call."""
-        workers = self.model.workers
-        return (thread_count() if workers == -1 else workers) if self.from_file else 1
+        if not (self.from_file and self.backend.can_mix_jobs):
+            return 1
+        return thread_count() if self.model.workers == -1 else self.model.workers
 
     def _counted_words(self) -> int | None:
         """The shortcuts follow the corpus's size, which its first sentences tell badly."""

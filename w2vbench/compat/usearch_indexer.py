@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from w2vbench.arrays import Floats
-from w2vbench.backends.extras import missing_extra
-from w2vbench.backends.machine import thread_count
-from w2vbench.engine.rows import unit_rows, unit_vector
+from w2vbench._runtime.arrays import Floats
+from w2vbench._runtime.extras import missing_extra
+from w2vbench._runtime.machine import thread_count
+from w2vbench.linalg import unit_rows, unit_vector
 
 
 class UsearchIndexer:

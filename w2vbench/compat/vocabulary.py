@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from gensim.utils import keep_vocab_item
 
-from w2vbench.arrays import Integers, Token
-from w2vbench.backends.task import KEEP_ALWAYS
-from w2vbench.engine.frequencies import graft_paths, huffman_paths, keep_probabilities
-from w2vbench.engine.token_counts import TokenCounts
+from w2vbench._runtime.arrays import Integers, Token
+from w2vbench.corpus.token_counts import TokenCounts
+from w2vbench.training.distributions import graft_paths, huffman_paths, keep_probabilities
+from w2vbench.training.task import KEEP_ALWAYS
 
 RawVocab = Mapping[Token, int] | TokenCounts
 TrimRule = Callable[[Any, int, int], Any]

@@ -7,17 +7,25 @@ from typing import Any, TypeVar
 
 import gensim.models
 
-from w2vbench.arrays import Token
-from w2vbench.backends.devices import check_device, check_device_options
+from w2vbench._runtime.arrays import Token
+from w2vbench.backends.devices import (
+    check_client,
+    check_cluster_options,
+    check_device,
+    check_device_options,
+)
+from w2vbench.backends.interface import Backend, open_backend
 from w2vbench.compat import fine_tuning
+from w2vbench.compat.building import Building
 from w2vbench.compat.checks import check_objective, check_sizes, check_trainable
-from w2vbench.compat.clustering import Clustering, check_client
 from w2vbench.compat.corpora import Sentences, source_of
 from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.prediction import Prediction
 from w2vbench.compat.task import check_output_weights
+from w2vbench.compat.training import Run
 from w2vbench.compat.vocabulary import TrimRule
-from w2vbench.engine.corpus_files import CorpusPaths
+from w2vbench.corpus.discovery import CorpusPaths
+from w2vbench.corpus.sources import Source
 
 Self = TypeVar("Self", bound="Word2Vec")
 
@@ -32,7 +40,7 @@ OWN_ARGUMENTS = (
 )
 
 
-class Word2Vec(Clustering, Prediction):
+class Word2Vec(Building, Prediction):
     """Trains word vectors. Arguments, attributes and methods are those of gensim's class.
 
     Beyond gensim: `workers=-1` uses every core, `corpus_file` may be compressed, `sentences` may
@@ -169,11 +177,12 @@ class Word2Vec(Clustering, Prediction):
         check_trainable(self)
         if fine_tuning.awaits_counts(self):  # so the caller cannot have known the totals
             totals = self._count_for_fine_tuning(corpus_iterable, corpus_file, encoding=encoding)
-            total_examples, total_words = totals.values()
+            total_examples, total_words = totals["total_examples"], totals["total_words"]
         self._check_training_sanity(
             epochs=epochs, total_examples=total_examples, total_words=total_words
         )
-        make_run = self._runs_on(source_of(corpus_iterable, corpus_file, encoding or self.encoding))
+        source = source_of(corpus_iterable, corpus_file, encoding or self.encoding)
+        backend = self._open_backend(source)
         self.epochs = epochs
         if compute_loss is not None:
             self.compute_loss = compute_loss
@@ -186,7 +195,7 @@ class Word2Vec(Clustering, Prediction):
             "examples": total_examples,
             "words": total_words,
         }
-        run = make_run(queue_factor, list(callbacks), corpus_file is not None)
+        run = Run(self, backend, list(callbacks), corpus_file is not None, queue_factor)
         run.train(report_delay)
         return run.trained_words, run.words
 
@@ -205,9 +214,17 @@ class Word2Vec(Clustering, Prediction):
             return 0, 0
         check_trainable(self)
         source = source_of(corpus_iterable, corpus_file, encoding or self.encoding)
-        run = self._runs_on(source)(2, list(callbacks), corpus_file is not None)
+        run = Run(self, self._open_backend(source), list(callbacks), corpus_file is not None)
         run.train(report_delay=1.0)
         return run.trained_words, run.words
+
+    def _open_backend(self, source: Source) -> Backend:
+        """Return the backend for one call of `train`, with the ids that `scan_vocab` cached."""
+        state = self._unsaved
+        counted, state.counted = state.counted, None
+        if state.client is not None:
+            check_cluster_options(state.device, self.softmax)
+        return open_backend(source, state.device, state.client, counted)
 
     def _check_corpus_sanity(
         self, corpus_iterable: Any = None, corpus_file: CorpusPaths | None = None, passes: int = 1

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
-from w2vbench.engine.atomic import local_path, write_file
-from w2vbench.engine.files import FilePath, read_text
 from w2vbench.eval.machine import describe_machine
+from w2vbench.io.atomic import local_path, write_file
+from w2vbench.io.files import FilePath, read_text
 
 VERSION = 1
 # On an unknown processor, a ratio may fall to this share of the lowest that is stored.

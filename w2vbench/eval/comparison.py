@@ -17,8 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pooch
 
 from w2vbench import KeyedVectors, encode_corpus
-from w2vbench.engine.corpus_files import ENCODED_SUFFIX
-from w2vbench.engine.files import FilePath
+from w2vbench.corpus.discovery import ENCODED_SUFFIX
 from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.grouping import group_by
 from w2vbench.eval.machine import describe_machine
@@ -26,6 +25,7 @@ from w2vbench.eval.peers import MODEL_PLACEHOLDERS, placeholders
 from w2vbench.eval.plan import DEFAULT_MODELS, DEFAULTS, RECIPES, Plan, Recipe
 from w2vbench.eval.quality import Score, score_vectors
 from w2vbench.eval.trial import HOST, VECTORS, Measurement, Trial, is_finished, run_trial
+from w2vbench.io.files import FilePath
 
 if TYPE_CHECKING:
     from w2vbench.eval.remote import Cluster
@@ -101,7 +101,7 @@ def train(
     with ExitStack() as stack:
         cluster = None
         if scheduler is not None:
-            import w2vbench.cluster  # noqa: F401  # which names the extra, if Dask is missing
+            import w2vbench.backends.dask  # noqa: F401  # which names the extra, if Dask is missing
             from w2vbench.eval.remote import connect
 
             cluster = stack.enter_context(connect(scheduler))

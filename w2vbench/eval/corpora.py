@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from w2vbench.engine.files import FilePath, open_text
-from w2vbench.engine.saved_corpus import EncodedSource, text_source
+from w2vbench.corpus.encoded import EncodedSource, text_source
+from w2vbench.io.files import FilePath, open_text
 
 WIKIPEDIA_SAMPLE = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
 NEWS_SAMPLE = "lee_background.cor"

@@ -14,11 +14,11 @@ import pooch
 import requests
 from gensim.test.utils import datapath
 
-from w2vbench.engine.files import FilePath
-from w2vbench.engine.progress import progress_bar
+from w2vbench._runtime.progress import progress_bar
 from w2vbench.eval.registry import BUNDLED, REGISTRY, Entry, address, checksums
 from w2vbench.eval.retrying import CONNECTION_ERRORS, PASSING_STATUSES, with_retries
 from w2vbench.eval.sets import DataSet
+from w2vbench.io.files import FilePath
 
 logger = logging.getLogger(__name__)
 

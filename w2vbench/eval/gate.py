@@ -16,8 +16,6 @@ from typing import Any
 import numpy as np
 
 from w2vbench import Word2Vec
-from w2vbench.backends.task import KEEP_ALWAYS
-from w2vbench.engine.rows import group_means
 from w2vbench.eval.baseline import Baseline, Check, Figure, check, figure, platform_name
 from w2vbench.eval.comparison import median_speed_up
 from w2vbench.eval.corpora import write_corpus
@@ -26,6 +24,8 @@ from w2vbench.eval.plan import RECIPES
 from w2vbench.eval.quality import score_vectors
 from w2vbench.eval.report import Report
 from w2vbench.eval.sets import NO_OFFSET
+from w2vbench.linalg import group_means
+from w2vbench.training.task import KEEP_ALWAYS
 
 LEAST_TOLERANCE = 0.005
 COVERAGE_TOLERANCE = 0.01

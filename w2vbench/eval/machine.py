@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import w2vbench
-from w2vbench.backends.machine import simd_level, usable_cores
+from w2vbench._runtime.machine import simd_level, usable_cores
 
 # A virtual machine may give one name to several generations, which the numbers tell apart.
 CPUINFO_FIELDS = ("model name", "cpu family", "model", "CPU implementer", "CPU part")

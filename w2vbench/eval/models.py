@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from w2vbench.arrays import Floats
-from w2vbench.engine.words import Words
+from w2vbench._runtime.arrays import Floats
+from w2vbench.scoring.lookup import Words
 from w2vbench.vector_files import VectorFile
 
 CHECKED_ROWS = 1 << 14  # at a time

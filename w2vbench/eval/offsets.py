@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from w2vbench.engine.analogy_files import Relation
-from w2vbench.engine.words import Words, all_known
+from w2vbench.scoring.analogy_files import Relation
+from w2vbench.scoring.lookup import Words, all_known
 
 MOST_PAIRS = 8
 

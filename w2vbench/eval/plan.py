@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from w2vbench.backends.devices import check_device_options
-from w2vbench.command_line import TRAINING_OPTIONS
-from w2vbench.engine.corpus_files import files_at
-from w2vbench.engine.files import FilePath, read_text
+from w2vbench.corpus.discovery import files_at
 from w2vbench.eval.peers import check_peer
+from w2vbench.io.files import FilePath, read_text
+from w2vbench.training.options import TRAINING_OPTIONS
 
 if sys.version_info >= (3, 11):
     import tomllib

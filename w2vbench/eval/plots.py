@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from w2vbench.backends.extras import missing_extra
+from w2vbench._runtime.extras import missing_extra
 from w2vbench.eval.comparison import Training, median_seconds
 from w2vbench.eval.evaluation import Evaluation, SetScore
 from w2vbench.eval.grouping import group_by

@@ -11,13 +11,13 @@ import numpy as np
 from gensim.test.utils import datapath
 from scipy import stats
 
-from w2vbench.arrays import Floats
-from w2vbench.engine.analogies import score_questions
-from w2vbench.engine.analogy_files import read_analogies
-from w2vbench.engine.pair_files import read_pairs
-from w2vbench.engine.similarities import pair_cosines
-from w2vbench.engine.words import Words
+from w2vbench._runtime.arrays import Floats
 from w2vbench.eval.defaults import MOST_WORDS
+from w2vbench.scoring.analogies import score_questions
+from w2vbench.scoring.analogy_files import read_analogies
+from w2vbench.scoring.lookup import Words
+from w2vbench.scoring.pair_files import read_pairs
+from w2vbench.scoring.similarities import pair_cosines
 
 PAIR_SETS = {"wordsim353": "wordsim353.tsv", "simlex999": "simlex999.txt"}
 

@@ -7,8 +7,6 @@ from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
 
-from w2vbench.engine.analogy_files import read_analogies, read_rated_relations, read_relations
-from w2vbench.engine.pair_files import read_pairs
 from w2vbench.eval.sets import (
     Analogies,
     DataSet,
@@ -17,6 +15,8 @@ from w2vbench.eval.sets import (
     SentencePairs,
     WordPairs,
 )
+from w2vbench.scoring.analogy_files import read_analogies, read_rated_relations, read_relations
+from w2vbench.scoring.pair_files import read_pairs
 
 HOST = "https://raw.githubusercontent.com"
 _LEVIANT = "iraleviant/eval-multilingual-simlex/fe6ec12a54f2ef8620adac68f116a8bd9a980ee8"

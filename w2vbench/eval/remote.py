@@ -15,10 +15,10 @@ from typing import Any
 import dask
 import distributed
 
-from w2vbench.cluster.crew import Crew, wait_for_worker
-from w2vbench.engine.atomic import write_file
+from w2vbench.backends.dask.workers import Crew, wait_for_worker
 from w2vbench.eval.machine import describe_machine
 from w2vbench.eval.trial import HOST, RESULT, VECTORS, Trial, run_trial
+from w2vbench.io.atomic import write_file
 
 RESOURCE = "w2vbench-timing"
 PIECE_BYTES = 64 << 20

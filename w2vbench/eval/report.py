@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from w2vbench.engine.files import FilePath, open_text
 from w2vbench.eval.comparison import Training
 from w2vbench.eval.evaluation import Evaluation
 from w2vbench.eval.machine import describe_machine
@@ -22,6 +21,7 @@ from w2vbench.eval.tables import (
     section_tables,
     training_table,
 )
+from w2vbench.io.files import FilePath, open_text
 
 JSON_VERSION = 1
 CSV_COLUMNS = (

@@ -13,8 +13,11 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench.engine import analogies, similarities
-from w2vbench.engine.analogy_files import (
+from w2vbench.eval.models import Model
+from w2vbench.eval.statistics import Mean, Pearson, QuestionAccuracy, Sample, Spearman, value_of
+from w2vbench.io.files import FilePath
+from w2vbench.scoring import analogies, similarities
+from w2vbench.scoring.analogy_files import (
     UNNAMED_SECTION,
     RatedRelation,
     Relation,
@@ -22,11 +25,8 @@ from w2vbench.engine.analogy_files import (
     read_analogies,
     read_relations,
 )
-from w2vbench.engine.files import FilePath
-from w2vbench.engine.pair_files import Columns, Pair, read_pairs
-from w2vbench.engine.words import Words, all_known
-from w2vbench.eval.models import Model
-from w2vbench.eval.statistics import Mean, Pearson, QuestionAccuracy, Sample, Spearman, value_of
+from w2vbench.scoring.lookup import Words, all_known
+from w2vbench.scoring.pair_files import Columns, Pair, read_pairs
 
 Mask = NDArray[np.bool_]
 RowArray = NDArray[np.int64]

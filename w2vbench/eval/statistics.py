@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, stats
 
-from w2vbench.arrays import Floats, Integers
+from w2vbench._runtime.arrays import Floats, Integers
 
 RESAMPLES = 1000
 CONFIDENCE = 0.95

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 import w2vbench
-from w2vbench.command_line import USER_ERRORS
-from w2vbench.engine.atomic import write_file
+from w2vbench._runtime.errors import USER_ERRORS
 from w2vbench.eval.peers import run_peer
+from w2vbench.io.atomic import write_file
 
 # A list of token lists takes over ten times the file's size in memory.
 LARGEST_LISTED_FILE = 256 << 20

@@ -19,11 +19,11 @@ import gensim.models
 import numpy as np
 
 import w2vbench
-from w2vbench.engine.analogies import answer_by_offset
-from w2vbench.engine.formats.word2vec_writer import word2vec_records
-from w2vbench.engine.rows import group_means
-from w2vbench.engine.words import Words
 from w2vbench.eval.plan import RECIPES
+from w2vbench.io.word2vec_writer import word2vec_records
+from w2vbench.linalg import group_means
+from w2vbench.scoring.analogies import answer_by_offset
+from w2vbench.scoring.lookup import Words
 from w2vbench.starspace import StarSpace, Task
 
 Call = Callable[[], object]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from w2vbench._bags import SIDE_PARTS, translate
-from w2vbench.arrays import Ids
+from w2vbench._runtime.arrays import Ids
 
 Places = NDArray[np.int64]
 Singles = NDArray[np.float32]

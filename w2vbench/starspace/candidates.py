@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from w2vbench._bags import token_keys
 from w2vbench._runtime.caching import cached_property
-from w2vbench.engine.rows import lengths, unit_rows
-from w2vbench.engine.search import best_rows, plain_queries
+from w2vbench.linalg import lengths, unit_rows
+from w2vbench.search.topk import best_rows, plain_queries
 from w2vbench.starspace.bags import Places, Singles, spread
 from w2vbench.starspace.reading import Reading
 from w2vbench.starspace.settings import Settings

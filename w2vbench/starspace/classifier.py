@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import softmax
 
-from w2vbench.backends.extras import missing_extra
+from w2vbench._runtime.extras import missing_extra
 from w2vbench.starspace.model import StarSpace
 from w2vbench.starspace.reading import as_list
 from w2vbench.starspace.settings import Settings

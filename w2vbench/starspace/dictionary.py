@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench._encode import count_ids
+from w2vbench._runtime.arrays import Ids
 from w2vbench._runtime.caching import cached_property
-from w2vbench.arrays import Ids
 from w2vbench.starspace.bags import Bags, Examples, Mask, Places, spread, starts_for
 from w2vbench.starspace.reading import Reading
 from w2vbench.starspace.settings import Settings

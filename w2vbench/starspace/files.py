@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from w2vbench._bags import starting_with
-from w2vbench.arrays import Floats
-from w2vbench.engine.atomic import write_blocks, write_file
-from w2vbench.engine.files import FilePath, Readable, name_of
-from w2vbench.engine.formats.safetensors_file import (
+from w2vbench._runtime.arrays import Floats
+from w2vbench.io.atomic import write_blocks, write_file
+from w2vbench.io.files import FilePath, Readable, name_of
+from w2vbench.io.safetensors_file import (
     DAMAGE,
     format_in,
     from_json,
@@ -22,8 +22,8 @@ from w2vbench.engine.formats.safetensors_file import (
     to_json,
     write_tensors,
 )
-from w2vbench.engine.formats.word2vec_reader import ReadOptions, read_word2vec
-from w2vbench.engine.formats.word2vec_writer import word2vec_records
+from w2vbench.io.word2vec_reader import ReadOptions, read_word2vec
+from w2vbench.io.word2vec_writer import word2vec_records
 from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.space import Side, Space

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from w2vbench._bags import pair_counts
 from w2vbench._native import alias_table
-from w2vbench.arrays import Ids
+from w2vbench._runtime.arrays import Ids
 from w2vbench.starspace.bags import Examples, Mask, Places, Singles, spread
 from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.reading import Reading

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench.arrays import Integers
+from w2vbench._runtime.arrays import Integers
 
 REPORTED_HITS = (1, 10, 20, 50)
 

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import w2vbench
-from w2vbench.engine.files import FilePath, Readable
-from w2vbench.engine.formats.word2vec_reader import ReadOptions, read_word2vec
-from w2vbench.engine.paths import refuse_safetensors_name
+from w2vbench.io.files import FilePath, Readable
+from w2vbench.io.paths import refuse_safetensors_name
+from w2vbench.io.word2vec_reader import ReadOptions, read_word2vec
 from w2vbench.starspace import files
 from w2vbench.starspace.bags import Singles
 from w2vbench.starspace.candidates import Candidates, running_keys

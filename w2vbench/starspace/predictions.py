@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from w2vbench.engine.atomic import write_file
-from w2vbench.engine.files import FilePath, open_file
+from w2vbench.io.atomic import write_file
+from w2vbench.io.files import FilePath, open_file
 from w2vbench.starspace.ranking import Exam
 from w2vbench.starspace.space import Side, side_totals
 from w2vbench.starspace.tokens import Role

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench._bags import list_pairs, pair_counts
-from w2vbench.backends.machine import kernels, thread_count
-from w2vbench.backends.threads import share_out
+from w2vbench._runtime.machine import kernels, thread_count
+from w2vbench._runtime.threads import share_out
 from w2vbench.starspace.bags import Places, Singles, spread
 from w2vbench.starspace.candidates import Candidates, Keys, running_keys
 from w2vbench.starspace.lessons import why_no_pairs, with_pairs

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from w2vbench._bags import ngram_buckets, token_hashes
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, TextEncoder
+from w2vbench._runtime.arrays import Ids
 from w2vbench._runtime.caching import cached_property
-from w2vbench.arrays import Ids
-from w2vbench.backends.machine import thread_count
-from w2vbench.engine.files import BOM
-from w2vbench.engine.sources import SentenceSource, TextSource
+from w2vbench._runtime.machine import thread_count
+from w2vbench.corpus.sources import SentenceSource, TextSource
+from w2vbench.io.files import BOM
 from w2vbench.starspace.bags import Bags, Examples, Places, Singles, starts_for
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.tasks import KINDS, Kind, Task

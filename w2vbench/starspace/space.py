@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from w2vbench.arrays import Floats
-from w2vbench.backends.machine import kernels, thread_count
-from w2vbench.backends.threads import share_out
+from w2vbench._runtime.arrays import Floats
+from w2vbench._runtime.machine import kernels, thread_count
+from w2vbench._runtime.threads import share_out
 from w2vbench.starspace.bags import Bags, Places, Singles
 from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.settings import Settings

@@ -10,7 +10,7 @@ from enum import IntEnum
 from numbers import Integral
 from typing import Any
 
-from w2vbench.engine.files import FilePath
+from w2vbench.io.files import FilePath
 
 Name = str | int
 Text = str | Sequence[Name] | Mapping[Any, float]
@@ -19,7 +19,7 @@ FILE_FORMATS = ("fastText", "labelDoc")
 
 
 class Kind(IntEnum):
-    """The original's training modes, as cython_kernels/pairs.pxd numbers them."""
+    """The original's training modes, as cython_kernels/starspace/pairs.pxd numbers them."""
 
     CLASSIFICATION = 0
     RECOMMENDATION = 1

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from w2vbench.backends.machine import kernels, thread_count
-from w2vbench.backends.threads import crew
-from w2vbench.engine.progress import training_progress
+from w2vbench._runtime.machine import kernels, thread_count
+from w2vbench._runtime.progress import training_progress
+from w2vbench._runtime.threads import crew
 from w2vbench.starspace.bags import Places
 from w2vbench.starspace.lessons import Lesson
 from w2vbench.starspace.settings import Settings

@@ -7,8 +7,8 @@ words of Wikipedia at the default settings, and scales from there. eval/gpu.py m
 
 from __future__ import annotations
 
-from w2vbench.backends.shortcuts import USUAL_RATE
-from w2vbench.backends.task import TrainingTask
+from w2vbench.training.approximations import USUAL_RATE
+from w2vbench.training.task import TrainingTask
 
 VOCABULARY_PER_WARP = 32
 WORDS_PER_WARP = 8192  # of an epoch

@@ -6,11 +6,11 @@ from collections.abc import Generator, Iterable
 
 import numpy as np
 
-from w2vbench.backends.cuda.card import LANES, CardArray, Kernel, cupy, free_bytes, round_up
-from w2vbench.backends.cuda.residence import Residence
-from w2vbench.backends.cuda.tallies import run_jobs
+from w2vbench.backends.cuda.device import LANES, CardArray, Kernel, cupy, free_bytes, round_up
+from w2vbench.backends.cuda.device_state import Residence
+from w2vbench.backends.cuda.job_stats import run_jobs
 from w2vbench.backends.cuda.windows import WindowFinder
-from w2vbench.backends.task import Job, JobResult, TrainingTask
+from w2vbench.training.task import Job, JobResult, TrainingTask
 
 JOBS_AHEAD = 4
 DISTINCT_PER_WARP = 12  # words of a job, since a sorted corpus may dwell on a few for long

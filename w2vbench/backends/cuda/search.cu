@@ -1,4 +1,4 @@
-/* The search of cython_kernels/search.pyx, around one matrix product of terms and unit rows. */
+/* The search of cython_kernels/search/search.pyx, around one matrix product of terms and unit rows. */
 
 #define SMALLEST_FLOAT 1.175494351e-38f
 
@@ -11,7 +11,7 @@ KERNEL scale_rows(float *rows, i64 count, i64 dim) {
     for (i64 d = lane(); d < dim; d += LANES) row[d] *= scale;
 }
 
-/* One of the `Queries` of engine/search.py, over the (terms, rows) cosines. */
+/* One of the `Queries` of search/topk.py, over the (terms, rows) cosines. */
 struct Query {
     const float *cosines;
     i64 rows;

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench.backends.cuda.card import CardArray, Kernel, Multiplier, check_room, cupy
+from w2vbench.backends.cuda.device import CardArray, Kernel, Multiplier, check_room, cupy
 
 VALUES_PER_PIECE = 1 << 25  # of the rows and their cosines together
 
 
 class CardScanner:
-    """Has the methods of `Scanner` in cython_kernels/search.pyx, and sends each piece of rows."""
+    """Has the methods of `Scanner` in `search.pyx`, and sends each piece of rows."""
 
     def __init__(self, queries: Any, keep: int) -> None:
         xp, (terms, dim), (count, size) = cupy(), queries.terms.shape, queries.members.shape

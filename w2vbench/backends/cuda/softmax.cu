@@ -1,5 +1,5 @@
 /* The steps of an exact-softmax batch around its three matrix products. They follow the update rule
-   of cython_kernels/softmax.pyx. Constant: SKIP_GRAM.
+   of cython_kernels/word2vec/softmax.pyx. Constant: SKIP_GRAM.
 
    A batch is the inputs `base` to `base + count` of a pool. Input i stands for the windows firsts[i]
    up to firsts[i + 1], and `owners` gives each window's input. `width` is `count` rounded up, with

@@ -8,7 +8,8 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench.backends.cuda.card import (
+from w2vbench.backends.cpu.softmax import Plan, pools_of, rate_at
+from w2vbench.backends.cuda.device import (
     CardArray,
     Kernel,
     Multiplier,
@@ -17,11 +18,10 @@ from w2vbench.backends.cuda.card import (
     free_bytes,
     round_up,
 )
-from w2vbench.backends.cuda.residence import Residence
-from w2vbench.backends.cuda.tallies import run_jobs
-from w2vbench.backends.softmax import Plan, pools_of, rate_at
-from w2vbench.backends.task import Job, JobResult, TrainingTask
-from w2vbench.backends.windows import Windows, windows_of
+from w2vbench.backends.cuda.device_state import Residence
+from w2vbench.backends.cuda.job_stats import run_jobs
+from w2vbench.training.task import Job, JobResult, TrainingTask
+from w2vbench.training.windows import Windows, windows_of
 
 MOST_SCORES = 1 << 30  # of a batch
 MOST_SHARDS = 1024

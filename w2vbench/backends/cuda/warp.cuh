@@ -25,7 +25,7 @@ INLINE float sum_lanes(float value) {
     return value;
 }
 
-/* The generator of cython_kernels/rng.pxd. */
+/* The generator of cython_kernels/common/rng.pxd. */
 INLINE u64 random_at(u64 seed, u64 position) {
     u64 z = seed + position * 0x9E3779B97F4A7C15ULL;
     z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ULL;
@@ -35,7 +35,7 @@ INLINE u64 random_at(u64 seed, u64 position) {
 
 INLINE u32 below(u64 bits, u32 bound) { return (u32)(((bits >> 32) * bound) >> 32); }
 
-enum Purpose { SUBSAMPLING, RADII, NEGATIVES }; /* the streams of cython_kernels/words.pxd */
+enum Purpose { SUBSAMPLING, RADII, NEGATIVES }; /* the streams of cython_kernels/word2vec/windows.pxd */
 
 INLINE u64 stream(u64 seed, Purpose purpose, i64 position) { return random_at(random_at(seed, purpose), position); }
 

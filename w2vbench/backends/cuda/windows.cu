@@ -1,10 +1,10 @@
 /* The words of a job that survive subsampling, and their windows: the very ones that
-   cython_kernels/words.pxd finds. A thread takes one id, or one word.
+   cython_kernels/word2vec/windows.pxd finds. A thread takes one id, or one word.
 
    An id's mark has bit 0 set if it is kept, and bit 32 if it starts a sentence. So the running sum
    of the marks counts the words in its lower half and the sentences in its upper. */
 
-#define FIRST_WORD 2u /* as in cython_kernels/token_ids.pxd */
+#define FIRST_WORD 2u /* as in cython_kernels/common/token_ids.pxd */
 #define ID_MASK 0x7fffffffu
 
 KERNEL mark_ids(const u32 *ids, i64 count, const int *word_numbers, i64 tokens, const u32 *keep_thresholds,

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from w2vbench.backends.cuda.card import CardArray, Kernel, cupy
-from w2vbench.backends.task import Job, TrainingTask
+from w2vbench.backends.cuda.device import CardArray, Kernel, cupy
+from w2vbench.training.task import Job, TrainingTask
 
 
 class CardWindows(NamedTuple):

@@ -11,12 +11,12 @@ import numpy as np
 from scipy import stats
 
 from w2vbench.compat.keyedvectors.storage import Storage
-from w2vbench.engine.analogies import score_questions
-from w2vbench.engine.analogy_files import read_analogies
-from w2vbench.engine.files import Readable, name_of
-from w2vbench.engine.pair_files import Columns, read_pairs
-from w2vbench.engine.similarities import pair_cosines
-from w2vbench.engine.words import Words
+from w2vbench.io.files import Readable, name_of
+from w2vbench.scoring.analogies import score_questions
+from w2vbench.scoring.analogy_files import read_analogies
+from w2vbench.scoring.lookup import Words
+from w2vbench.scoring.pair_files import Columns, read_pairs
+from w2vbench.scoring.similarities import pair_cosines
 
 logger = logging.getLogger(__name__)
 

@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from w2vbench.compat.keyedvectors.storage import Storage, unknown_row
-from w2vbench.engine.atomic import write_blocks, write_file
-from w2vbench.engine.files import FilePath, Readable, name_of
-from w2vbench.engine.formats.safetensors_file import (
+from w2vbench.io.atomic import write_blocks, write_file
+from w2vbench.io.files import FilePath, Readable, name_of
+from w2vbench.io.paths import refuse_safetensors_name
+from w2vbench.io.safetensors_file import (
     Contents,
     MapMode,
     read_safetensors,
     write_safetensors,
 )
-from w2vbench.engine.formats.word2vec_reader import ReadOptions, read_counts, read_word2vec
-from w2vbench.engine.formats.word2vec_writer import word2vec_records
-from w2vbench.engine.paths import refuse_safetensors_name
+from w2vbench.io.word2vec_reader import ReadOptions, read_counts, read_word2vec
+from w2vbench.io.word2vec_writer import word2vec_records
 
 logger = logging.getLogger(__name__)
 

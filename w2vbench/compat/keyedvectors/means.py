@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from w2vbench.arrays import Floats
+from w2vbench._runtime.arrays import Floats
 from w2vbench.compat.keyedvectors.storage import Storage
-from w2vbench.engine.rows import document_means, float_type, group_means, unit_rows, unit_vector
+from w2vbench.linalg import document_means, float_type, group_means, unit_rows, unit_vector
 
 
 class Means(Storage):

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from w2vbench.arrays import Floats
+from w2vbench._runtime.arrays import Floats
+from w2vbench._runtime.machine import kernels
 from w2vbench.backends.devices import check_device
-from w2vbench.backends.machine import kernels
 from w2vbench.compat.keyedvectors.means import Means
 from w2vbench.compat.keyedvectors.storage import KEY_TYPES, unknown_row
-from w2vbench.engine.one_query import row_scores
-from w2vbench.engine.rows import cosine, float_type, unit_rows, unit_vector
-from w2vbench.engine.search import Queries, Rows, all_scores, best_rows, plain_queries
+from w2vbench.linalg import cosine, float_type, unit_rows, unit_vector
+from w2vbench.search.one_query import row_scores
+from w2vbench.search.topk import Queries, Rows, all_scores, best_rows, plain_queries
 
 logger = logging.getLogger(__name__)
 

@@ -16,10 +16,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from w2vbench._encode import plain_keys
 from w2vbench._native import all_rows_below
-from w2vbench.arrays import Floats
-from w2vbench.backends.task import KEEP_ALWAYS
+from w2vbench._runtime.arrays import Floats
 from w2vbench.compat.persistence import SavedAsGensim
-from w2vbench.engine.rows import lengths, unit_rows, unit_vector, with_random_rows
+from w2vbench.linalg import lengths, unit_rows, unit_vector, with_random_rows
+from w2vbench.training.task import KEEP_ALWAYS
 
 Self = TypeVar("Self", bound="Storage")
 

@@ -1,0 +1,20 @@
+# Declares the SIMD primitives, row operations and prefetching that all kernels share.
+
+cdef extern from "simd.h" nogil:
+    enum:
+        LANES
+        CACHE_LINE_FLOATS
+    void prefetch_row(const float* row, Py_ssize_t dim, bint to_write)
+    void prefetch(const void* address)
+
+cdef extern from "row_tiles.h" nogil:
+    void add_row(const float* row, Py_ssize_t dim, float scale, float* sum)
+    float dot_product(const float* first, const float* second, Py_ssize_t dim)
+    float squared_length(const float* row, Py_ssize_t dim)
+    void fold_row(float* shared, float* own, float* base, Py_ssize_t dim)
+    void merge_rows(float** versions, Py_ssize_t count, Py_ssize_t dim, float scale, float* row)
+
+cdef extern from "prefetch.h" nogil:
+    ctypedef struct Fetches:
+        Py_ssize_t count
+    void fetch_later(Fetches* fetches, const float* row)

@@ -1,0 +1,112 @@
+# Rules out most rows for a term, at about a third of the cost of their cosines. It loses no hit.
+#
+# A unit row u and a unit term t are rounded to 8-bit codes, u = U / a + e and t = T / b + f. Then
+#   t . u = T . U / (a b) + f . u + (t - f) . e  <=  T . U / (a b) + |f| + (1 + |f|) |e|,
+# and |e| and |f| are measured. Neither code is longer than 181, so T . U fits in 16 bits.
+from libc.math cimport INFINITY, fabs, lrint, sqrt
+from libc.stdint cimport int16_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from aligned cimport allocate
+
+cdef extern from "int8_tiles.h" nogil:
+    enum:
+        HAS_SIEVE
+        SIEVE_TERMS
+        SIEVE_ROWS "BLOCK_ROWS"
+        CODE_OFFSET
+    void code_block(
+        const float* panels, Py_ssize_t dim, const float* scales, float size, uint16_t* codes,
+        float* errors,
+    )
+    void sieve_block(
+        const uint16_t* codes, const uint32_t* terms, Py_ssize_t pairs, const int16_t* starts,
+        const int16_t* cuts, uint64_t* passed,
+    )
+
+cdef enum:
+    LONGEST_CODE = 181
+    LARGEST_PAIR = 127  # of a term's codes, so that their products with a row's cannot saturate
+    LARGEST_SIEVED_DIM = 2048
+
+
+cdef struct Sieve:
+    Py_ssize_t count, dim, pairs
+    float size         # a
+    uint16_t* codes    # of the block's rows
+    uint32_t* terms
+    int16_t* starts    # undo CODE_OFFSET
+    int16_t* cuts
+    # A row may beat a threshold only if T . U > threshold * gain - slack - spread * |e|.
+    float* gains
+    float* slacks
+    float* spreads
+    uint64_t* passed   # for each term, a bit for each of the block's rows
+
+
+cdef inline float rounding_error(Py_ssize_t dim) noexcept nogil:
+    """Return more than two ways of computing a cosine in float32 can differ by."""
+    return <float>2.5e-7 * (dim + 8)
+
+
+cdef inline int open_sieve(Sieve* sieve, list owner, Py_ssize_t count, Py_ssize_t dim) except -1:
+    cdef Py_ssize_t padded = count + SIEVE_TERMS, pairs = (dim + 1) // 2
+    sieve.count, sieve.dim, sieve.pairs = count, dim, pairs
+    sieve.size = <float>(LONGEST_CODE - .1 - sqrt(dim) / 2)  # rounding may add the rest
+    sieve.codes = <uint16_t*>allocate(owner, pairs * SIEVE_ROWS * 2)
+    sieve.terms = <uint32_t*>memset(allocate(owner, padded * pairs * 4), 0, padded * pairs * 4)
+    sieve.starts = <int16_t*>memset(allocate(owner, padded * 4), 0, padded * 4)
+    sieve.cuts = sieve.starts + padded
+    sieve.gains = <float*>allocate(owner, 3 * count * sizeof(float))
+    sieve.slacks, sieve.spreads = sieve.gains + count, sieve.gains + 2 * count
+    sieve.passed = <uint64_t*>allocate(owner, padded * 8)
+    return 0
+
+
+cdef inline void code_term(Sieve* sieve, Py_ssize_t number, const float* term) noexcept nogil:
+    cdef Py_ssize_t d, dim = sieve.dim, lane = number % SIEVE_TERMS
+    cdef double length = 0, largest_pair = 0, error = 0, scale, size
+    cdef long code, total = 0
+    cdef uint32_t* out = sieve.terms + (number - lane) * sieve.pairs + lane
+    for d in range(dim):
+        length += <double>term[d] * term[d]
+        largest_pair = max(largest_pair, fabs(term[d]) + (fabs(term[d - 1]) if d % 2 else 0))
+    length = sqrt(length)
+    if not 1e-15 < length < 1e15:  # then every row passes
+        sieve.gains[number], sieve.slacks[number], sieve.spreads[number] = 0, INFINITY, 0
+        return
+    scale = min(sieve.size / length, LARGEST_PAIR / largest_pair)
+    for d in range(dim):
+        code = lrint(term[d] * scale)
+        error += (term[d] * scale - code) * (term[d] * scale - code)
+        total += code
+        out[d // 2 * SIEVE_TERMS] |= <uint32_t><uint8_t>code * <uint32_t>0x10001 << d % 2 * 8
+    size, error = scale * length, sqrt(error)  # b, and b |f|
+    sieve.starts[number] = <int16_t>(-CODE_OFFSET * total)
+    sieve.gains[number] = <float>(sieve.size * scale)
+    sieve.slacks[number] = <float>(sieve.size * (error + size * rounding_error(dim)) + 2)
+    sieve.spreads[number] = <float>(sieve.size * (size + error))
+
+
+cdef inline void sift(
+    Sieve* sieve, const float* panels, const float* scales, const float* thresholds
+) noexcept nogil:
+    """Set `passed` for a block's rows, given their panels and the inverses of their lengths."""
+    cdef float[SIEVE_ROWS] errors
+    cdef float cut, error = 0, lowest = -32768, highest = 32767
+    cdef Py_ssize_t r, t, tile
+    code_block(panels, sieve.dim, scales, sieve.size, sieve.codes, errors)
+    for r in range(SIEVE_ROWS):
+        if errors[r] > error:  # a row with NaN is no hit, whatever its codes are
+            error = errors[r]
+    error = <float>sqrt(error) / sieve.size
+    for t in range(sieve.count):
+        cut = thresholds[t] * sieve.gains[t] - sieve.slacks[t] - sieve.spreads[t] * error
+        cut = cut if cut > lowest else lowest
+        sieve.cuts[t] = <int16_t>(cut if cut < highest else highest)
+    for tile in range((sieve.count + SIEVE_TERMS - 1) // SIEVE_TERMS):
+        t = tile * SIEVE_TERMS
+        sieve_block(
+            sieve.codes, sieve.terms + t * sieve.pairs, sieve.pairs, sieve.starts + t,
+            sieve.cuts + t, sieve.passed + t,
+        )

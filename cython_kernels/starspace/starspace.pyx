@@ -1,0 +1,339 @@
+"""Trains, embeds and ranks for StarSpace. This file is compiled once for each SIMD level."""
+import numpy as np
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
+
+from alias_sampler cimport Alias, Sampler
+from aligned cimport allocate
+from batch cimport Batch, Lesson, add_pair, judge_batch, learn_from_batch
+from entities cimport (
+    QUERY, SIDES, TARGET, Bags, Entity, Features, Optimizer, Similarity, View, embed_entity,
+    list_entity,
+)
+from pairs cimport (
+    PARTS, WORDS, Pair, Side, Span, features_of, label_pair, pair_count, word_pair
+)
+from rank_counts cimport (
+    BLOCK_ROWS, PANEL_ROWS, SHEET_QUERIES, TILE_TERMS, Sheet, count_rivals_of, fill_sheet, hide,
+    score_at,
+)
+from rng cimport random_at
+from tiles cimport LANES, prefetch
+
+CANDIDATE_LAYOUT = BLOCK_ROWS, PANEL_ROWS  # rows are filled up to the first, and transposed
+QUERY_LAYOUT = SHEET_QUERIES, TILE_TERMS   # in groups of the second
+
+cdef enum:
+    EXAMPLES_AHEAD = 5
+    PAIR_STEP = 1000003  # a prime, so that the epochs go through all of an example's pairs
+
+cdef enum:  # independent streams of random numbers
+    NEGATIVES, DROPOUT
+
+
+cdef inline Py_ssize_t whole_vectors(Py_ssize_t size) noexcept nogil:
+    return (size + LANES - 1) & -LANES
+
+
+cdef View view_of(const float[:, ::1] table, Py_ssize_t dim, double dropout) except *:
+    if not 0 < dim <= table.shape[1] - SIDES or table.shape[1] % LANES or not 0 <= dropout < 1:
+        raise ValueError(f"the table has no room for {dim} values a row")
+    return View(<float*>&table[0, 0], table.shape[1], <uint32_t>(dropout * 4294967296.))
+
+
+cdef Bags bags_of(bags) except *:
+    cdef const uint32_t[::1] ids = bags.ids
+    cdef const float[::1] weights = bags.weights
+    cdef const int64_t[::1] starts = bags.starts
+    cdef const float* first_weight = &weights[0] if weights is not None else NULL
+    return Bags(&ids[0], first_weight, &starts[0])
+
+
+cdef Similarity similarity_of(settings) except *:
+    return Similarity(settings.dim, settings.similarity == "cosine", settings.length_power)
+
+
+cdef check_spans(const Span* spans, Py_ssize_t count, Py_ssize_t size):
+    cdef Py_ssize_t i
+    for i in range(count):
+        if not 0 <= spans[i].start <= spans[i].stop <= size:
+            raise IndexError("a span is out of range")
+
+
+@cython.final
+cdef class Trainer:
+    """One thread's trainer for one `Lesson`, which must have been checked against the tables."""
+
+    cdef:
+        list buffers
+        Batch batch
+        Lesson lesson
+        const float* example_weights
+        Py_ssize_t batch_size, window, judged
+        double loss, weight
+        bint stopped
+
+    def __init__(self, lesson, tables, settings):
+        cdef Batch* batch = &self.batch
+        cdef Py_ssize_t dim = settings.dim
+        self.buffers = [lesson, tables]
+        self.batch_size, self.window = settings.batch_size, settings.window
+        batch.views[QUERY] = view_of(tables[QUERY], dim, settings.query_dropout)
+        batch.views[TARGET] = view_of(tables[TARGET], dim, settings.target_dropout)
+        batch.similarity = similarity_of(settings)
+        batch.optimizer = Optimizer(dim, settings.adagrad, settings.max_norm or INFINITY)
+        batch.is_softmax = settings.loss == "softmax"
+        batch.margin, batch.temperature = settings.margin, settings.temperature
+        batch.negatives, batch.max_violations = settings.negatives, settings.max_violations
+        batch.width, batch.room = whole_vectors(dim), whole_vectors(batch.negatives)
+        self.open_lesson(lesson)
+        self.make_room(self.batch_size, batch.room, batch.width)
+
+    def __dealloc__(self):
+        free(self.batch.features.rows)
+        free(self.batch.features.weights)
+
+    cdef open_lesson(self, lesson):
+        cdef const int64_t[::1] label_starts = lesson.examples.label_starts, usable = lesson.usable
+        cdef const float[::1] weights = lesson.examples.weights, noise_weights
+        cdef const uint32_t[:, ::1] aliases
+        cdef const uint32_t[::1] rows
+        self.lesson.kind = lesson.kind
+        self.lesson.bags = bags_of(lesson.examples.bags)
+        self.lesson.label_starts = &label_starts[0]
+        self.lesson.usable, self.lesson.usable_count = &usable[0], len(usable)
+        self.example_weights = &weights[0] if weights is not None else NULL
+        if lesson.noise is not None:
+            rows, aliases = lesson.noise.rows, lesson.noise.aliases
+            noise_weights = lesson.noise.weights
+            self.lesson.noise_rows = &rows[0]
+            self.lesson.sampler = Sampler(<const Alias*>&aliases[0, 0], len(aliases), 0, 0)
+            self.lesson.noise_weights = &noise_weights[0]
+            self.lesson.takes_all = lesson.noise.takes_all and len(aliases) <= self.batch.negatives
+            self.batch.places = <int32_t*>self.zeros(len(aliases), sizeof(int32_t))
+
+    cdef void* zeros(self, Py_ssize_t count, Py_ssize_t size) except NULL:
+        return memset(allocate(self.buffers, count * size), 0, count * size)
+
+    cdef float* floats(self, Py_ssize_t count) except NULL:
+        return <float*>self.zeros(count, sizeof(float))
+
+    cdef make_room(self, Py_ssize_t pairs, Py_ssize_t rivals, Py_ssize_t width):
+        cdef Batch* batch = &self.batch
+        batch.queries = <Entity*>self.zeros(2 * pairs + rivals, sizeof(Entity))
+        batch.targets, batch.rivals = batch.queries + pairs, batch.queries + 2 * pairs
+        batch.pair_weights, batch.factors = self.floats(pairs), self.floats(pairs)
+        batch.query_vectors, batch.query_squares = self.floats(pairs * width), self.floats(pairs)
+        batch.slopes, batch.contest.uses = self.floats(pairs * (1 + rivals)), self.floats(rivals)
+        batch.contest.scores, batch.contest.weights = self.floats(rivals), self.floats(rivals)
+        batch.contest.draws = <int32_t*>self.zeros(rivals, sizeof(int32_t))
+        batch.rival_squares = self.floats(rivals)
+        batch.rival_keys = <uint32_t*>self.zeros(rivals, sizeof(uint32_t))
+        batch.rival_weights, batch.repeats = self.floats(rivals), self.floats(rivals)
+        batch.target_vector = self.floats((1 + rivals) * width)
+        batch.rival_vectors = batch.target_vector + width
+        batch.gradients = self.floats((pairs + 1) * width)
+        batch.gradient_squares = self.floats(pairs)
+        batch.query_rows = self.addresses(batch.query_vectors, pairs, width)
+        batch.target_rows = self.addresses(batch.target_vector, 1 + rivals, width)
+
+    cdef float** addresses(self, float* first, Py_ssize_t count, Py_ssize_t width) except NULL:
+        cdef float** rows = <float**>self.zeros(count, sizeof(float*))
+        cdef Py_ssize_t i
+        for i in range(count):
+            rows[i] = first + i * width
+        return rows
+
+    def stop(self):
+        """Make `train` return early, now and from now on. Any thread may call this."""
+        self.stopped = True
+
+    def train(self, job):
+        """Train one `Job`. Return the weighted loss and the summed weight of its pairs."""
+        cdef const int64_t[::1] picks = job.picks
+        cdef double rate = job.start_rate, fall = job.start_rate - job.end_rate
+        cdef uint64_t seed = job.seed, pair_seed = job.pair_seed, turn = job.turn
+        cdef Py_ssize_t i, count = picks.shape[0]
+        cdef Lesson* lesson = &self.lesson
+        cdef int64_t example
+        for i in range(count):
+            if not 0 <= picks[i] < lesson.usable_count:
+                raise IndexError("a job names an example that is not there")
+        lesson.sampler.seed, lesson.sampler.drawn = random_at(seed, NEGATIVES), 0
+        self.batch.features.seed, self.batch.features.drawn = random_at(seed, DROPOUT), 0
+        self.loss = self.weight = self.batch.count = self.batch.features.count = 0
+        with nogil:
+            for i in range(count):
+                if self.stopped:
+                    break
+                example = self.example_at(&picks[i], count - i)
+                self.take_example(
+                    example, (random_at(pair_seed, example) >> 1) + turn * PAIR_STEP,
+                    rate - fall * i / count,
+                )
+            self.finish_batch(rate - fall * (count - 1) / count)
+        return self.loss, self.weight
+
+    cdef inline int64_t example_at(self, const int64_t* picks, Py_ssize_t left) noexcept nogil:
+        """Return the first pick's example. They come shuffled, so for four later ones, start
+        the next of four dependent reads."""
+        cdef Lesson* lesson = &self.lesson
+        cdef const int64_t* starts = lesson.bags.starts
+        cdef int64_t example
+        if left > 4 * EXAMPLES_AHEAD:
+            prefetch(lesson.usable + picks[4 * EXAMPLES_AHEAD])
+            example = lesson.usable[picks[3 * EXAMPLES_AHEAD]]
+            prefetch(starts + example)
+            prefetch(lesson.label_starts + example)
+            example = lesson.usable[picks[2 * EXAMPLES_AHEAD]]
+            prefetch(lesson.bags.ids + starts[example])
+            prefetch(starts + lesson.label_starts[example])
+            example = lesson.usable[picks[EXAMPLES_AHEAD]]
+            prefetch(lesson.bags.ids + starts[lesson.label_starts[example]])
+        return lesson.usable[picks[0]]
+
+    cdef int take_example(self, int64_t example, uint64_t luck, float rate) except -1 nogil:
+        cdef Lesson* lesson = &self.lesson
+        cdef const int64_t* starts = lesson.bags.starts
+        cdef Span labels = Span(lesson.label_starts[example], lesson.label_starts[example + 1])
+        cdef float weight = self.example_weights[example] if self.example_weights else 1
+        cdef int64_t place
+        cdef Pair pair
+        if lesson.kind == WORDS:
+            for place in range(starts[example], starts[example + 1]):
+                pair = word_pair(Span(starts[example], starts[example + 1]), place, self.window)
+                self.take_pair(&pair, weight, rate)
+            return 0
+        luck %= pair_count(lesson.kind, labels.stop - labels.start)
+        pair = label_pair(lesson.kind, example, labels, luck)
+        pair.query, pair.target = features_of(pair.query, starts), features_of(pair.target, starts)
+        return self.take_pair(&pair, weight, rate)
+
+    cdef int take_pair(self, const Pair* pair, float weight, float rate) except -1 nogil:
+        add_pair(&self.batch, &self.lesson, pair, weight)
+        return self.finish_batch(rate) if self.batch.count == self.batch_size else 0
+
+    cdef int finish_batch(self, float rate) except -1 nogil:
+        cdef Py_ssize_t i
+        if self.batch.count:
+            self.loss += judge_batch(&self.batch, &self.lesson)
+            for i in range(self.batch.count):
+                self.weight += self.batch.pair_weights[i]
+            if rate > 0:
+                learn_from_batch(&self.batch, rate)
+            self.judged = self.batch.count
+            self.batch.count = self.batch.features.count = 0
+        return 0
+
+    def last_batch(self):
+        """Return the queries, the targets and the drawn negatives of a job of one batch."""
+        cdef Batch* batch = &self.batch
+        return (
+            [self.describe(batch.queries + i, QUERY) for i in range(self.judged)],
+            [self.describe(batch.targets + i, TARGET) for i in range(self.judged)],
+            [
+                self.describe(batch.rivals + batch.contest.draws[i], TARGET)
+                for i in range(batch.contest.draw_count)
+            ],
+        )
+
+    cdef list describe(self, const Entity* entity, int side):
+        cdef Features* features = &self.batch.features
+        cdef View* view = &self.batch.views[side]
+        return [
+            ((features.rows[i] - view.rows) // view.stride, features.weights[i])
+            for i in range(entity.first, entity.first + entity.count)
+        ]
+
+
+def embed(
+    const float[:, ::1] table, settings, bags, const int64_t[:, :, ::1] sides, float[:, ::1] out
+):
+    """Write the vector of each of the (n, PARTS, 2) sides, which are spans of checked bags."""
+    cdef Similarity similarity = similarity_of(settings)
+    cdef View view = view_of(table, similarity.dim, 0)
+    cdef Bags source = bags_of(bags)
+    cdef Py_ssize_t i, count = sides.shape[0]
+    if (sides.shape[1], sides.shape[2], len(out), out.shape[1]) != (PARTS, 2, count, settings.dim):
+        raise ValueError("the sides and the result do not fit each other")
+    check_spans(<const Span*>&sides[0, 0, 0], count * PARTS, len(bags.starts) - 1)
+    cdef list buffers = []
+    cdef float* vector = <float*>allocate(buffers, view.stride * sizeof(float))
+    cdef Features features = Features(NULL, NULL, 0, 0, 0, 0)
+    cdef Entity entity
+    cdef Side side
+    try:
+        with nogil:
+            for i in range(count):
+                features.count = 0
+                side = features_of((<const Side*>&sides[i, 0, 0])[0], source.starts)
+                list_entity(&features, &view, &source, &side, &entity)
+                embed_entity(&similarity, &features, &entity, vector)
+                memcpy(&out[i, 0], vector, similarity.dim * sizeof(float))
+    finally:
+        free(features.rows)
+        free(features.weights)
+
+
+def count_rivals(
+    const float[:, :, ::1] panels, Py_ssize_t candidates, const float[:, ::1] outsiders,
+    const float[:, :, ::1] tiles, const int64_t[::1] pair_starts, const int64_t[::1] targets,
+    const int64_t[::1] hidden, const int64_t[:, :, ::1] spans, Py_ssize_t always_hidden,
+    int32_t[:, ::1] out,
+):
+    """Write for each pair how many candidates beat and tie with its target, raw and filtered.
+
+    `panels` and `tiles` hold the candidates and the queries, in their layouts. Query q has the
+    pairs from `pair_starts[q]` on. Their targets are candidates or, counting on, `outsiders`.
+    `spans[q]` mark the rows in `hidden` that the filter takes away; the first `always_hidden`
+    of them hold for the raw counts too.
+    """
+    cdef Py_ssize_t first, q, pair, d, dim = panels.shape[1], queries = spans.shape[0]
+    cdef Sheet sheet = Sheet(NULL, panels.shape[0] * PANEL_ROWS // BLOCK_ROWS, candidates, dim)
+    if not (
+        0 <= candidates <= sheet.blocks * BLOCK_ROWS and panels.shape[2] == PANEL_ROWS
+        and (tiles.shape[1], tiles.shape[2], outsiders.shape[1]) == (dim, TILE_TERMS, dim)
+        and queries <= tiles.shape[0] * TILE_TERMS // SHEET_QUERIES * SHEET_QUERIES
+        and (len(pair_starts), len(out), out.shape[1]) == (queries + 1, len(targets), 4)
+        and spans.shape[2] == 2 and 0 <= always_hidden <= spans.shape[1]
+    ):
+        raise ValueError("the candidates, the queries and the result do not fit each other")
+    check_spans(<const Span*>&spans[0, 0, 0], queries * spans.shape[1], len(hidden))
+    for q in range(queries):
+        check_spans(<const Span*>&pair_starts[q], 1, len(targets))
+        for pair in range(pair_starts[q], pair_starts[q + 1]):
+            if not 0 <= targets[pair] < candidates + outsiders.shape[0]:
+                raise IndexError("a target is not there")
+
+    cdef list buffers = []
+    sheet.scores = <float*>allocate(buffers, sheet.blocks * SHEET_QUERIES * BLOCK_ROWS * 4)
+    cdef float[::1] scores = np.empty(len(targets), np.float32)
+    cdef const Span* own
+    cdef float score
+    with nogil:
+        for q in range(queries):
+            first = q // SHEET_QUERIES * SHEET_QUERIES
+            if q == first:
+                fill_sheet(&sheet, &panels[0, 0, 0], &tiles[q // TILE_TERMS, 0, 0])
+            for pair in range(pair_starts[q], pair_starts[q + 1]):
+                if targets[pair] < candidates:
+                    score = score_at(&sheet, q - first, targets[pair])[0]
+                else:
+                    score = 0
+                    for d in range(dim):
+                        score += (
+                            tiles[q // TILE_TERMS, d, q % TILE_TERMS]
+                            * outsiders[targets[pair] - candidates, d]
+                        )
+                scores[pair] = score
+            own = <const Span*>&spans[q, 0, 0]
+            hide(&sheet, q - first, &hidden[0], own, always_hidden)
+            for pair in range(pair_starts[q], pair_starts[q + 1]):
+                count_rivals_of(&sheet, q - first, targets[pair], scores[pair], &out[pair, 0])
+            hide(&sheet, q - first, &hidden[0], own, spans.shape[1])
+            for pair in range(pair_starts[q], pair_starts[q + 1]):
+                count_rivals_of(&sheet, q - first, targets[pair], scores[pair], &out[pair, 2])

@@ -1,0 +1,37 @@
+# Declares the C tiles of a training step: CBOW's window sums, and the logistic update.
+
+from libc.stdint cimport int32_t, uint64_t
+
+from tiles cimport Fetches
+
+cdef extern from "window_tiles.h" nogil:
+    void extend_sum(const float* before, const float* row, Py_ssize_t dim, float* after)
+    void sum_between(
+        const float* start, const float* stop, const float* centre, Py_ssize_t dim, float scale,
+        float* sum,
+    )
+    void add_between(float* start, float* stop, const float* change, Py_ssize_t dim)
+    void pass_sum_on(
+        float* sum, float* next, const float* own, Py_ssize_t dim, float scale, float* row
+    )
+
+cdef extern from "logistic_tile.h" nogil:
+    enum:
+        TILE_INPUTS
+        TILE_OUTPUTS
+    const float DIVERGED
+    ctypedef struct Likelihood:
+        pass
+    ctypedef struct Step:
+        float** inputs
+        float** moved
+        float** targets
+        Py_ssize_t count, dim
+        float rate
+        int32_t carry
+        bint learns, holds_outputs, tied
+        Likelihood likelihood
+        Fetches fetches
+    void reset_likelihood(Likelihood* likelihood, double loss)
+    double total_loss(const Likelihood* likelihood)
+    bint logistic_tile(Step* step, float** outputs, int m, uint64_t labels, float** avoided)

@@ -1,0 +1,1 @@
+"""Trains and scores on the CPU's threads."""

@@ -1,0 +1,147 @@
+"""The current GPU, through CuPy: what it lacks, its memory, kernels and matrix products."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from w2vbench._runtime.extras import missing_extra
+
+CardArray = Any  # a cupy.ndarray
+
+LANES = 32  # threads in a warp
+OLDEST_CARD = 70  # compute capability
+FIRST_TF32_CARD = 80
+COMPILER_OPTIONS = ("--std=c++17",)
+SECTOR_VALUES = 8  # floats in the least that the card reads from memory
+
+
+def cupy() -> Any:
+    try:
+        return import_module("cupy")
+    except ImportError as error:
+        advice = missing_extra("device='cuda'", "cuda")
+        raise RuntimeError(f"{advice} ({str(error).strip()})") from error
+
+
+def check_card() -> None:
+    cuda = cupy().cuda
+    try:
+        cuda.runtime.getDeviceCount()  # fails if there is none
+        capability = int(cuda.Device().compute_capability)
+    except (RuntimeError, OSError) as error:
+        raise RuntimeError(f"device='cuda' found no NVIDIA GPU that it can use ({error})") from None
+    if capability < OLDEST_CARD:
+        raise RuntimeError(
+            f"device='cuda' needs a GPU of compute capability {OLDEST_CARD / 10} or more, "
+            f"but this one has {capability / 10}"
+        )
+    try:
+        cuda.nvrtc.getVersion()
+    except (ImportError, RuntimeError, OSError) as error:
+        raise RuntimeError(f"device='cuda' needs the CUDA Toolkit's NVRTC ({error})") from None
+
+
+def cublas() -> Any:
+    cuda = cupy().cuda
+    try:
+        cuda.get_cublas_handle()
+        return cuda.cublas
+    except (ImportError, RuntimeError, OSError) as error:
+        raise RuntimeError(f"device='cuda' cannot start cuBLAS ({error})") from None
+
+
+def free_bytes() -> int:
+    return cupy().cuda.runtime.memGetInfo()[0] + cupy().get_default_memory_pool().free_bytes()
+
+
+def check_room(size: int, purpose: str) -> None:
+    if size > (free := free_bytes()):
+        raise MemoryError(
+            f"{purpose} needs {size / 1e6:,.0f} MB on the GPU, but {free / 1e6:,.0f} MB are free"
+        )
+
+
+def round_up(count: int, step: int) -> int:
+    return -(-count // step) * step
+
+
+def source(name: str, **constants: int) -> str:
+    """Return `<name>.cu` as one text, since CuPy's cache would not notice a changed header."""
+    lines = [f"#define {constant} {value}" for constant, value in constants.items()]
+    for file in ("warp.cuh", f"{name}.cu"):
+        lines += [f'#line 1 "{file}"', Path(__file__).with_name(file).read_text("utf-8")]
+    return "\n".join(lines)
+
+
+@cache
+def _module(name: str, **constants: int) -> Any:
+    return cupy().RawModule(code=source(name, **constants), options=COMPILER_OPTIONS)
+
+
+class Kernel:
+    """A function of `<file>.cu`. Its numbers are all `i64` or `double`, and its seeds `u64`."""
+
+    def __init__(self, file: str, name: str, block_warps: int = 4, **constants: int) -> None:
+        self.function = _module(file, **constants).get_function(name)
+        self.block_warps = block_warps
+
+    def on_warps(self, count: int, *arguments: Any) -> None:
+        """Start at least so many warps, and do not wait for them. None is a null pointer."""
+        blocks = -(-count // self.block_warps)
+        self.function((blocks,), (self.block_warps * LANES,), tuple(map(_typed, arguments)))
+
+    def on_threads(self, count: int, *arguments: Any) -> None:
+        self.on_warps(-(-count // LANES), *arguments)
+
+
+def _typed(argument: Any) -> Any:
+    if argument is None:  # for which CuPy would pass a stray address
+        return np.uint64(0)
+    if isinstance(argument, int):
+        return np.int64(argument)
+    return np.float64(argument) if isinstance(argument, float) else argument
+
+
+class Multiplier:
+    """Products of contiguous float32 matrices. Tensor cores round the factors to 11 bits."""
+
+    def __init__(self, on_tensor_cores: bool) -> None:
+        cuda, blas = cupy().cuda, cublas()
+        self._blas, self._handle, self._type = (
+            blas,
+            cuda.get_cublas_handle(),
+            cuda.runtime.CUDA_R_32F,
+        )
+        self._turns = {"N": blas.CUBLAS_OP_N, "T": blas.CUBLAS_OP_T}
+        self._arithmetic = blas.CUBLAS_COMPUTE_32F
+        if on_tensor_cores and int(cuda.Device().compute_capability) >= FIRST_TF32_CARD:
+            self._arithmetic = blas.CUBLAS_COMPUTE_32F_FAST_TF32
+
+    def __call__(
+        self,
+        turns: str,
+        left: CardArray,
+        right: CardArray,
+        out: CardArray,
+        scale: float = 1,
+        keep: float = 0,
+    ) -> None:
+        """out = keep * out + scale * left @ right, each factor transposed if its turn is T."""
+        rows, columns = out.shape
+        depth = left.shape[0 if turns[0] == "T" else 1]
+        scalars = np.array([scale, keep], np.float32)
+        # cuBLAS is column-major, so it gets the transposed product.
+        self._blas.gemmEx(
+            *(self._handle, self._turns[turns[1]], self._turns[turns[0]], columns, rows, depth),
+            scalars.ctypes.data,
+            *(right.data.ptr, self._type, right.shape[1]),
+            *(left.data.ptr, self._type, left.shape[1]),
+            scalars.ctypes.data + scalars.itemsize,
+            *(out.data.ptr, self._type, columns),
+            *(self._arithmetic, self._blas.CUBLAS_GEMM_DEFAULT),
+        )

@@ -1,0 +1,160 @@
+"""The Dask backend: submits each epoch as a graph of tasks."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import astuple
+from functools import partial
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from w2vbench._runtime.arrays import Floats, Vocabulary
+from w2vbench.backends.dask import round_tasks
+from w2vbench.backends.dask.corpus import ClusterCorpus, SpreadPass
+from w2vbench.backends.dask.merging import merge
+from w2vbench.backends.dask.rounds import Round, lanes_for, plan_rounds
+from w2vbench.backends.dask.usage import Usage
+from w2vbench.backends.dask.workers import Future
+from w2vbench.corpus.cache import Pass
+from w2vbench.corpus.sources import Source
+from w2vbench.training.epoch import Epoch, Totals, progress_of
+from w2vbench.training.task import TrainingTask
+
+BLOCK_BYTES = 32 << 20
+MOST_BLOCKS = 16  # each adds three tasks to each lane's round
+ROUNDS_PER_LEG = 32
+ROUNDS_AHEAD = 2  # that Dask is told of; it would prepare any number, and fill its memory
+
+
+class DaskBackend:
+    """A `Backend` that trains by local SGD on the workers of a cluster.
+
+    The weights come back after each leg of rounds, so an interrupt leaves them as they were then.
+    They are sent anew at least once in so many rounds, because Dask redoes the work that a lost
+    worker held from there on.
+    """
+
+    can_mix_jobs = False  # the rule that merges the workers' changes assumes a linear rate
+
+    def __init__(self, client: Any, source: Source, counted: object) -> None:
+        """Use the shards of `counted` again, if that corpus is on the same cluster."""
+        if not (isinstance(counted, ClusterCorpus) and counted.crew.client is client):
+            counted = ClusterCorpus(client, source)
+        self._corpus, self._crew = counted, counted.crew
+        self._blocks: list[Future] = []  # the weights, after the last round that was submitted
+        self._rounds_since_sent = 0
+
+    def synchronize(self) -> None:
+        """Drop the workers' weights, so that the next epoch sends the model's again."""
+        self._blocks = []
+
+    def close(self) -> None:
+        """Drop the workers' weights. The model already has them."""
+        self._blocks = []
+
+    def train_epoch(
+        self,
+        task: TrainingTask,
+        vocabulary: Vocabulary,
+        unk_index: int,
+        epoch: Epoch,
+        report: Callable[[Totals], None],
+    ) -> Totals:
+        """Train on the whole corpus once, and return the totals. Report them after each round."""
+        data = self._corpus.next_pass(vocabulary, unk_index)
+        crew, totals, tables = self._crew, Totals(), task.tables()
+        if not data.words:
+            return totals
+        if not epoch.deterministic:  # the result depends on the number of lanes
+            crew.muster()
+        # The rate follows what `train` was told to expect, of which the corpus is this share.
+        size = data.sentences, data.words
+        share = progress_of(Pass((), text_size=size), epoch, Totals(*size), True)
+        count = lanes_for(len(crew), data.words)
+        rounds = plan_rounds(
+            len(data),
+            count,
+            task.skip_gram,
+            lambda done: epoch.rate(done * share),
+            epoch.total_epochs,
+            is_untrained=len(tables) == 1 or not tables[-1].any(),
+        )
+        blocks = blocks_for(sum(4 * table.size for table in tables), count)
+        views = [_parts_of_block(tables, number, blocks) for number in range(blocks)]
+        hollow = task.with_tables([np.zeros((len(table), 1), np.float32) for table in tables])
+        setup = round_tasks.Setup(Usage.of(hollow), blocks, crew.threads, epoch.deterministic)
+        submit = partial(self._submit, data, crew.send(0, setup), np.random.default_rng(epoch.seed))
+
+        for first in range(0, len(rounds), ROUNDS_PER_LEG):
+            leg = rounds[first : first + ROUNDS_PER_LEG]
+            self._send_weights(views, len(leg))
+            for futures in _ahead(map(submit, leg)):
+                for part in crew.results(futures):
+                    totals = Totals(*map(add, astuple(totals), astuple(part)))
+                totals.progress = share * totals.words / data.words
+                report(totals)
+            for parts, block in zip(views, crew.results(self._blocks), strict=True):
+                for view in parts:
+                    view[:], block = block[: len(view)], block[len(view) :]
+        return totals
+
+    def _send_weights(self, views: list[list[Floats]], rounds: int) -> None:
+        self._rounds_since_sent += rounds
+        if len(self._blocks) != len(views) or self._rounds_since_sent > ROUNDS_PER_LEG:
+            self._blocks = [
+                self._crew.send(number, np.concatenate(parts, dtype=np.float32))
+                for number, parts in enumerate(views)
+            ]
+            self._rounds_since_sent = rounds
+
+    def _submit(
+        self, data: SpreadPass, setup: Future, random: np.random.Generator, turn: Round
+    ) -> list[Future]:
+        """Submit a round's tasks, and return the totals of its lanes."""
+        submit, numbers = self._crew.submit, range(len(self._blocks))
+        seeds = random.integers(1 << 63, size=turn.lanes).tolist()
+        plans, counts, totals, changes = [], [], [], []
+        for lane, seed in enumerate(seeds):
+            piece = data.piece(self._crew, *turn.span(lane))
+            plans.append(submit(lane, round_tasks.plan_piece, setup, piece, seed=seed))
+            counts.append(submit(lane, _part, plans[-1], name="counts"))
+        all_counts = submit(0, round_tasks.add_counts, *counts)
+        for lane, (plan, seed) in enumerate(zip(plans, seeds, strict=True)):
+            needs = [submit(lane, _part, plan, name="needs", block=b) for b in numbers]
+            taken = [submit(b, round_tasks.take_rows, self._blocks[b], needs[b]) for b in numbers]
+            trained = submit(
+                lane, round_tasks.train_piece, setup, plan, all_counts, *taken, turn=turn, seed=seed
+            )
+            totals.append(submit(lane, _part, trained, name="totals"))
+            changes.append([submit(lane, _part, trained, name="changes", block=b) for b in numbers])
+        self._blocks = [
+            submit(b, merge, self._blocks[b], *(own[b] for own in changes), reach=turn.reach)
+            for b in numbers
+        ]
+        return totals
+
+
+def blocks_for(model_bytes: int, lanes: int) -> int:
+    return min(-(-model_bytes // BLOCK_BYTES), lanes, MOST_BLOCKS)
+
+
+def _parts_of_block(tables: Sequence[Floats], number: int, blocks: int) -> list[Floats]:
+    return [table[(number - i * len(table)) % blocks :: blocks] for i, table in enumerate(tables)]
+
+
+def _ahead(rounds: Iterable[list[Future]]) -> Iterator[list[Future]]:
+    pending = deque[list[Future]]()
+    for futures in rounds:
+        pending.append(futures)
+        if len(pending) >= ROUNDS_AHEAD:
+            yield pending.popleft()
+    yield from pending
+
+
+def _part(result: Any, name: str, block: int | None = None) -> Any:
+    """Take a part out where the result is, so that only the part travels."""
+    part = getattr(result, name)
+    return part if block is None else part[block]

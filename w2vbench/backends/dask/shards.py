@@ -1,0 +1,99 @@
+"""What a worker does with a shard of the corpus: read it, count it, and number it by rows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, count_ids
+from w2vbench._runtime.arrays import Ids, Token, Vocabulary
+from w2vbench.corpus.cached_ids import renumbering, rows_of
+from w2vbench.corpus.counting import Counts, Survives, pruned
+from w2vbench.corpus.encoded import reopen
+from w2vbench.corpus.sources import SentenceSource, Source
+
+LONGEST_WHOLE_SENTENCE = 4096  # ids; a longer one may be cut between two pieces
+
+
+class Shard(NamedTuple):
+    ids: Ids
+    tokens: list[Token]  # that the ids stand for
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """A vocabulary that Dask pickles whole. It would take a bare dict apart, key by key."""
+
+    vocabulary: Vocabulary
+    stand_in: int  # the row for unknown words, or -1
+
+
+def read_shard(source: Source, threads: int) -> Shard:
+    lexicon = Lexicon()
+    ids = np.concatenate([np.empty(0, np.uint32), *source.blocks(lexicon, threads)])
+    return Shard(ids, lexicon.tokens)
+
+
+def read_partition(sentences: Iterable[Any]) -> Shard:
+    return read_shard(SentenceSource(sentences), 1)
+
+
+def count_shard(shard: Shard) -> Counts:
+    by_id = np.zeros(FIRST_WORD_ID + len(shard.tokens), np.int64)
+    count_ids(shard.ids, by_id)
+    counts = Counts(dict(zip(shard.tokens, by_id[FIRST_WORD_ID:].tolist(), strict=True)))
+    counts.add(int(np.count_nonzero(shard.ids >= START_FLAG)), int(by_id[FIRST_WORD_ID:].sum()))
+    return counts
+
+
+def join_counts(*parts: Counts, most_tokens: int | None, survives: Survives | None) -> Counts:
+    """Add up counts, in order of first appearance. Past `most_tokens`, forget the rarest."""
+    total = Counter[Token]()
+    for part in parts:
+        total.update(part.by_token)
+    kept: dict[Token, int] = total
+    if most_tokens and len(total) > most_tokens:
+        least = int(np.sort(np.fromiter(total.values(), np.int64))[-1 - most_tokens]) + 1
+        kept = pruned(total, least, survives)
+    return Counts(kept, sum(part.sentences for part in parts), sum(part.words for part in parts))
+
+
+def shard_in_rows(shard: Shard, numbering: Numbering) -> Ids:
+    return _in_rows(shard.ids, rows_of(shard.tokens, numbering.vocabulary), numbering.stand_in)
+
+
+def saved_in_rows(
+    rows: NDArray[np.int32], path: str, checksum: int, span: tuple[int, int], stand_in: int
+) -> Ids:
+    return _in_rows(reopen(path, checksum).ids(*span), rows, stand_in)
+
+
+def _in_rows(ids: Ids, rows: NDArray[np.int32], stand_in: int) -> Ids:
+    return renumbering(np.where(rows < 0, stand_in, rows))(ids)
+
+
+def cut_piece(*shards: Ids, shares: list[tuple[float, float]]) -> Ids:
+    """Join what lies between two shares of each shard.
+
+    Shares and not places, because a bag that Dask had to compute again may give other sentences.
+    """
+    parts = [
+        ids[_sentence_at(ids, start) : _sentence_at(ids, stop)]
+        for ids, (start, stop) in zip(shards, shares, strict=True)
+    ]
+    return np.concatenate([np.empty(0, np.uint32), *parts])
+
+
+def _sentence_at(ids: Ids, share: float) -> int:
+    place = round(share * len(ids))
+    if not place:
+        return 0
+    is_start = np.append(ids[place : place + LONGEST_WHOLE_SENTENCE] >= START_FLAG, False)
+    if is_start.any():
+        return place + int(is_start.argmax())
+    return len(ids) if len(ids) - place <= LONGEST_WHOLE_SENTENCE else place

@@ -1,0 +1,1 @@
+"""The commands `w2vbench` and `python -m w2vbench.eval`."""

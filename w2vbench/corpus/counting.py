@@ -1,0 +1,130 @@
+"""Counts the tokens of a corpus."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from w2vbench._encode import (
+    FIRST_WORD_ID,
+    START_FLAG,
+    Lexicon,
+    count_ids,
+    count_until_full,
+    cut_sentences,
+    measure_ids,
+)
+from w2vbench._runtime.arrays import Ids, Token
+from w2vbench.corpus.cache import Corpus
+from w2vbench.corpus.sources import TextSource
+from w2vbench.corpus.token_counts import TokenCounts
+
+Survives = Callable[[Token, int, int], bool]  # given a token, its count and the least count
+
+PRUNED_LINE = (
+    10_000  # gensim counts a longer line in pieces of so many words, and may prune between
+)
+
+
+@dataclass
+class Counts:
+    # In order of first appearance.
+    by_token: dict[Token, int] = field(default_factory=lambda: defaultdict(int))
+    sentences: int = 0
+    words: int = 0
+
+    def add(self, sentences: int, words: int) -> None:
+        self.sentences += sentences
+        self.words += words
+
+    def measure(self, blocks: Iterable[Ids]) -> Iterable[Ids]:
+        for ids in blocks:
+            self.add(*measure_ids(ids))
+            yield ids
+
+
+def count_compactly(
+    corpus: Corpus, threads: int, will_train: bool, report: Callable[[Counts], None]
+) -> tuple[TokenCounts | dict[Token, int], Counts]:
+    """Return the tokens apart from the totals. Those of text are counted in bounded memory."""
+    if not corpus.is_text:
+        counts = count_tokens(corpus, threads, will_train, report)
+        return counts.by_token, counts
+    counts = Counts()
+
+    def add(sentences: int, words: int) -> None:
+        counts.add(sentences, words)
+        report(counts)
+
+    return corpus.count_text(threads, will_train, add), counts
+
+
+def count_tokens(
+    corpus: Corpus, threads: int, will_train: bool, report: Callable[[Counts], None]
+) -> Counts:
+    if corpus.is_text:
+        tokens, counts = count_compactly(corpus, threads, will_train, report)
+        counts.by_token.update(tokens.items())
+        return counts
+    lexicon, counts = Lexicon(), Counts()
+    by_id = np.zeros(FIRST_WORD_ID, np.int64)
+    for ids in counts.measure(corpus.read(lexicon, threads, will_train)):
+        if len(by_id) < (needed := FIRST_WORD_ID + len(lexicon.tokens)):
+            by_id = np.pad(by_id, (0, 2 * needed - len(by_id)))
+        count_ids(ids, by_id)
+        report(counts)
+    counts.by_token.update(zip(lexicon.tokens, by_id[FIRST_WORD_ID:].tolist(), strict=False))
+    return counts
+
+
+def count_with_pruning(
+    corpus: Corpus,
+    threads: int,
+    will_train: bool,
+    report: Callable[[Counts], None],
+    most_tokens: int,
+    survives: Survives | None,
+) -> Counts:
+    """Count with about `most_tokens` distinct tokens in memory, as gensim's `max_vocab_size` does.
+
+    The n-th time that a sentence leaves more, those are forgotten that fail
+    `survives(token, count, n)`, or by default have a count below n.
+    """
+    must_record = will_train and corpus.is_one_shot
+    lexicon, counts = Lexicon(per_block=not must_record), Counts()
+    cuts_lines = isinstance(corpus.source, TextSource) and not corpus.source.longest_sentence
+    kept: dict[Token, int] = {}
+    prunings = length = 0
+    scratch = np.zeros(0, np.uint32)
+
+    def prune_if_full() -> None:
+        nonlocal kept, prunings
+        if len(kept) > most_tokens:
+            prunings += 1
+            kept = pruned(kept, prunings, survives)
+
+    for ids in counts.measure(corpus.read(lexicon, threads, must_record)):
+        if cuts_lines:
+            length = cut_sentences(ids, PRUNED_LINE, length)
+        tokens = lexicon.tokens
+        if len(scratch) < len(tokens):
+            scratch = np.zeros(2 * len(tokens), np.uint32)
+        while len(ids):
+            if ids[0] >= START_FLAG:
+                prune_if_full()
+            ids = ids[count_until_full(ids, tokens, kept, most_tokens, scratch) :]
+        if lexicon.per_block:
+            lexicon.forget()
+        report(counts)
+    prune_if_full()
+    counts.by_token.update(kept)
+    return counts
+
+
+def pruned(counts: dict[Token, int], least: int, survives: Survives | None) -> dict[Token, int]:
+    if survives is None:
+        return {token: n for token, n in counts.items() if n >= least}
+    return {token: n for token, n in counts.items() if survives(token, n, least)}

@@ -1,0 +1,202 @@
+"""Where sentences come from. Each source turns into blocks of ids, and knows when it may change."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain, cycle, islice
+from typing import IO, Any, Protocol
+
+import numpy as np
+
+from w2vbench._encode import START_FLAG, Lexicon, SentenceEncoder, TextEncoder, cut_sentences
+from w2vbench._runtime.arrays import Ids
+from w2vbench._runtime.threads import ordered_map
+from w2vbench.corpus.discovery import file_stamp
+from w2vbench.io.files import BOM, FilePath, open_file, open_text
+from w2vbench.io.signatures import SIGNATURE_BYTES, refuse_other_formats
+
+Text = str | list[bytes | memoryview]  # the parts of a list are UTF-8
+
+BLOCK_CHARACTERS = 1 << 20
+BLOCK_IDS = 1 << 17
+MAX_TEXT_THREADS = 12  # with more, the thread that reads the file is the limit
+
+
+class Source(Protocol):
+    def blocks(self, lexicon: Lexicon, threads: int) -> Iterator[Ids]:
+        """Read the sentences once."""
+
+    def version(self, user_steps: int) -> Hashable | None:
+        """Return a value that stays equal only while the sentences do, or None if none is known.
+
+        `user_steps` changes whenever the user's own code may have run.
+        """
+
+
+@dataclass(frozen=True)
+class TextSource:
+    """Text files of tokens between white space, as `str.split` finds it."""
+
+    paths: tuple[FilePath, ...]
+    encoding: str = "utf-8"
+    lines_are_sentences: bool = True
+    longest_sentence: int | None = None
+    line_limit: int | None = None  # for each file
+    prepare: Callable[[str], str] | None = None  # rewrites the text, in pieces of whole tokens
+
+    def blocks(self, lexicon: Lexicon, threads: int) -> Iterator[Ids]:
+        return chain.from_iterable(self.runs(lexicon, threads, lambda: False))
+
+    def runs(
+        self, lexicon: Lexicon, threads: int, is_full: Callable[[], bool]
+    ) -> Iterator[Iterator[Ids]]:
+        """Yield the blocks in runs, each of which ends soon after `is_full()` holds.
+
+        Between two runs the lexicon has all their counts, and may `forget`.
+        """
+        texts = iter(self._texts())
+        sentence = _OpenSentence(self.longest_sentence, self.longest_sentence or 0)
+
+        def run(first: Text) -> Iterator[Text]:
+            yield first
+            while not is_full() and (text := next(texts, None)) is not None:
+                yield text
+
+        for first in texts:
+            yield self._encode(run(first), lexicon, min(threads, MAX_TEXT_THREADS), sentence)
+
+    def _encode(
+        self, texts: Iterable[Text], lexicon: Lexicon, threads: int, sentence: _OpenSentence
+    ) -> Iterator[Ids]:
+        # Encoders take turns, so each meets its blocks in order, and ids follow first appearance.
+        # One more than there are threads keeps those busy while this one finishes a block.
+        encoders = [TextEncoder(lexicon) for _ in range(threads + 1)]
+
+        def split(work: tuple[TextEncoder, Text]) -> tuple[TextEncoder, Ids]:
+            encoder, text = work
+            if self.prepare:
+                assert isinstance(text, str)
+                text = self.prepare(text)
+            return encoder, encoder.split(text, self.lines_are_sentences)
+
+        with ThreadPoolExecutor(threads, "w2vbench-encode") as pool:
+            for encoder, ids in ordered_map(pool, split, zip(cycle(encoders), texts), threads + 1):
+                try:
+                    encoder.finish(ids)
+                except UnicodeDecodeError:
+                    deque(self._decoded_texts(), maxlen=0)  # which names the file and the line
+                    raise
+                sentence.go_on(ids, encoder.ends_line)
+                yield ids
+        for encoder in encoders:
+            encoder.report_counts()
+
+    def _texts(self) -> Iterator[Text]:
+        """Yield the text in pieces that end with a whole token."""
+        is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
+        # Naming the line of a bad byte then takes a second reading, which a pipe cannot give.
+        are_files = all(map(os.path.isfile, self.paths))
+        if is_utf8 and are_files and self.prepare is None and self.line_limit is None:
+            return self._utf8_texts()
+        return self._decoded_texts()
+
+    def _utf8_texts(self) -> Iterator[Text]:
+        """Leave the bytes to the encoders, since decoding would keep all but one thread waiting."""
+        parts: list[bytes | memoryview] = []
+        size = 0
+        for path in self.paths:
+            with open_file(path) as file:
+                parts.append(b"\n")
+                piece = start_of_corpus(file.read(SIGNATURE_BYTES), path)
+                while piece:
+                    size += len(piece)
+                    if size >= BLOCK_CHARACTERS and (cut := _late_space(piece)) >= 0:
+                        yield [*parts, memoryview(piece)[:cut]]
+                        parts, size = [memoryview(piece)[cut:]], len(piece) - cut
+                    else:
+                        parts.append(piece)
+                    piece = file.read(BLOCK_CHARACTERS)
+            if size >= BLOCK_CHARACTERS:
+                yield parts
+                parts, size = [], 0
+        yield parts
+
+    def _decoded_texts(self) -> Iterator[str]:
+        for path in self.paths:
+            with open_text(path, self.encoding, is_corpus=True) as file:
+                pieces = _pieces(file, self.line_limit)
+                held = ["\n", next(pieces, "")]
+                for piece in pieces:
+                    whole, *last_token = piece.rsplit(None, 1) or [""]
+                    if last_token:
+                        yield "".join([*held, whole])
+                        held = [piece[len(whole) :]]
+                    else:
+                        held.append(piece)
+                yield "".join(held)
+
+    def version(self, user_steps: int) -> Hashable | None:
+        stamps = tuple(map(file_stamp, self.paths))
+        return None if None in stamps else stamps
+
+
+@dataclass
+class _OpenSentence:
+    """Carries a sentence, or the line break after it, from one block to the next."""
+
+    longest: int | None
+    length: int
+    has_ended: bool = False
+
+    def go_on(self, ids: Ids, ends_line: bool) -> None:
+        if self.has_ended:
+            ids[:1] |= START_FLAG
+        self.has_ended = ends_line or (self.has_ended and not len(ids))
+        if self.longest:
+            self.length = cut_sentences(ids, self.longest, self.length)
+
+
+def start_of_corpus(data: bytes, path: FilePath) -> bytes:
+    """Return the first bytes of a UTF-8 corpus without its BOM, or refuse another format."""
+    refuse_other_formats(data, path, is_corpus=True)
+    return data.removeprefix(BOM.encode())
+
+
+def _late_space(piece: bytes) -> int:
+    return next((place for space in b" \n\t\r" if (place := piece.rfind(space)) >= 0), -1)
+
+
+def _pieces(file: IO[str], line_limit: int | None) -> Iterator[str]:
+    if line_limit is None:
+        return iter(lambda: file.read(BLOCK_CHARACTERS), "")
+    lines = islice(file, line_limit)
+    return iter(lambda: "".join(islice(lines, 1000)), "")
+
+
+class SentenceSource:
+    """Any iterable of sentences, each a sequence of hashable tokens."""
+
+    def __init__(self, sentences: Iterable[Any], on_text: Callable[[], None] | None = None) -> None:
+        """With `on_text`, which is then called, a string is taken as a sentence of characters."""
+        self._on_text = on_text
+        self.sentences = sentences
+        self._is_plain_data = type(sentences) in (list, tuple, deque, np.ndarray, np.memmap)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SentenceSource) and other.sentences is self.sentences
+
+    def blocks(self, lexicon: Lexicon, threads: int) -> Iterator[Ids]:
+        encoder = SentenceEncoder(lexicon, self.sentences, self._on_text)
+        while not encoder.has_ended:
+            ids = encoder.encode(BLOCK_IDS)
+            self._is_plain_data &= encoder.all_plain
+            if len(ids):
+                yield ids
+
+    def version(self, user_steps: int) -> Hashable | None:
+        return user_steps if self._is_plain_data else None

@@ -1,0 +1,87 @@
+"""The distinct tokens of a text and their counts, with no Python object for any."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from w2vbench._encode import Lexicon, take_lines
+from w2vbench._runtime.arrays import Token, Vocabulary
+
+Lines = NDArray[np.uint8]  # tokens in UTF-8, each followed by a line feed
+
+LINE_FEED = ord("\n")
+PIECE_BYTES = 4 << 20
+
+
+def line_starts(lines: Lines) -> NDArray[np.int64]:
+    """Return where each line starts, and lastly where they all end."""
+    return np.concatenate([[0], np.flatnonzero(lines == LINE_FEED) + 1])
+
+
+def _strings(lines: Lines) -> list[str]:
+    return lines.tobytes().decode().split("\n")[:-1]
+
+
+@dataclass(frozen=True, eq=False)
+class TokenCounts:
+    """In order of first appearance. Either array may be mapped from a file."""
+
+    lines: Lines = field(default_factory=lambda: np.empty(0, np.uint8))
+    counts: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+
+    @classmethod
+    def of(cls, lexicon: Lexicon) -> TokenCounts:
+        return cls(np.frombuffer(lexicon.lines(), np.uint8), lexicon.counts())
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def is_whole(self) -> bool:
+        """Tell if there is one line for each count."""
+        if len(self.lines) and self.lines[-1] != LINE_FEED:
+            return False
+        return max((span.stop for span, _ in self._pieces()), default=0) == len(self)
+
+    def items(self) -> Iterator[tuple[str, int]]:
+        for span, lines in self._pieces():
+            yield from zip(_strings(lines), self.counts[span].tolist(), strict=True)
+
+    def as_dict(self) -> dict[Token, int]:
+        return defaultdict(int, self.items())
+
+    def select(self, is_wanted: NDArray[np.bool_]) -> list[Token]:
+        tokens: list[Token] = []
+        for span, lines in self._pieces():
+            if len(numbers := np.flatnonzero(is_wanted[span])):
+                tokens += _strings(take_lines(lines, line_starts(lines), numbers))
+        return tokens
+
+    def rows_in(self, vocabulary: Vocabulary) -> NDArray[np.int32]:
+        """Return each token's row in `vocabulary`, or -1."""
+        is_line = [isinstance(word, str) and word != "" and "\n" not in word for word in vocabulary]
+        text = "\n".join([*compress(vocabulary, is_line), ""])
+        lexicon = Lexicon()
+        lexicon.number_lines(text.encode(errors="surrogatepass"), add=True)
+        row_by_number = np.array([*compress(vocabulary.values(), is_line), -1], np.int32)
+        rows = np.empty(len(self), np.int32)
+        for span, lines in self._pieces():
+            rows[span] = row_by_number[lexicon.number_lines(lines, add=False)]
+        return rows
+
+    def _pieces(self) -> Iterator[tuple[slice, Lines]]:
+        """Yield whole lines, a few megabytes at a time, with their numbers."""
+        start = first = 0
+        while start < len(self.lines):
+            stop = min(start + PIECE_BYTES, len(self.lines)) - 1
+            while not (is_end := self.lines[stop : stop + 4096] == LINE_FEED).any():
+                stop += 4096
+            lines = self.lines[start : stop + int(is_end.argmax()) + 1]
+            count = int(np.count_nonzero(lines == LINE_FEED))
+            yield slice(first, first + count), lines
+            start, first = start + len(lines), first + count

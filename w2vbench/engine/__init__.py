@@ -1,1 +1,0 @@
-"""Corpora, vocabularies, training and scoring, with no knowledge of gensim."""

@@ -1,0 +1,1 @@
+"""Reads and writes files: compressed text, atomic saves, and the formats of vectors."""

@@ -1,0 +1,1 @@
+"""Finds the rows with the highest cosine to a query, exactly."""
