@@ -27,7 +27,7 @@ from w2vbench import Word2Vec
 from w2vbench.backends.dask.backend import ROUNDS_PER_LEG, blocks_for
 from w2vbench.backends.dask.round_tasks import RAREST_NEGATIVE
 from w2vbench.backends.dask.rounds import plan_rounds
-from w2vbench.backends.dask.workers import Crew
+from w2vbench.backends.dask.workers import WorkerSet
 from w2vbench.eval.comparison import MODELS
 from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.report import align
@@ -128,8 +128,8 @@ def _traffic(client: Any) -> Any:
 
 
 def _seconds_per_task(client: Any, tasks: int = 500) -> float:
-    crew, start = Crew(client), time.perf_counter()
-    crew.results([crew.submit(lane, int) for lane in range(tasks)])
+    worker_set, start = WorkerSet(client), time.perf_counter()
+    worker_set.results([worker_set.submit(replica, int) for replica in range(tasks)])
     return (time.perf_counter() - start) / tasks
 
 

@@ -32,7 +32,7 @@ from w2vbench._runtime.machine import thread_count
 from w2vbench.corpus.cache import Corpus
 from w2vbench.corpus.counting import count_compactly
 from w2vbench.corpus.sources import TextSource
-from w2vbench.corpus.temp_array import Spool
+from w2vbench.corpus.temp_array import TempArray
 from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.trial import peak_bytes
 from w2vbench.io.atomic import write_file
@@ -262,16 +262,16 @@ def counting(corpus: Path, folder: Path) -> None:
 
 def _serial_shares(files: list[Path]) -> None:
     """Two threads do what cannot be shared out: this one reads, and another stores the ids."""
-    storing, append = 0.0, Spool.append
+    storing, append = 0.0, TempArray.append
 
-    def timed(spool: Spool, ids: Integers) -> None:
+    def timed(spool: TempArray, ids: Integers) -> None:
         nonlocal storing
         start = time.thread_time()
         append(spool, ids)
         storing += time.thread_time() - start
 
     own, total = time.thread_time(), time.process_time()
-    with mock.patch.object(Spool, "append", timed):
+    with mock.patch.object(TempArray, "append", timed):
         count_compactly(Corpus(TextSource(tuple(files))), thread_count(), True, lambda counts: None)
     own, total = time.thread_time() - own, time.process_time() - total
     print(f"  of {total:.1f} processor seconds on {len(files)} copies, ", end="")

@@ -32,7 +32,7 @@ GROUPS = {
     "vectors": matrix_cells.vector_cells,
     "starspace": matrix_cells.starspace_cells,
 }
-LEAST_RATIOS: dict[str, Callable[[float], float]] = {  # given the peer's seconds
+MIN_RATIOS: dict[str, Callable[[float], float]] = {  # given the peer's seconds
     "training": lambda seconds: 3 if seconds > 5 else 1,
     "usual": lambda seconds: 1,
     "start-up": lambda seconds: 1 / 1.1,
@@ -56,7 +56,7 @@ class Figures:
 
     @property
     def verdict(self) -> str:
-        least = LEAST_RATIOS[self.rule](self.peer_seconds)
+        least = MIN_RATIOS[self.rule](self.peer_seconds)
         return f"BELOW {least:.2g}" if self.ratio < least else ""
 
 

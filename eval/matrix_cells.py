@@ -41,7 +41,7 @@ class Race(NamedTuple):
 
 class Cell(NamedTuple):
     name: str
-    rule: str  # a key of matrix.LEAST_RATIOS
+    rule: str  # a key of matrix.MIN_RATIOS
     prepare: Callable[[], Race]
 
 

@@ -1,4 +1,4 @@
-"""The texts of the benchmark matrix. No shortcut or tile was chosen on them."""
+"""The texts of the benchmark matrix. No approximation or tile was chosen on them."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ from w2vbench import KeyedVectors
 from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.quality import PAIR_SETS, analogy_score, similarity_score
 from w2vbench.io.files import open_text
-from w2vbench.scoring.lookup import Words
+from w2vbench.scoring.lookup import VocabLookup
 
 Scorer = Callable[[KeyedVectors], dict[str, float]]
 Problem = tuple[list[list[Any]], Scorer]
@@ -135,7 +135,7 @@ def text_scorer(data: Path) -> Scorer:
     paths["men"] = str(data / "similarity/en/EN-MEN-TR-3k.txt")
 
     def score(vectors: KeyedVectors) -> dict[str, float]:
-        words = Words(vectors.index_to_key, vectors.vectors, None, case_insensitive=True)
+        words = VocabLookup(vectors.index_to_key, vectors.vectors, None, case_insensitive=True)
         scores = {name: similarity_score(words, path) for name, path in paths.items()}
         scores["analogy"] = analogy_score(words, datapath("questions-words.txt"))
         return {name: found.value or 0.0 for name, found in scores.items()}

@@ -28,7 +28,7 @@ Both = Callable[[str, Callable[[Any], object]], Race]
 ROUNDS = 5
 ENOUGH = 5  # seconds, after which a side gets no more turns
 QUESTIONS, PAIRS = datapath("questions-words.txt"), datapath("simlex999.txt")
-LEAST_TO_EVALUATE = 2000  # keys, since the sets' words come first among them
+MIN_TO_EVALUATE = 2000  # keys, since the sets' words come first among them
 
 # count, dim, and what the keys start with
 SHAPES = [
@@ -45,7 +45,7 @@ SHAPES = [
 def make_vectors(count: int, dim: int, stem: str = "word") -> tuple[Any, Any]:
     words = [w for section in read_analogies(QUESTIONS) for q in section.questions for w in q]
     words += [word for pair in read_pairs(PAIRS) for word in pair[:2]]
-    words = list(map(str.lower, words)) if count >= LEAST_TO_EVALUATE else []
+    words = list(map(str.lower, words)) if count >= MIN_TO_EVALUATE else []
     keys = list(dict.fromkeys([*words, *(f"{stem}{n}" for n in range(count))]))[:count]
     rows = np.random.default_rng(1).standard_normal((count, dim), np.float32) * np.float32(0.3)
     both = gensim.models.KeyedVectors(dim), w2vbench.KeyedVectors(dim)
@@ -152,7 +152,7 @@ def _query_races(both: Both, theirs: Any, ours: Any) -> Iterator[Race]:
     yield from (both(name, call) for name, call in short_calls(queries, ours.vector_size).items())
     if find_spec("ot"):
         yield both("wmdistance", lambda kv: kv.wmdistance(documents[0], documents[1]))
-    if len(keys) >= LEAST_TO_EVALUATE:
+    if len(keys) >= MIN_TO_EVALUATE:
         yield both("evaluate_word_analogies", lambda kv: kv.evaluate_word_analogies(QUESTIONS))
         yield both("evaluate_word_pairs", lambda kv: kv.evaluate_word_pairs(PAIRS))
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 START_FLAG: int
 FIRST_WORD_ID: int
 
-class Lexicon:
+class TokenInterner:
     known: dict[Any, int] | None
     per_block: bool
     def __init__(
@@ -27,7 +27,7 @@ class Lexicon:
 
 class TextEncoder:
     ends_line: bool
-    def __init__(self, lexicon: Lexicon) -> None: ...
+    def __init__(self, interner: TokenInterner) -> None: ...
     def split(
         self, text: str | Sequence[bytes | memoryview], lines_are_sentences: bool
     ) -> NDArray[np.uint32]: ...
@@ -38,7 +38,10 @@ class SentenceEncoder:
     has_ended: bool
     all_plain: bool
     def __init__(
-        self, lexicon: Lexicon, sentences: Iterable[Any], on_text: Callable[[], None] | None = None
+        self,
+        interner: TokenInterner,
+        sentences: Iterable[Any],
+        on_text: Callable[[], None] | None = None,
     ) -> None: ...
     def encode(self, wanted: int) -> NDArray[np.uint32]: ...
 

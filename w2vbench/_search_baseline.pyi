@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from w2vbench.search.topk import Queries, Rows
 
-MOST_TERMS_IN_PLACE: int
-LEAST_DIM_IN_PLACE: int
+MAX_TERMS_IN_PLACE: int
+MIN_DIM_IN_PLACE: int
 
 class Scanner:
     def __init__(self, queries: Queries, keep: int) -> None: ...

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench.starspace.bags import Bags
-from w2vbench.starspace.lessons import Lesson
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.training import Job
+from w2vbench.starspace.training_sets import TrainingSet
 
 _Floats: TypeAlias = NDArray[np.float32]
 _Places: TypeAlias = NDArray[np.int64]
@@ -18,13 +18,15 @@ CANDIDATE_LAYOUT: tuple[int, int]
 QUERY_LAYOUT: tuple[int, int]
 
 class Trainer:
-    def __init__(self, lesson: Lesson, tables: Sequence[_Floats], settings: Settings) -> None: ...
+    def __init__(
+        self, data: TrainingSet, tables: Sequence[_Floats], settings: Settings
+    ) -> None: ...
     def stop(self) -> None: ...
     def train(self, job: Job) -> tuple[float, float]: ...
     def last_batch(self) -> tuple[_Entities, _Entities, _Entities]: ...
 
 def embed(table: _Floats, settings: Settings, bags: Bags, sides: _Places, out: _Floats) -> None: ...
-def count_rivals(
+def count_higher(
     panels: _Floats,
     candidates: int,
     outsiders: _Floats,

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench import _rows
-from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, measure_ids
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TokenInterner, measure_ids
 from w2vbench._runtime.arrays import Floats, Ids, Token, Vocabulary
 from w2vbench._runtime.machine import thread_count
-from w2vbench._runtime.threads import ordered_map, share_out
+from w2vbench._runtime.threads import bounded_imap, parallel_for
 from w2vbench.corpus.sources import SentenceSource
 
 VALUES_PER_PIECE = 1 << 20
@@ -41,7 +41,7 @@ def _on_threads(kernel: Callable[[Floats, Floats], None], rows: Floats, out: Flo
     threads = thread_count(rows.size // VALUES_PER_PIECE)
     size = -(-len(rows) // threads)
     pieces = [slice(start, start + size) for start in range(0, len(rows), size)]
-    return share_out(range(threads), lambda _, piece: kernel(rows[piece], out[piece]), pieces)
+    return parallel_for(range(threads), lambda _, piece: kernel(rows[piece], out[piece]), pieces)
 
 
 def with_random_rows(old: Floats, shape: tuple[int, int], seed: int | np.integer[Any]) -> Floats:
@@ -58,7 +58,7 @@ def with_random_rows(old: Floats, shape: tuple[int, int], seed: int | np.integer
 
     first = old.size // 2 * 2 if old.shape[1] == dim else 0
     starts = range(first, rows.size, VALUES_PER_DRAW)
-    share_out(range(thread_count(len(starts) or 1)), fill, starts)
+    parallel_for(range(thread_count(len(starts) or 1)), fill, starts)
     rows[: len(old), : old.shape[1]] = old
     return rows
 
@@ -134,7 +134,7 @@ def document_means(
 
     def blocks() -> Iterator[tuple[Ids, Floats]]:
         done = 0
-        for ids in SentenceSource(documents).blocks(Lexicon(known, on_miss=on_miss), threads):
+        for ids in SentenceSource(documents).blocks(TokenInterner(known, on_miss=on_miss), threads):
             count = measure_ids(ids)[0]
             yield ids, means[done : done + count]
             done += count
@@ -146,5 +146,5 @@ def document_means(
         group_means(vectors, rows, ends, None, unit_first, out)
 
     with ThreadPoolExecutor(threads, "w2vbench-means") as pool:
-        deque(ordered_map(pool, average, blocks(), 2 * threads), maxlen=0)
+        deque(bounded_imap(pool, average, blocks(), 2 * threads), maxlen=0)
     return means

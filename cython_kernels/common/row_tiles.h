@@ -21,7 +21,7 @@ static inline float dot_product(const float *a, const float *b, ptrdiff_t dim) {
 static inline float squared_length(const float *row, ptrdiff_t dim) { return dot_product(row, row, dim); }
 
 /* Adds own - base to the shared row, then sets both to the result. */
-static inline void fold_row(float *shared, float *own, float *base, ptrdiff_t dim) {
+static inline void flush_row(float *shared, float *own, float *base, ptrdiff_t dim) {
     ptrdiff_t last = dim - LANES;
     vec end = load(shared + last) + (load(own + last) - load(base + last));
     ROLLED for (ptrdiff_t d = 0; d < last; d += LANES) {

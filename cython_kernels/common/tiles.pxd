@@ -11,10 +11,10 @@ cdef extern from "row_tiles.h" nogil:
     void add_row(const float* row, Py_ssize_t dim, float scale, float* sum)
     float dot_product(const float* first, const float* second, Py_ssize_t dim)
     float squared_length(const float* row, Py_ssize_t dim)
-    void fold_row(float* shared, float* own, float* base, Py_ssize_t dim)
+    void flush_row(float* shared, float* own, float* base, Py_ssize_t dim)
     void merge_rows(float** versions, Py_ssize_t count, Py_ssize_t dim, float scale, float* row)
 
 cdef extern from "prefetch.h" nogil:
-    ctypedef struct Fetches:
+    ctypedef struct PrefetchQueue:
         Py_ssize_t count
-    void fetch_later(Fetches* fetches, const float* row)
+    void queue_prefetch(PrefetchQueue* prefetches, const float* row)

@@ -11,15 +11,15 @@ from aligned cimport allocate
 
 cdef extern from "int8_tiles.h" nogil:
     enum:
-        HAS_SIEVE
-        SIEVE_TERMS
-        SIEVE_ROWS "BLOCK_ROWS"
+        HAS_PREFILTER
+        PREFILTER_TERMS
+        PREFILTER_ROWS "BLOCK_ROWS"
         CODE_OFFSET
     void code_block(
         const float* panels, Py_ssize_t dim, const float* scales, float size, uint16_t* codes,
         float* errors,
     )
-    void sieve_block(
+    void int8_scores(
         const uint16_t* codes, const uint32_t* terms, Py_ssize_t pairs, const int16_t* starts,
         const int16_t* cuts, uint64_t* passed,
     )
@@ -27,10 +27,10 @@ cdef extern from "int8_tiles.h" nogil:
 cdef enum:
     LONGEST_CODE = 181
     LARGEST_PAIR = 127  # of a term's codes, so that their products with a row's cannot saturate
-    LARGEST_SIEVED_DIM = 2048
+    MAX_PREFILTER_DIM = 2048
 
 
-cdef struct Sieve:
+cdef struct Int8Filter:
     Py_ssize_t count, dim, pairs
     float size         # a
     uint16_t* codes    # of the block's rows
@@ -49,64 +49,71 @@ cdef inline float rounding_error(Py_ssize_t dim) noexcept nogil:
     return <float>2.5e-7 * (dim + 8)
 
 
-cdef inline int open_sieve(Sieve* sieve, list owner, Py_ssize_t count, Py_ssize_t dim) except -1:
-    cdef Py_ssize_t padded = count + SIEVE_TERMS, pairs = (dim + 1) // 2
-    sieve.count, sieve.dim, sieve.pairs = count, dim, pairs
-    sieve.size = <float>(LONGEST_CODE - .1 - sqrt(dim) / 2)  # rounding may add the rest
-    sieve.codes = <uint16_t*>allocate(owner, pairs * SIEVE_ROWS * 2)
-    sieve.terms = <uint32_t*>memset(allocate(owner, padded * pairs * 4), 0, padded * pairs * 4)
-    sieve.starts = <int16_t*>memset(allocate(owner, padded * 4), 0, padded * 4)
-    sieve.cuts = sieve.starts + padded
-    sieve.gains = <float*>allocate(owner, 3 * count * sizeof(float))
-    sieve.slacks, sieve.spreads = sieve.gains + count, sieve.gains + 2 * count
-    sieve.passed = <uint64_t*>allocate(owner, padded * 8)
+cdef inline int open_prefilter(
+    Int8Filter* prefilter, list owner, Py_ssize_t count, Py_ssize_t dim
+) except -1:
+    cdef Py_ssize_t padded = count + PREFILTER_TERMS, pairs = (dim + 1) // 2
+    prefilter.count, prefilter.dim, prefilter.pairs = count, dim, pairs
+    prefilter.size = <float>(LONGEST_CODE - .1 - sqrt(dim) / 2)  # rounding may add the rest
+    prefilter.codes = <uint16_t*>allocate(owner, pairs * PREFILTER_ROWS * 2)
+    prefilter.terms = <uint32_t*>memset(allocate(owner, padded * pairs * 4), 0, padded * pairs * 4)
+    prefilter.starts = <int16_t*>memset(allocate(owner, padded * 4), 0, padded * 4)
+    prefilter.cuts = prefilter.starts + padded
+    prefilter.gains = <float*>allocate(owner, 3 * count * sizeof(float))
+    prefilter.slacks, prefilter.spreads = prefilter.gains + count, prefilter.gains + 2 * count
+    prefilter.passed = <uint64_t*>allocate(owner, padded * 8)
     return 0
 
 
-cdef inline void code_term(Sieve* sieve, Py_ssize_t number, const float* term) noexcept nogil:
-    cdef Py_ssize_t d, dim = sieve.dim, lane = number % SIEVE_TERMS
+cdef inline void code_term(
+    Int8Filter* prefilter, Py_ssize_t number, const float* term
+) noexcept nogil:
+    cdef Py_ssize_t d, dim = prefilter.dim, lane = number % PREFILTER_TERMS
     cdef double length = 0, largest_pair = 0, error = 0, scale, size
     cdef long code, total = 0
-    cdef uint32_t* out = sieve.terms + (number - lane) * sieve.pairs + lane
+    cdef uint32_t* out = prefilter.terms + (number - lane) * prefilter.pairs + lane
     for d in range(dim):
         length += <double>term[d] * term[d]
         largest_pair = max(largest_pair, fabs(term[d]) + (fabs(term[d - 1]) if d % 2 else 0))
     length = sqrt(length)
     if not 1e-15 < length < 1e15:  # then every row passes
-        sieve.gains[number], sieve.slacks[number], sieve.spreads[number] = 0, INFINITY, 0
+        prefilter.gains[number] = prefilter.spreads[number] = 0
+        prefilter.slacks[number] = INFINITY
         return
-    scale = min(sieve.size / length, LARGEST_PAIR / largest_pair)
+    scale = min(prefilter.size / length, LARGEST_PAIR / largest_pair)
     for d in range(dim):
         code = lrint(term[d] * scale)
         error += (term[d] * scale - code) * (term[d] * scale - code)
         total += code
-        out[d // 2 * SIEVE_TERMS] |= <uint32_t><uint8_t>code * <uint32_t>0x10001 << d % 2 * 8
+        out[d // 2 * PREFILTER_TERMS] |= <uint32_t><uint8_t>code * <uint32_t>0x10001 << d % 2 * 8
     size, error = scale * length, sqrt(error)  # b, and b |f|
-    sieve.starts[number] = <int16_t>(-CODE_OFFSET * total)
-    sieve.gains[number] = <float>(sieve.size * scale)
-    sieve.slacks[number] = <float>(sieve.size * (error + size * rounding_error(dim)) + 2)
-    sieve.spreads[number] = <float>(sieve.size * (size + error))
+    prefilter.starts[number] = <int16_t>(-CODE_OFFSET * total)
+    prefilter.gains[number] = <float>(prefilter.size * scale)
+    prefilter.slacks[number] = <float>(prefilter.size * (error + size * rounding_error(dim)) + 2)
+    prefilter.spreads[number] = <float>(prefilter.size * (size + error))
 
 
-cdef inline void sift(
-    Sieve* sieve, const float* panels, const float* scales, const float* thresholds
+cdef inline void filter_block(
+    Int8Filter* prefilter, const float* panels, const float* scales, const float* thresholds
 ) noexcept nogil:
     """Set `passed` for a block's rows, given their panels and the inverses of their lengths."""
-    cdef float[SIEVE_ROWS] errors
+    cdef float[PREFILTER_ROWS] errors
     cdef float cut, error = 0, lowest = -32768, highest = 32767
     cdef Py_ssize_t r, t, tile
-    code_block(panels, sieve.dim, scales, sieve.size, sieve.codes, errors)
-    for r in range(SIEVE_ROWS):
+    code_block(panels, prefilter.dim, scales, prefilter.size, prefilter.codes, errors)
+    for r in range(PREFILTER_ROWS):
         if errors[r] > error:  # a row with NaN is no hit, whatever its codes are
             error = errors[r]
-    error = <float>sqrt(error) / sieve.size
-    for t in range(sieve.count):
-        cut = thresholds[t] * sieve.gains[t] - sieve.slacks[t] - sieve.spreads[t] * error
+    error = <float>sqrt(error) / prefilter.size
+    for t in range(prefilter.count):
+        cut = thresholds[t] * prefilter.gains[t] - prefilter.slacks[t]
+        cut -= prefilter.spreads[t] * error
         cut = cut if cut > lowest else lowest
-        sieve.cuts[t] = <int16_t>(cut if cut < highest else highest)
-    for tile in range((sieve.count + SIEVE_TERMS - 1) // SIEVE_TERMS):
-        t = tile * SIEVE_TERMS
-        sieve_block(
-            sieve.codes, sieve.terms + t * sieve.pairs, sieve.pairs, sieve.starts + t,
-            sieve.cuts + t, sieve.passed + t,
+        prefilter.cuts[t] = <int16_t>(cut if cut < highest else highest)
+    for tile in range((prefilter.count + PREFILTER_TERMS - 1) // PREFILTER_TERMS):
+        t = tile * PREFILTER_TERMS
+        int8_scores(
+            prefilter.codes, prefilter.terms + t * prefilter.pairs, prefilter.pairs,
+            prefilter.starts + t,
+            prefilter.cuts + t, prefilter.passed + t,
         )

@@ -7,13 +7,13 @@
    `lanes_above` compares 32 sums, as signed numbers. */
 typedef uint16_t shorts __attribute__((vector_size(4 * LANES)));
 #if LANES == 16 && defined(__AVX512BW__)
-#define HAS_SIEVE 1
+#define HAS_PREFILTER 1
 #define PAIR_PRODUCTS(a, b) (shorts) _mm512_maddubs_epi16((__m512i)(a), _mm512_set1_epi32(b))
 INLINE uint32_t lanes_above(const shorts *sums, int16_t cut) {
     return _mm512_cmpgt_epi16_mask((__m512i)sums[0], _mm512_set1_epi16(cut));
 }
 #elif LANES == 8 && defined(__AVX2__)
-#define HAS_SIEVE 1
+#define HAS_PREFILTER 1
 #define PAIR_PRODUCTS(a, b) (shorts) _mm256_maddubs_epi16((__m256i)(a), _mm256_set1_epi32(b))
 INLINE uint32_t lanes_above(const shorts *sums, int16_t cut) {
     __m256i cuts = _mm256_set1_epi16(cut), low = (__m256i)sums[0], high = (__m256i)sums[1];
@@ -21,10 +21,10 @@ INLINE uint32_t lanes_above(const shorts *sums, int16_t cut) {
     return _mm256_movemask_epi8(_mm256_permute4x64_epi64(above, 0xd8));
 }
 #else
-#define HAS_SIEVE 0 /* at this level, no gain over the float tile has been measured */
+#define HAS_PREFILTER 0 /* at this level, no gain over the float tile has been measured */
 #endif
-#define SIEVE_TERMS (LANES == 16 ? 8 : 2)
-#define SIEVE_VECTORS (BLOCK_VECTORS / 2)
+#define PREFILTER_TERMS (LANES == 16 ? 8 : 2)
+#define PREFILTER_VECTORS (BLOCK_VECTORS / 2)
 #define CODE_OFFSET 128 /* makes a row's codes unsigned, as the instruction wants */
 
 typedef uint16_t code_pairs __attribute__((vector_size(2 * LANES), aligned(2)));
@@ -56,24 +56,24 @@ static inline void code_block(const float *panels, ptrdiff_t dim, const float *s
     }
 }
 
-/* For SIEVE_TERMS terms, sets bit r of `passed` if start + (row r . term) > cut, modulo 2^16.
-   terms[p * SIEVE_TERMS + t] holds values 2p and 2p + 1 of term t, twice. */
-static __attribute__((noinline)) void sieve_block(const uint16_t *codes, const uint32_t *terms, ptrdiff_t pairs,
+/* For PREFILTER_TERMS terms, sets bit r of `passed` if start + (row r . term) > cut, modulo 2^16.
+   terms[p * PREFILTER_TERMS + t] holds values 2p and 2p + 1 of term t, twice. */
+static __attribute__((noinline)) void int8_scores(const uint16_t *codes, const uint32_t *terms, ptrdiff_t pairs,
                                                   const int16_t *starts, const int16_t *cuts, uint64_t *passed) {
-#if HAS_SIEVE
-    shorts sums[SIEVE_TERMS][SIEVE_VECTORS];
-    UNROLL for (int t = 0; t < SIEVE_TERMS; t++)
-        UNROLL for (int v = 0; v < SIEVE_VECTORS; v++) sums[t][v] = (uint16_t)starts[t] + (shorts){0};
-    TWO_AT_A_TIME for (ptrdiff_t p = 0; p < pairs; p++, codes += BLOCK_ROWS, terms += SIEVE_TERMS) {
-        UNROLL for (int v = 0; v < SIEVE_VECTORS; v++) {
+#if HAS_PREFILTER
+    shorts sums[PREFILTER_TERMS][PREFILTER_VECTORS];
+    UNROLL for (int t = 0; t < PREFILTER_TERMS; t++)
+        UNROLL for (int v = 0; v < PREFILTER_VECTORS; v++) sums[t][v] = (uint16_t)starts[t] + (shorts){0};
+    TWO_AT_A_TIME for (ptrdiff_t p = 0; p < pairs; p++, codes += BLOCK_ROWS, terms += PREFILTER_TERMS) {
+        UNROLL for (int v = 0; v < PREFILTER_VECTORS; v++) {
             vec rows = in_register((vec)((const shorts *)codes)[v]);
-            UNROLL for (int t = 0; t < SIEVE_TERMS; t++)
+            UNROLL for (int t = 0; t < PREFILTER_TERMS; t++)
                 sums[t][v] = (shorts)in_register((vec)(sums[t][v] + PAIR_PRODUCTS(rows, terms[t])));
         }
     }
-    UNROLL for (int t = 0; t < SIEVE_TERMS; t++)
-        passed[t] = lanes_above(sums[t], cuts[t]) | (uint64_t)lanes_above(sums[t] + SIEVE_VECTORS / 2, cuts[t]) << 32;
+    UNROLL for (int t = 0; t < PREFILTER_TERMS; t++)
+        passed[t] = lanes_above(sums[t], cuts[t]) | (uint64_t)lanes_above(sums[t] + PREFILTER_VECTORS / 2, cuts[t]) << 32;
 #else
-    UNROLL for (int t = 0; t < SIEVE_TERMS; t++) passed[t] = UINT64_MAX;
+    UNROLL for (int t = 0; t < PREFILTER_TERMS; t++) passed[t] = UINT64_MAX;
 #endif
 }

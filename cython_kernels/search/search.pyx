@@ -13,9 +13,10 @@ from libc.string cimport memcpy, memset
 from aligned cimport allocate
 from compiler cimport __builtin_ctzll, __builtin_popcountll
 from int8_filter cimport (
-    HAS_SIEVE, LARGEST_SIEVED_DIM, Sieve, code_term, open_sieve, rounding_error, sift
+    HAS_PREFILTER, MAX_PREFILTER_DIM, Int8Filter, code_term, open_prefilter, rounding_error,
+    filter_block
 )
-from spin_pool cimport Crew, do_job, enlist, help_while_needed
+from spin_pool cimport SpinPool, do_job, reserve_helpers, help_while_needed
 from tiles cimport LANES, dot_product, squared_length
 from topk_heap cimport Hit, is_worse, replace_worst, sort_heap
 
@@ -43,15 +44,15 @@ cdef extern from "search_tiles.h" nogil:
 
 cdef enum:
     FEW_TERMS = 6  # up to here, transposing the rows would cost more than it saves
-    MANY_QUERIES = 32  # from here on, the sieve saves more than coding the rows costs
-    FEW_HITS = 256  # with more, too many rows pass the sieve, and a heap is slow
-    USEFUL_SIEVE = LANES  # it must let through no more than one row in so many
+    MANY_QUERIES = 32  # from here on, the prefilter saves more than coding the rows costs
+    FEW_HITS = 256  # with more, too many rows pass the prefilter, and a heap is slow
+    USEFUL_PREFILTER = LANES  # it must let through no more than one row in so many
     LONGEST_REST = 64  # blocks
     ROWS_PER_SORTED_HIT = 200  # with more, a heap is quicker than a sort
     PIECES_PER_THREAD = 16  # at least
     LARGEST_PIECE = 1 << 17  # values, so that the threads finish together
 
-MOST_TERMS_IN_PLACE, LEAST_DIM_IN_PLACE = FEW_TERMS, LANES
+MAX_TERMS_IN_PLACE, MIN_DIM_IN_PLACE = FEW_TERMS, LANES
 
 
 cdef inline void transpose(
@@ -80,10 +81,10 @@ cdef class Scanner:
         const int64_t[:, ::1] excluded
         const float[::1] biases
         Py_ssize_t positives, keep, dim
-        bint multiply, is_gated, in_place, is_sieved
-        Sieve sieve
-        Py_ssize_t rest, next_rest  # blocks to go without the sieve, after it ruled out too few
-        Py_ssize_t coded   # queries that the sieve has
+        bint multiply, is_gated, in_place, is_prefiltered
+        Int8Filter prefilter
+        Py_ssize_t rest, next_rest  # blocks to go without the prefilter, after it ruled out too few
+        Py_ssize_t coded   # queries that the prefilter has
         float* margins     # how far rounding may move each query's scores
         float* term_panels
         float* row_panels
@@ -119,13 +120,13 @@ cdef class Scanner:
                     &self.terms[i, 0], self.terms.shape[0] - i, self.dim, TILE_TERMS,
                     self.term_panels + i * self.dim,
                 )
-        self.is_sieved = (
-            HAS_SIEVE and self.members.shape[1] == 1 and not (self.multiply or self.in_place)
+        self.is_prefiltered = (
+            HAS_PREFILTER and self.members.shape[1] == 1 and not (self.multiply or self.in_place)
             and size >= MANY_QUERIES and keep <= FEW_HITS
-            and 2 * LANES <= self.dim <= LARGEST_SIEVED_DIM
+            and 2 * LANES <= self.dim <= MAX_PREFILTER_DIM
         )
-        if self.is_sieved:
-            self.prepare_sieve()
+        if self.is_prefiltered:
+            self.prepare_prefilter()
         self.thresholds = self.floats(size)
         self.heaps = <Hit*>allocate(self.buffers, size * keep * sizeof(Hit))
         for i in range(size):
@@ -133,10 +134,10 @@ cdef class Scanner:
         for i in range(size * keep):
             self.heaps[i] = Hit(-INFINITY, -1)
 
-    cdef prepare_sieve(self):
+    cdef prepare_prefilter(self):
         cdef Py_ssize_t query, size = self.members.shape[0]
         cdef const float* term
-        open_sieve(&self.sieve, self.buffers, size, self.dim)
+        open_prefilter(&self.prefilter, self.buffers, size, self.dim)
         self.margins = self.floats(size)
         self.rest, self.next_rest = self.keep // 5 + 1, 1  # until the thresholds have risen
         for query in range(size):
@@ -175,8 +176,8 @@ cdef class Scanner:
                 count = min(rows.shape[0] - start, BLOCK_ROWS)
                 for r in range(count):
                     block_labels[r] = labels[start + r] if has_labels else first + start + r
-                if self.is_sieved:
-                    self.collect_sieved(&rows[start, 0], count, first + start, block_labels)
+                if self.is_prefiltered:
+                    self.collect_prefiltered(&rows[start, 0], count, first + start, block_labels)
                 else:
                     self.collect_block(&rows[start, 0], count, first + start, block_labels)
                 start += count
@@ -193,10 +194,10 @@ cdef class Scanner:
                     if block[r] > self.thresholds[query]:
                         self.offer(query, Hit(block[r], first + r), labels[r])
 
-    cdef void collect_sieved(
+    cdef void collect_prefiltered(
         self, const float* rows, Py_ssize_t count, int64_t first, const int64_t* labels
     ) noexcept nogil:
-        """Rule out rows by the sieve, or by the float tile while the sieve rests.
+        """Rule out rows by the prefilter, or by the float tile while the prefilter rests.
 
         Either way the others are scored singly, so that equal rows score alike to the bit.
         """
@@ -204,9 +205,9 @@ cdef class Scanner:
         cdef Py_ssize_t query, r, size = self.members.shape[0], dim = self.dim
         cdef uint64_t passed
         self.make_panels(rows, count, scales)
-        if self.sifts_well(scales):
+        if self.filters_well(scales):
             for query in range(size):
-                passed = self.sieve.passed[query] & ~<uint64_t>0 >> (BLOCK_ROWS - count)
+                passed = self.prefilter.passed[query] & ~<uint64_t>0 >> (BLOCK_ROWS - count)
                 while passed:
                     r = __builtin_ctzll(passed)
                     self.try_row(query, rows + r * dim, scales[r], first + r, labels[r])
@@ -219,19 +220,19 @@ cdef class Scanner:
                     if block[r] > self.thresholds[query] - self.margins[query]:
                         self.try_row(query, rows + r * dim, scales[r], first + r, labels[r])
 
-    cdef bint sifts_well(self, const float* scales) noexcept nogil:
-        """Sift the block, unless the sieve rests. Tell if it has ruled out enough."""
+    cdef bint filters_well(self, const float* scales) noexcept nogil:
+        """Filter the block, unless the prefilter rests. Tell if it has ruled out enough."""
         cdef Py_ssize_t query, passed = 0, size = self.members.shape[0]
         if self.rest:
             self.rest -= 1
             return False
         while self.coded < size:  # not before, since a short search never gets here
-            code_term(&self.sieve, self.coded, self.term_of(self.coded))
+            code_term(&self.prefilter, self.coded, self.term_of(self.coded))
             self.coded += 1
-        sift(&self.sieve, self.row_panels, scales, self.thresholds)
+        filter_block(&self.prefilter, self.row_panels, scales, self.thresholds)
         for query in range(size):
-            passed += __builtin_popcountll(self.sieve.passed[query])
-        if passed * USEFUL_SIEVE > size * BLOCK_ROWS:
+            passed += __builtin_popcountll(self.prefilter.passed[query])
+        if passed * USEFUL_PREFILTER > size * BLOCK_ROWS:
             self.rest, self.next_rest = self.next_rest, min(2 * self.next_rest, LONGEST_REST)
             return False
         self.next_rest = 1
@@ -368,20 +369,20 @@ cdef struct Scan:
     bint multiply
 
 
-cdef Crew crew
+cdef SpinPool pool
 cdef int32_t[FEW_TERMS] EACH_TERM = [0, 1, 2, 3, 4, 5]
 
 
-def _forget_crew():
-    memset(&crew, 0, sizeof(crew))
+def _reset_pool():
+    memset(&pool, 0, sizeof(pool))
 
 
-os.register_at_fork(after_in_child=_forget_crew)
+os.register_at_fork(after_in_child=_reset_pool)
 
 
 def _help():
     with nogil:
-        help_while_needed(&crew)
+        help_while_needed(&pool)
 
 
 cdef void scan_piece(const void* job, Py_ssize_t piece) noexcept nogil:
@@ -419,12 +420,12 @@ def scores_in_place(
         with nogil:
             scan_piece(&scan, 0)
         return result
-    for _ in range(enlist(&crew, threads - 1)):
+    for _ in range(reserve_helpers(&pool, threads - 1)):
         in_background(_help)
     scan.piece_rows = min(count // (PIECES_PER_THREAD * threads), LARGEST_PIECE // dim)
     scan.piece_rows = (scan.piece_rows // BLOCK_ROWS + 1) * BLOCK_ROWS
     with nogil:
-        do_job(&crew, scan_piece, &scan, (count + scan.piece_rows - 1) // scan.piece_rows)
+        do_job(&pool, scan_piece, &scan, (count + scan.piece_rows - 1) // scan.piece_rows)
     return result
 
 

@@ -21,37 +21,39 @@ cdef enum:
 ctypedef void (*Work)(const void* job, Py_ssize_t piece) noexcept nogil
 
 
-cdef struct Crew:
+cdef struct SpinPool:
     Work work
     const void* job
     Py_ssize_t pieces, unclaimed, unfinished
-    Py_ssize_t callers  # the first has the crew, and others work alone
+    Py_ssize_t callers  # the first has the pool, and others work alone
     Py_ssize_t helpers  # here, or on their way
 
 
-cdef inline bint do_a_piece(Crew* crew) noexcept nogil:
-    if read_shared(&crew.unclaimed) <= 0:
+cdef inline bint do_a_piece(SpinPool* pool) noexcept nogil:
+    if read_shared(&pool.unclaimed) <= 0:
         return False
-    cdef Py_ssize_t left = add_shared(&crew.unclaimed, -1)
+    cdef Py_ssize_t left = add_shared(&pool.unclaimed, -1)
     if left >= 0:  # then the job cannot end, and be replaced, before this piece is done
-        crew.work(crew.job, crew.pieces - 1 - left)
-        add_shared(&crew.unfinished, -1)
+        pool.work(pool.job, pool.pieces - 1 - left)
+        add_shared(&pool.unfinished, -1)
     return True
 
 
-cdef inline void do_job(Crew* crew, Work work, const void* job, Py_ssize_t pieces) noexcept nogil:
+cdef inline void do_job(
+    SpinPool* pool, Work work, const void* job, Py_ssize_t pieces
+) noexcept nogil:
     cdef Py_ssize_t piece
-    if add_shared(&crew.callers, 1) == 1:
-        crew.work, crew.job, crew.pieces = work, job, pieces
-        write_shared(&crew.unfinished, pieces)
-        write_shared(&crew.unclaimed, pieces)
-        while read_shared(&crew.unfinished):
-            if not do_a_piece(crew):
+    if add_shared(&pool.callers, 1) == 1:
+        pool.work, pool.job, pool.pieces = work, job, pieces
+        write_shared(&pool.unfinished, pieces)
+        write_shared(&pool.unclaimed, pieces)
+        while read_shared(&pool.unfinished):
+            if not do_a_piece(pool):
                 sched_yield()
     else:
         for piece in range(pieces):
             work(job, piece)
-    add_shared(&crew.callers, -1)
+    add_shared(&pool.callers, -1)
 
 
 cdef inline double microseconds() noexcept nogil:
@@ -60,18 +62,18 @@ cdef inline double microseconds() noexcept nogil:
     return now.tv_sec * 1e6 + now.tv_nsec / 1e3
 
 
-cdef inline Py_ssize_t enlist(Crew* crew, Py_ssize_t wanted) noexcept nogil:
+cdef inline Py_ssize_t reserve_helpers(SpinPool* pool, Py_ssize_t wanted) noexcept nogil:
     """Return how many threads the caller must send to `help_while_needed`."""
-    cdef Py_ssize_t missing = max(wanted - read_shared(&crew.helpers), 0)
-    add_shared(&crew.helpers, missing)
+    cdef Py_ssize_t missing = max(wanted - read_shared(&pool.helpers), 0)
+    add_shared(&pool.helpers, missing)
     return missing
 
 
-cdef inline void help_while_needed(Crew* crew) noexcept nogil:
+cdef inline void help_while_needed(SpinPool* pool) noexcept nogil:
     cdef double last_needed = microseconds()
     while microseconds() - last_needed < STAY_MICROSECONDS:
-        if do_a_piece(crew):
+        if do_a_piece(pool):
             last_needed = microseconds()
         else:
             sched_yield()
-    add_shared(&crew.helpers, -1)
+    add_shared(&pool.helpers, -1)

@@ -7,7 +7,7 @@ from entities cimport (
     embed_entity, list_entity, list_row, reserve, weighted_sum,
 )
 from pairs cimport ARTICLE, CLASSIFICATION, Pair, Side, Span, features_of, label_pair
-from ranking_losses cimport Contest, hinge_loss, softmax_loss
+from ranking_losses cimport PairScores, hinge_loss, softmax_loss
 from rng cimport random_at
 from tiles cimport dot_product, prefetch
 
@@ -17,7 +17,7 @@ cdef extern from "bag_tiles.h" nogil:
     )
 
 
-cdef struct Lesson:
+cdef struct TrainingSet:
     # One task's examples, and where its negatives come from.
     int kind
     Bags bags
@@ -36,7 +36,7 @@ cdef struct Batch:
     Optimizer optimizer
     bint is_softmax
     float margin, temperature
-    Py_ssize_t max_violations, negatives
+    Py_ssize_t max_violations, negative_count
     Py_ssize_t width, room  # of a vector and of a list of negatives, in whole SIMD vectors
 
     Features features
@@ -49,16 +49,16 @@ cdef struct Batch:
     float** query_rows      # the address of each of the vectors
     float* slopes           # (pairs, 1 + room): the target's, then the negatives'
 
-    Contest contest
-    Entity* rivals          # the distinct negatives
-    uint32_t* rival_keys
-    float* rival_weights
+    PairScores pair_scores
+    Entity* negatives          # the distinct negatives
+    uint32_t* negative_keys
+    float* negative_weights
     float* repeats
-    float* rival_squares    # what Adagrad adds for each
-    float* rival_vectors
+    float* negative_squares    # what Adagrad adds for each
+    float* negative_vectors
     float* target_vector
-    float** target_rows     # the addresses of that, then of the rivals' vectors
-    int32_t* places         # among the rivals, of each row of the noise; stale ones are harmless
+    float** target_rows     # the addresses of that, then of the negatives' vectors
+    int32_t* places         # among the negatives, of each row of the noise; stale ones are harmless
 
     float* gradients        # (pairs + 1, width)
     float* gradient_squares
@@ -66,13 +66,13 @@ cdef struct Batch:
 
 
 cdef inline int add_pair(
-    Batch* batch, const Lesson* lesson, const Pair* pair, float weight
+    Batch* batch, const TrainingSet* data, const Pair* pair, float weight
 ) except -1 nogil:
     """Take a pair of feature spans, unless one side is empty."""
     cdef Py_ssize_t i = batch.count, listed = batch.features.count
-    list_entity(&batch.features, &batch.views[QUERY], &lesson.bags, &pair.query, batch.queries + i)
+    list_entity(&batch.features, &batch.views[QUERY], &data.bags, &pair.query, batch.queries + i)
     list_entity(
-        &batch.features, &batch.views[TARGET], &lesson.bags, &pair.target, batch.targets + i
+        &batch.features, &batch.views[TARGET], &data.bags, &pair.target, batch.targets + i
     )
     if batch.queries[i].count and batch.targets[i].count and weight:
         batch.pair_weights[i] = weight
@@ -82,56 +82,56 @@ cdef inline int add_pair(
     return 0
 
 
-cdef inline Side random_target(Lesson* lesson) noexcept nogil:
-    cdef uint64_t bits = random_at(lesson.sampler.seed, lesson.sampler.drawn)
-    lesson.sampler.drawn += 1
-    cdef int64_t example = lesson.usable[bits % lesson.usable_count]
-    cdef Span labels = Span(lesson.label_starts[example], lesson.label_starts[example + 1])
+cdef inline Side random_target(TrainingSet* data) noexcept nogil:
+    cdef uint64_t bits = random_at(data.sampler.seed, data.sampler.drawn)
+    data.sampler.drawn += 1
+    cdef int64_t example = data.usable[bits % data.usable_count]
+    cdef Span labels = Span(data.label_starts[example], data.label_starts[example + 1])
     cdef Pair pair = label_pair(
-        ARTICLE if lesson.kind == ARTICLE else CLASSIFICATION, example, labels,
+        ARTICLE if data.kind == ARTICLE else CLASSIFICATION, example, labels,
         random_at(bits, 1) % (labels.stop - labels.start),
     )
-    return features_of(pair.target, lesson.bags.starts)
+    return features_of(pair.target, data.bags.starts)
 
 
-cdef inline int draw_targets(Batch* batch, Lesson* lesson) except -1 nogil:
+cdef inline int draw_targets(Batch* batch, TrainingSet* data) except -1 nogil:
     cdef Py_ssize_t i
     cdef Side side
-    batch.contest.count = batch.contest.draw_count = batch.negatives
-    for i in range(batch.negatives):
-        side = random_target(lesson)
-        list_entity(&batch.features, &batch.views[TARGET], &lesson.bags, &side, batch.rivals + i)
-        batch.contest.draws[i] = i
-        batch.repeats[i] = batch.rival_weights[i] = 1
+    batch.pair_scores.count = batch.pair_scores.draw_count = batch.negative_count
+    for i in range(batch.negative_count):
+        side = random_target(data)
+        list_entity(&batch.features, &batch.views[TARGET], &data.bags, &side, batch.negatives + i)
+        batch.pair_scores.draws[i] = i
+        batch.repeats[i] = batch.negative_weights[i] = 1
     return 0
 
 
-cdef inline int draw_rows(Batch* batch, Lesson* lesson) except -1 nogil:
+cdef inline int draw_rows(Batch* batch, TrainingSet* data) except -1 nogil:
     """A row that is drawn again is counted again, but embedded and moved only once."""
-    cdef Sampler sampler = lesson.sampler
-    cdef Py_ssize_t total = sampler.size if lesson.takes_all else batch.negatives
+    cdef Sampler sampler = data.sampler
+    cdef Py_ssize_t total = sampler.size if data.takes_all else batch.negative_count
     cdef Py_ssize_t i, place, count = 0
-    cdef int32_t* draws = batch.contest.draws
+    cdef int32_t* draws = batch.pair_scores.draws
     cdef uint32_t number, row
     # Two loops, so that no branch waits for the reads of a draw.
     for i in range(total):
-        draws[i] = number = i if lesson.takes_all else draw(&sampler)
+        draws[i] = number = i if data.takes_all else draw(&sampler)
         prefetch(batch.places + number)
-        prefetch(lesson.noise_rows + number)
-        prefetch(lesson.noise_weights + number)
+        prefetch(data.noise_rows + number)
+        prefetch(data.noise_weights + number)
     reserve(&batch.features, total)
     for i in range(total):
         number = draws[i]
-        place, row = batch.places[number], lesson.noise_rows[number]
-        if (place >= count) | (batch.rivals[place].key != row + 1):
+        place, row = batch.places[number], data.noise_rows[number]
+        if (place >= count) | (batch.negatives[place].key != row + 1):
             place = batch.places[number] = count
             count += 1
-            list_row(&batch.features, &batch.views[TARGET], row, batch.rivals + place)
-            batch.repeats[place] = batch.rival_weights[place] = 0
+            list_row(&batch.features, &batch.views[TARGET], row, batch.negatives + place)
+            batch.repeats[place] = batch.negative_weights[place] = 0
         draws[i] = place
         batch.repeats[place] += 1
-        batch.rival_weights[place] += lesson.noise_weights[number]
-    lesson.sampler, batch.contest.count, batch.contest.draw_count = sampler, count, total
+        batch.negative_weights[place] += data.noise_weights[number]
+    data.sampler, batch.pair_scores.count, batch.pair_scores.draw_count = sampler, count, total
     return 0
 
 
@@ -141,7 +141,7 @@ cdef inline float* slopes_of(const Batch* batch, Py_ssize_t pair) noexcept nogil
 
 cdef inline float judge_pair(Batch* batch, Py_ssize_t i) noexcept nogil:
     """Return a pair's loss, and keep its slopes and its query's gradient."""
-    cdef Contest* contest = &batch.contest
+    cdef PairScores* pair_scores = &batch.pair_scores
     cdef Py_ssize_t k, width = batch.width
     cdef float* query = batch.query_vectors + i * width
     cdef float* slopes = slopes_of(batch, i)
@@ -150,44 +150,44 @@ cdef inline float judge_pair(Batch* batch, Py_ssize_t i) noexcept nogil:
     cdef float squares = embed_entity(&batch.similarity, &batch.features, batch.queries + i, query)
     batch.query_squares[i] = squares
     embed_entity(&batch.similarity, &batch.features, batch.targets + i, batch.target_vector)
-    contest.target_score = dot_product(query, batch.target_vector, width)
-    score_rows(query, batch.rival_vectors, contest.count, width, contest.scores)
-    for k in range(contest.count):
-        contest.weights[k] = batch.rival_weights[k] * (batch.rival_keys[k] != key)
-    contest.slopes = slopes + 1
+    pair_scores.target_score = dot_product(query, batch.target_vector, width)
+    score_rows(query, batch.negative_vectors, pair_scores.count, width, pair_scores.scores)
+    for k in range(pair_scores.count):
+        pair_scores.weights[k] = batch.negative_weights[k] * (batch.negative_keys[k] != key)
+    pair_scores.slopes = slopes + 1
     if batch.is_softmax:
-        loss = softmax_loss(contest, batch.temperature, batch.repeats)
+        loss = softmax_loss(pair_scores, batch.temperature, batch.repeats)
     else:
-        loss = hinge_loss(contest, batch.margin, batch.max_violations)
-    slopes[0] = contest.target_slope
-    if contest.target_slope:
-        for k in range(contest.count):
-            batch.rival_squares[k] += contest.uses[k] * squares
+        loss = hinge_loss(pair_scores, batch.margin, batch.max_violations)
+    slopes[0] = pair_scores.target_slope
+    if pair_scores.target_slope:
+        for k in range(pair_scores.count):
+            batch.negative_squares[k] += pair_scores.uses[k] * squares
         # Leaving out the slopes of 0 would cost more than multiplying by them.
         batch.gradient_squares[i] = weighted_sum(
-            batch.target_rows, slopes, 1 + contest.count, batch.similarity.dim,
+            batch.target_rows, slopes, 1 + pair_scores.count, batch.similarity.dim,
             batch.gradients + i * width,
         )
-    return loss + 0 * contest.target_score  # so that a score that is not finite shows
+    return loss + 0 * pair_scores.target_score  # so that a score that is not finite shows
 
 
-cdef inline double judge_batch(Batch* batch, Lesson* lesson) except? -1 nogil:
+cdef inline double judge_batch(Batch* batch, TrainingSet* data) except? -1 nogil:
     """Draw the negatives, score all pairs, and return their weighted loss."""
     cdef Py_ssize_t i
     cdef double loss = 0
-    if lesson.noise_rows:
-        draw_rows(batch, lesson)
+    if data.noise_rows:
+        draw_rows(batch, data)
     else:
-        draw_targets(batch, lesson)
-    for i in range(batch.contest.count):
-        batch.rival_keys[i], batch.rival_squares[i] = batch.rivals[i].key, 0
-        batch.rival_weights[i] *= batch.rivals[i].count > 0
+        draw_targets(batch, data)
+    for i in range(batch.pair_scores.count):
+        batch.negative_keys[i], batch.negative_squares[i] = batch.negatives[i].key, 0
+        batch.negative_weights[i] *= batch.negatives[i].count > 0
         embed_entity(
-            &batch.similarity, &batch.features, batch.rivals + i,
-            batch.rival_vectors + i * batch.width,
+            &batch.similarity, &batch.features, batch.negatives + i,
+            batch.negative_vectors + i * batch.width,
         )
-    for i in range(batch.contest.count, batch.room):
-        batch.contest.weights[i] = 0
+    for i in range(batch.pair_scores.count, batch.room):
+        batch.pair_scores.weights[i] = 0
     for i in range(batch.count):
         loss += batch.pair_weights[i] * judge_pair(batch, i)
     return loss
@@ -208,13 +208,13 @@ cdef inline void learn_from_batch(Batch* batch, float rate) noexcept nogil:
                 batch.query_vectors + i * width,
                 rate * batch.pair_weights[i] * slopes_of(batch, i)[0], batch.query_squares[i],
             )
-    for k in range(batch.contest.count):
-        if not batch.rival_squares[k]:
+    for k in range(batch.pair_scores.count):
+        if not batch.negative_squares[k]:
             continue
         for i in range(batch.count):
             batch.factors[i] = slopes_of(batch, i)[1 + k] * batch.pair_weights[i]
         weighted_sum(batch.query_rows, batch.factors, batch.count, batch.similarity.dim, gradient)
         descend(
-            &batch.optimizer, &batch.features, batch.rivals + k, TARGET, gradient, rate,
-            batch.rival_squares[k],
+            &batch.optimizer, &batch.features, batch.negatives + k, TARGET, gradient, rate,
+            batch.negative_squares[k],
         )

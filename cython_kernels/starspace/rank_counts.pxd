@@ -20,53 +20,57 @@ cdef extern from "bag_tiles.h" nogil:
     )
 
 cdef enum:
-    SHEET_TILES = 2  # share each read of the candidates
-    SHEET_QUERIES = SHEET_TILES * TILE_TERMS
+    SCORE_BLOCK_TILES = 2  # share each read of the candidates
+    SCORE_BLOCK_QUERIES = SCORE_BLOCK_TILES * TILE_TERMS
 
 
-cdef struct Sheet:
+cdef struct ScoreBlock:
     # Some queries' scores of all candidates. NaN, which compares with nothing, hides one.
-    float* scores  # (blocks, SHEET_QUERIES, BLOCK_ROWS)
+    float* scores  # (blocks, SCORE_BLOCK_QUERIES, BLOCK_ROWS)
     Py_ssize_t blocks, candidates, dim
 
 
-cdef inline float* score_at(const Sheet* sheet, Py_ssize_t query, int64_t row) noexcept nogil:
-    cdef Py_ssize_t run = row // BLOCK_ROWS * SHEET_QUERIES + query
-    return sheet.scores + run * BLOCK_ROWS + row % BLOCK_ROWS
+cdef inline float* score_at(const ScoreBlock* scored, Py_ssize_t query, int64_t row) noexcept nogil:
+    cdef Py_ssize_t run = row // BLOCK_ROWS * SCORE_BLOCK_QUERIES + query
+    return scored.scores + run * BLOCK_ROWS + row % BLOCK_ROWS
 
 
-cdef inline void fill_sheet(Sheet* sheet, const float* panels, const float* tiles) noexcept nogil:
+cdef inline void fill_scores(
+    ScoreBlock* scored, const float* panels, const float* tiles
+) noexcept nogil:
     cdef float[PANEL_ROWS] scales
-    cdef Py_ssize_t panel, tile, r, row, dim = sheet.dim
+    cdef Py_ssize_t panel, tile, r, row, dim = scored.dim
     for r in range(PANEL_ROWS):
         scales[r] = 1
-    for panel in range(sheet.blocks * BLOCK_ROWS // PANEL_ROWS):
+    for panel in range(scored.blocks * BLOCK_ROWS // PANEL_ROWS):
         row = panel * PANEL_ROWS
-        for r in range(max(sheet.candidates - row, 0), PANEL_ROWS):
+        for r in range(max(scored.candidates - row, 0), PANEL_ROWS):
             scales[r] = NAN
-        for tile in range(SHEET_TILES):
+        for tile in range(SCORE_BLOCK_TILES):
             score_panel(
                 panels + row * dim, tiles + tile * TILE_TERMS * dim, dim, scales,
-                score_at(sheet, tile * TILE_TERMS, row),
+                score_at(scored, tile * TILE_TERMS, row),
             )
 
 
 cdef inline void hide(
-    Sheet* sheet, Py_ssize_t query, const int64_t* rows, const Span* spans, Py_ssize_t count
+    ScoreBlock* scored, Py_ssize_t query, const int64_t* rows, const Span* spans, Py_ssize_t count
 ) noexcept nogil:
     cdef Py_ssize_t span, i
     for span in range(count):
         for i in range(spans[span].start, spans[span].stop):
-            if 0 <= rows[i] < sheet.candidates:
-                score_at(sheet, query, rows[i])[0] = NAN
+            if 0 <= rows[i] < scored.candidates:
+                score_at(scored, query, rows[i])[0] = NAN
 
 
-cdef inline void count_rivals_of(
-    const Sheet* sheet, Py_ssize_t query, int64_t target, float score, int32_t* above_and_equal
+cdef inline void count_higher_than(
+    const ScoreBlock* scored, Py_ssize_t query, int64_t target, float score,
+    int32_t* above_and_equal
 ) noexcept nogil:
     count_scores(
-        score_at(sheet, query, 0), sheet.blocks, BLOCK_ROWS, SHEET_QUERIES * BLOCK_ROWS, score,
+        score_at(scored, query, 0), scored.blocks, BLOCK_ROWS, SCORE_BLOCK_QUERIES * BLOCK_ROWS,
+        score,
         above_and_equal,
     )
-    if target < sheet.candidates:
-        above_and_equal[1] -= score_at(sheet, query, target)[0] == score
+    if target < scored.candidates:
+        above_and_equal[1] -= score_at(scored, query, target)[0] == score

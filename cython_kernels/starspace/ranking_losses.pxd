@@ -10,7 +10,7 @@ cdef extern from "bag_tiles.h" nogil:
     )
 
 
-cdef struct Contest:
+cdef struct PairScores:
     # A target against the distinct negatives of its batch.
     float target_score
     float* scores
@@ -24,52 +24,52 @@ cdef struct Contest:
 
 
 cdef inline float hinge_loss(
-    Contest* contest, float margin, Py_ssize_t max_violations
+    PairScores* pair_scores, float margin, Py_ssize_t max_violations
 ) noexcept nogil:
     """Return the summed violations of the first negatives within the margin, per draw.
 
     The slopes are those of the mean violation.
     """
-    cdef float loss = 0, bar = contest.target_score - margin
-    cdef float* within = contest.slopes  # 1 or 0, until the slopes take their place
-    cdef float* uses = contest.uses
+    cdef float loss = 0, bar = pair_scores.target_score - margin
+    cdef float* within = pair_scores.slopes  # 1 or 0, until the slopes take their place
+    cdef float* uses = pair_scores.uses
     cdef Py_ssize_t i
     cdef int32_t negative, found = 0
-    for i in range(contest.count):
-        within[i] = (contest.scores[i] > bar) & (contest.weights[i] > 0)
+    for i in range(pair_scores.count):
+        within[i] = (pair_scores.scores[i] > bar) & (pair_scores.weights[i] > 0)
         found |= <int32_t>within[i]
-    contest.target_slope = -found
+    pair_scores.target_slope = -found
     if not found:  # as for most pairs, late in training
         return 0
-    memset(uses, 0, contest.count * sizeof(float))
+    memset(uses, 0, pair_scores.count * sizeof(float))
     found = 0
-    for i in range(contest.draw_count):
-        negative = contest.draws[i]
+    for i in range(pair_scores.draw_count):
+        negative = pair_scores.draws[i]
         uses[negative] += within[negative]
-        loss += within[negative] * (contest.scores[negative] - bar)
+        loss += within[negative] * (pair_scores.scores[negative] - bar)
         found += <int32_t>within[negative]
         if found == max_violations:
             break
     cdef float share = <float>1 / found
-    for i in range(contest.count):
-        contest.slopes[i] = uses[i] * share
-    return loss / contest.draw_count
+    for i in range(pair_scores.count):
+        pair_scores.slopes[i] = uses[i] * share
+    return loss / pair_scores.draw_count
 
 
 cdef inline float softmax_loss(
-    Contest* contest, float temperature, const float* repeats
+    PairScores* pair_scores, float temperature, const float* repeats
 ) noexcept nogil:
     """Return the target's negative log-probability."""
-    cdef float scale = 1 / temperature, top = contest.target_score, negligible = 1e-6
+    cdef float scale = 1 / temperature, top = pair_scores.target_score, negligible = 1e-6
     cdef float others = softmax_shares(
-        contest.scores, contest.weights, contest.count, scale, &top, contest.slopes
+        pair_scores.scores, pair_scores.weights, pair_scores.count, scale, &top, pair_scores.slopes
     )
-    cdef float logit = (contest.target_score - top) * scale, total = others + expf(logit)
+    cdef float logit = (pair_scores.target_score - top) * scale, total = others + expf(logit)
     cdef float chance, inverse = 1 / total
     cdef Py_ssize_t i
-    for i in range(contest.count):
-        chance = contest.slopes[i] * inverse
-        contest.slopes[i] = chance * scale * (chance > negligible)
-        contest.uses[i] = repeats[i] * (chance > negligible)
-    contest.target_slope = -others * inverse * scale * (others * inverse > negligible)
+    for i in range(pair_scores.count):
+        chance = pair_scores.slopes[i] * inverse
+        pair_scores.slopes[i] = chance * scale * (chance > negligible)
+        pair_scores.uses[i] = repeats[i] * (chance > negligible)
+    pair_scores.target_slope = -others * inverse * scale * (others * inverse > negligible)
     return logf(total) - logit

@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 
 from alias_sampler cimport Alias, Sampler
 from aligned cimport allocate
-from batch cimport Batch, Lesson, add_pair, judge_batch, learn_from_batch
+from batch cimport Batch, TrainingSet, add_pair, judge_batch, learn_from_batch
 from entities cimport (
     QUERY, SIDES, TARGET, Bags, Entity, Features, Optimizer, Similarity, View, embed_entity,
     list_entity,
@@ -18,14 +18,15 @@ from pairs cimport (
     PARTS, WORDS, Pair, Side, Span, features_of, label_pair, pair_count, word_pair
 )
 from rank_counts cimport (
-    BLOCK_ROWS, PANEL_ROWS, SHEET_QUERIES, TILE_TERMS, Sheet, count_rivals_of, fill_sheet, hide,
+    BLOCK_ROWS, PANEL_ROWS, SCORE_BLOCK_QUERIES, TILE_TERMS, ScoreBlock, count_higher_than,
+    fill_scores, hide,
     score_at,
 )
 from rng cimport random_at
 from tiles cimport LANES, prefetch
 
 CANDIDATE_LAYOUT = BLOCK_ROWS, PANEL_ROWS  # rows are filled up to the first, and transposed
-QUERY_LAYOUT = SHEET_QUERIES, TILE_TERMS   # in groups of the second
+QUERY_LAYOUT = SCORE_BLOCK_QUERIES, TILE_TERMS   # in groups of the second
 
 cdef enum:
     EXAMPLES_AHEAD = 5
@@ -66,21 +67,21 @@ cdef check_spans(const Span* spans, Py_ssize_t count, Py_ssize_t size):
 
 @cython.final
 cdef class Trainer:
-    """One thread's trainer for one `Lesson`, which must have been checked against the tables."""
+    """One thread's trainer for one `TrainingSet`, which must be valid for the tables."""
 
     cdef:
         list buffers
         Batch batch
-        Lesson lesson
+        TrainingSet data
         const float* example_weights
         Py_ssize_t batch_size, window, judged
         double loss, weight
         bint stopped
 
-    def __init__(self, lesson, tables, settings):
+    def __init__(self, data, tables, settings):
         cdef Batch* batch = &self.batch
         cdef Py_ssize_t dim = settings.dim
-        self.buffers = [lesson, tables]
+        self.buffers = [data, tables]
         self.batch_size, self.window = settings.batch_size, settings.window
         batch.views[QUERY] = view_of(tables[QUERY], dim, settings.query_dropout)
         batch.views[TARGET] = view_of(tables[TARGET], dim, settings.target_dropout)
@@ -88,32 +89,32 @@ cdef class Trainer:
         batch.optimizer = Optimizer(dim, settings.adagrad, settings.max_norm or INFINITY)
         batch.is_softmax = settings.loss == "softmax"
         batch.margin, batch.temperature = settings.margin, settings.temperature
-        batch.negatives, batch.max_violations = settings.negatives, settings.max_violations
-        batch.width, batch.room = whole_vectors(dim), whole_vectors(batch.negatives)
-        self.open_lesson(lesson)
+        batch.negative_count, batch.max_violations = settings.negatives, settings.max_violations
+        batch.width, batch.room = whole_vectors(dim), whole_vectors(batch.negative_count)
+        self.open_training_set(data)
         self.make_room(self.batch_size, batch.room, batch.width)
 
     def __dealloc__(self):
         free(self.batch.features.rows)
         free(self.batch.features.weights)
 
-    cdef open_lesson(self, lesson):
-        cdef const int64_t[::1] label_starts = lesson.examples.label_starts, usable = lesson.usable
-        cdef const float[::1] weights = lesson.examples.weights, noise_weights
+    cdef open_training_set(self, data):
+        cdef const int64_t[::1] label_starts = data.examples.label_starts, usable = data.usable
+        cdef const float[::1] weights = data.examples.weights, noise_weights
         cdef const uint32_t[:, ::1] aliases
         cdef const uint32_t[::1] rows
-        self.lesson.kind = lesson.kind
-        self.lesson.bags = bags_of(lesson.examples.bags)
-        self.lesson.label_starts = &label_starts[0]
-        self.lesson.usable, self.lesson.usable_count = &usable[0], len(usable)
+        self.data.kind = data.kind
+        self.data.bags = bags_of(data.examples.bags)
+        self.data.label_starts = &label_starts[0]
+        self.data.usable, self.data.usable_count = &usable[0], len(usable)
         self.example_weights = &weights[0] if weights is not None else NULL
-        if lesson.noise is not None:
-            rows, aliases = lesson.noise.rows, lesson.noise.aliases
-            noise_weights = lesson.noise.weights
-            self.lesson.noise_rows = &rows[0]
-            self.lesson.sampler = Sampler(<const Alias*>&aliases[0, 0], len(aliases), 0, 0)
-            self.lesson.noise_weights = &noise_weights[0]
-            self.lesson.takes_all = lesson.noise.takes_all and len(aliases) <= self.batch.negatives
+        if data.noise is not None:
+            rows, aliases = data.noise.rows, data.noise.aliases
+            noise_weights = data.noise.weights
+            self.data.noise_rows = &rows[0]
+            self.data.sampler = Sampler(<const Alias*>&aliases[0, 0], len(aliases), 0, 0)
+            self.data.noise_weights = &noise_weights[0]
+            self.data.takes_all = data.noise.takes_all and len(aliases) <= self.batch.negative_count
             self.batch.places = <int32_t*>self.zeros(len(aliases), sizeof(int32_t))
 
     cdef void* zeros(self, Py_ssize_t count, Py_ssize_t size) except NULL:
@@ -122,24 +123,26 @@ cdef class Trainer:
     cdef float* floats(self, Py_ssize_t count) except NULL:
         return <float*>self.zeros(count, sizeof(float))
 
-    cdef make_room(self, Py_ssize_t pairs, Py_ssize_t rivals, Py_ssize_t width):
+    cdef make_room(self, Py_ssize_t pairs, Py_ssize_t negatives, Py_ssize_t width):
         cdef Batch* batch = &self.batch
-        batch.queries = <Entity*>self.zeros(2 * pairs + rivals, sizeof(Entity))
-        batch.targets, batch.rivals = batch.queries + pairs, batch.queries + 2 * pairs
+        batch.queries = <Entity*>self.zeros(2 * pairs + negatives, sizeof(Entity))
+        batch.targets, batch.negatives = batch.queries + pairs, batch.queries + 2 * pairs
         batch.pair_weights, batch.factors = self.floats(pairs), self.floats(pairs)
         batch.query_vectors, batch.query_squares = self.floats(pairs * width), self.floats(pairs)
-        batch.slopes, batch.contest.uses = self.floats(pairs * (1 + rivals)), self.floats(rivals)
-        batch.contest.scores, batch.contest.weights = self.floats(rivals), self.floats(rivals)
-        batch.contest.draws = <int32_t*>self.zeros(rivals, sizeof(int32_t))
-        batch.rival_squares = self.floats(rivals)
-        batch.rival_keys = <uint32_t*>self.zeros(rivals, sizeof(uint32_t))
-        batch.rival_weights, batch.repeats = self.floats(rivals), self.floats(rivals)
-        batch.target_vector = self.floats((1 + rivals) * width)
-        batch.rival_vectors = batch.target_vector + width
+        batch.slopes = self.floats(pairs * (1 + negatives))
+        batch.pair_scores.uses = self.floats(negatives)
+        batch.pair_scores.scores = self.floats(negatives)
+        batch.pair_scores.weights = self.floats(negatives)
+        batch.pair_scores.draws = <int32_t*>self.zeros(negatives, sizeof(int32_t))
+        batch.negative_squares = self.floats(negatives)
+        batch.negative_keys = <uint32_t*>self.zeros(negatives, sizeof(uint32_t))
+        batch.negative_weights, batch.repeats = self.floats(negatives), self.floats(negatives)
+        batch.target_vector = self.floats((1 + negatives) * width)
+        batch.negative_vectors = batch.target_vector + width
         batch.gradients = self.floats((pairs + 1) * width)
         batch.gradient_squares = self.floats(pairs)
         batch.query_rows = self.addresses(batch.query_vectors, pairs, width)
-        batch.target_rows = self.addresses(batch.target_vector, 1 + rivals, width)
+        batch.target_rows = self.addresses(batch.target_vector, 1 + negatives, width)
 
     cdef float** addresses(self, float* first, Py_ssize_t count, Py_ssize_t width) except NULL:
         cdef float** rows = <float**>self.zeros(count, sizeof(float*))
@@ -158,12 +161,12 @@ cdef class Trainer:
         cdef double rate = job.start_rate, fall = job.start_rate - job.end_rate
         cdef uint64_t seed = job.seed, pair_seed = job.pair_seed, turn = job.turn
         cdef Py_ssize_t i, count = picks.shape[0]
-        cdef Lesson* lesson = &self.lesson
+        cdef TrainingSet* data = &self.data
         cdef int64_t example
         for i in range(count):
-            if not 0 <= picks[i] < lesson.usable_count:
+            if not 0 <= picks[i] < data.usable_count:
                 raise IndexError("a job names an example that is not there")
-        lesson.sampler.seed, lesson.sampler.drawn = random_at(seed, NEGATIVES), 0
+        data.sampler.seed, data.sampler.drawn = random_at(seed, NEGATIVES), 0
         self.batch.features.seed, self.batch.features.drawn = random_at(seed, DROPOUT), 0
         self.loss = self.weight = self.batch.count = self.batch.features.count = 0
         with nogil:
@@ -181,46 +184,46 @@ cdef class Trainer:
     cdef inline int64_t example_at(self, const int64_t* picks, Py_ssize_t left) noexcept nogil:
         """Return the first pick's example. They come shuffled, so for four later ones, start
         the next of four dependent reads."""
-        cdef Lesson* lesson = &self.lesson
-        cdef const int64_t* starts = lesson.bags.starts
+        cdef TrainingSet* data = &self.data
+        cdef const int64_t* starts = data.bags.starts
         cdef int64_t example
         if left > 4 * EXAMPLES_AHEAD:
-            prefetch(lesson.usable + picks[4 * EXAMPLES_AHEAD])
-            example = lesson.usable[picks[3 * EXAMPLES_AHEAD]]
+            prefetch(data.usable + picks[4 * EXAMPLES_AHEAD])
+            example = data.usable[picks[3 * EXAMPLES_AHEAD]]
             prefetch(starts + example)
-            prefetch(lesson.label_starts + example)
-            example = lesson.usable[picks[2 * EXAMPLES_AHEAD]]
-            prefetch(lesson.bags.ids + starts[example])
-            prefetch(starts + lesson.label_starts[example])
-            example = lesson.usable[picks[EXAMPLES_AHEAD]]
-            prefetch(lesson.bags.ids + starts[lesson.label_starts[example]])
-        return lesson.usable[picks[0]]
+            prefetch(data.label_starts + example)
+            example = data.usable[picks[2 * EXAMPLES_AHEAD]]
+            prefetch(data.bags.ids + starts[example])
+            prefetch(starts + data.label_starts[example])
+            example = data.usable[picks[EXAMPLES_AHEAD]]
+            prefetch(data.bags.ids + starts[data.label_starts[example]])
+        return data.usable[picks[0]]
 
     cdef int take_example(self, int64_t example, uint64_t luck, float rate) except -1 nogil:
-        cdef Lesson* lesson = &self.lesson
-        cdef const int64_t* starts = lesson.bags.starts
-        cdef Span labels = Span(lesson.label_starts[example], lesson.label_starts[example + 1])
+        cdef TrainingSet* data = &self.data
+        cdef const int64_t* starts = data.bags.starts
+        cdef Span labels = Span(data.label_starts[example], data.label_starts[example + 1])
         cdef float weight = self.example_weights[example] if self.example_weights else 1
         cdef int64_t place
         cdef Pair pair
-        if lesson.kind == WORDS:
+        if data.kind == WORDS:
             for place in range(starts[example], starts[example + 1]):
                 pair = word_pair(Span(starts[example], starts[example + 1]), place, self.window)
                 self.take_pair(&pair, weight, rate)
             return 0
-        luck %= pair_count(lesson.kind, labels.stop - labels.start)
-        pair = label_pair(lesson.kind, example, labels, luck)
+        luck %= pair_count(data.kind, labels.stop - labels.start)
+        pair = label_pair(data.kind, example, labels, luck)
         pair.query, pair.target = features_of(pair.query, starts), features_of(pair.target, starts)
         return self.take_pair(&pair, weight, rate)
 
     cdef int take_pair(self, const Pair* pair, float weight, float rate) except -1 nogil:
-        add_pair(&self.batch, &self.lesson, pair, weight)
+        add_pair(&self.batch, &self.data, pair, weight)
         return self.finish_batch(rate) if self.batch.count == self.batch_size else 0
 
     cdef int finish_batch(self, float rate) except -1 nogil:
         cdef Py_ssize_t i
         if self.batch.count:
-            self.loss += judge_batch(&self.batch, &self.lesson)
+            self.loss += judge_batch(&self.batch, &self.data)
             for i in range(self.batch.count):
                 self.weight += self.batch.pair_weights[i]
             if rate > 0:
@@ -236,8 +239,8 @@ cdef class Trainer:
             [self.describe(batch.queries + i, QUERY) for i in range(self.judged)],
             [self.describe(batch.targets + i, TARGET) for i in range(self.judged)],
             [
-                self.describe(batch.rivals + batch.contest.draws[i], TARGET)
-                for i in range(batch.contest.draw_count)
+                self.describe(batch.negatives + batch.pair_scores.draws[i], TARGET)
+                for i in range(batch.pair_scores.draw_count)
             ],
         )
 
@@ -279,7 +282,7 @@ def embed(
         free(features.weights)
 
 
-def count_rivals(
+def count_higher(
     const float[:, :, ::1] panels, Py_ssize_t candidates, const float[:, ::1] outsiders,
     const float[:, :, ::1] tiles, const int64_t[::1] pair_starts, const int64_t[::1] targets,
     const int64_t[::1] hidden, const int64_t[:, :, ::1] spans, Py_ssize_t always_hidden,
@@ -293,11 +296,13 @@ def count_rivals(
     of them hold for the raw counts too.
     """
     cdef Py_ssize_t first, q, pair, d, dim = panels.shape[1], queries = spans.shape[0]
-    cdef Sheet sheet = Sheet(NULL, panels.shape[0] * PANEL_ROWS // BLOCK_ROWS, candidates, dim)
+    cdef ScoreBlock scored = ScoreBlock(
+        NULL, panels.shape[0] * PANEL_ROWS // BLOCK_ROWS, candidates, dim
+    )
     if not (
-        0 <= candidates <= sheet.blocks * BLOCK_ROWS and panels.shape[2] == PANEL_ROWS
+        0 <= candidates <= scored.blocks * BLOCK_ROWS and panels.shape[2] == PANEL_ROWS
         and (tiles.shape[1], tiles.shape[2], outsiders.shape[1]) == (dim, TILE_TERMS, dim)
-        and queries <= tiles.shape[0] * TILE_TERMS // SHEET_QUERIES * SHEET_QUERIES
+        and queries <= tiles.shape[0] * TILE_TERMS // SCORE_BLOCK_QUERIES * SCORE_BLOCK_QUERIES
         and (len(pair_starts), len(out), out.shape[1]) == (queries + 1, len(targets), 4)
         and spans.shape[2] == 2 and 0 <= always_hidden <= spans.shape[1]
     ):
@@ -310,18 +315,18 @@ def count_rivals(
                 raise IndexError("a target is not there")
 
     cdef list buffers = []
-    sheet.scores = <float*>allocate(buffers, sheet.blocks * SHEET_QUERIES * BLOCK_ROWS * 4)
+    scored.scores = <float*>allocate(buffers, scored.blocks * SCORE_BLOCK_QUERIES * BLOCK_ROWS * 4)
     cdef float[::1] scores = np.empty(len(targets), np.float32)
     cdef const Span* own
     cdef float score
     with nogil:
         for q in range(queries):
-            first = q // SHEET_QUERIES * SHEET_QUERIES
+            first = q // SCORE_BLOCK_QUERIES * SCORE_BLOCK_QUERIES
             if q == first:
-                fill_sheet(&sheet, &panels[0, 0, 0], &tiles[q // TILE_TERMS, 0, 0])
+                fill_scores(&scored, &panels[0, 0, 0], &tiles[q // TILE_TERMS, 0, 0])
             for pair in range(pair_starts[q], pair_starts[q + 1]):
                 if targets[pair] < candidates:
-                    score = score_at(&sheet, q - first, targets[pair])[0]
+                    score = score_at(&scored, q - first, targets[pair])[0]
                 else:
                     score = 0
                     for d in range(dim):
@@ -331,9 +336,9 @@ def count_rivals(
                         )
                 scores[pair] = score
             own = <const Span*>&spans[q, 0, 0]
-            hide(&sheet, q - first, &hidden[0], own, always_hidden)
+            hide(&scored, q - first, &hidden[0], own, always_hidden)
             for pair in range(pair_starts[q], pair_starts[q + 1]):
-                count_rivals_of(&sheet, q - first, targets[pair], scores[pair], &out[pair, 0])
-            hide(&sheet, q - first, &hidden[0], own, spans.shape[1])
+                count_higher_than(&scored, q - first, targets[pair], scores[pair], &out[pair, 0])
+            hide(&scored, q - first, &hidden[0], own, spans.shape[1])
             for pair in range(pair_starts[q], pair_starts[q + 1]):
-                count_rivals_of(&sheet, q - first, targets[pair], scores[pair], &out[pair, 2])
+                count_higher_than(&scored, q - first, targets[pair], scores[pair], &out[pair, 2])

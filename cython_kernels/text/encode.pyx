@@ -38,13 +38,13 @@ cdef enum:
 
 
 @cython.final
-cdef class Lexicon:
+cdef class TokenInterner:
     """Gives the tokens of one source their ids.
 
     Open, it numbers them as they come and lists them in `tokens`. Closed, it follows `known`, and
     asks `on_miss(token)`, if given, for the number of any other token, or -1.
 
-    An open lexicon counts the tokens of text, and makes no strings of them until `tokens` is read.
+    An open interner counts the tokens of text, and makes no strings of them until `tokens` is read.
     Many at once are passed as *lines*: UTF-8, with a line feed after each token.
     """
 
@@ -201,21 +201,21 @@ cdef inline int64_t id_for(int64_t number) except -1 nogil:
 
 
 cdef class Encoder:
-    """Remembers what a lexicon answered, in a table that needs no Python objects."""
+    """Remembers what an interner answered, in a table that needs no Python objects."""
 
-    cdef Lexicon lexicon
+    cdef TokenInterner interner
     cdef TokenTable table
     cdef Py_ssize_t resolved
 
-    def __cinit__(self, Lexicon lexicon not None, *_):
-        self.lexicon = lexicon
+    def __cinit__(self, TokenInterner interner not None, *_):
+        self.interner = interner
         grow_table(&self.table)
 
     def __dealloc__(self):
         close_table(&self.table)
 
     cdef bint is_full(self, uint64_t most) noexcept:
-        return self.lexicon.per_block or holds_over(&self.table, most)
+        return self.interner.per_block or holds_over(&self.table, most)
 
     cdef start_afresh(self):
         empty_table(&self.table)
@@ -260,8 +260,8 @@ cdef inline const uint8_t* token_end(const uint8_t* text) noexcept nogil:
 
 
 cdef struct Seen:
-    uint32_t id     # until the lexicon has been asked, the encoder's own number
-    uint32_t count  # not yet reported to the lexicon
+    uint32_t id     # until the interner has been asked, the encoder's own number
+    uint32_t count  # not yet reported to the interner
 
 
 @cython.final
@@ -369,10 +369,10 @@ cdef class TextEncoder(Encoder):
         """Complete the result of the last `split`, in place."""
         cdef Seen* seen = <Seen*>&self.seen[0, 0]
         cdef Py_ssize_t i, place
-        first_new = self.lexicon.number_by_text.count
+        first_new = self.interner.number_by_text.count
         if ids.shape[0] != self.split_count:
             raise ValueError("these are not the ids of the last split")
-        if self.lexicon.known is None:
+        if self.interner.known is None:
             with nogil:
                 self.resolve(seen)
         else:
@@ -381,7 +381,7 @@ cdef class TextEncoder(Encoder):
             place = self.new_places[i]
             ids[place] = seen[ids[place] & ID_MASK].id | ids[place] & SENTENCE_START
         self.new_count = 0
-        self.lexicon.lines(first_new).decode()  # any byte that is not UTF-8 is in a new token
+        self.interner.lines(first_new).decode()  # any byte that is not UTF-8 is in a new token
         if self.is_spent():
             self.report_counts()
 
@@ -392,22 +392,22 @@ cdef class TextEncoder(Encoder):
             batched = min(<Py_ssize_t>self.table.count - self.resolved, BATCH)
             for i in range(batched):
                 stored_key(&self.table, self.resolved + i, &keys[i], TEXT_KIND)
-                expect_key(&self.lexicon.number_by_text, &keys[i])
+                expect_key(&self.interner.number_by_text, &keys[i])
             for i in range(batched):
-                seen[self.resolved].id = self.lexicon.id_of_text(&keys[i])
+                seen[self.resolved].id = self.interner.id_of_text(&keys[i])
                 self.resolved += 1
         return 0
 
     def report_counts(self):
-        """Add what was counted since the last call to the lexicon's counts, if it keeps any."""
-        if self.lexicon.known is not None or self.lexicon.per_block:
+        """Add what was counted since the last call to the interner's counts, if it keeps any."""
+        if self.interner.known is not None or self.interner.per_block:
             return
-        cdef int64_t[::1] counts = self.lexicon.counts()
+        cdef int64_t[::1] counts = self.interner.counts()
         cdef Seen* seen = <Seen*>&self.seen[0, 0]
         cdef Py_ssize_t i
         for i in range(self.resolved):
             if seen[i].id - FIRST_WORD >= counts.shape[0]:
-                raise RuntimeError("the lexicon has forgotten this encoder's tokens")
+                raise RuntimeError("the interner has forgotten this encoder's tokens")
             counts[seen[i].id - FIRST_WORD] += seen[i].count
             seen[i].count = 0
 
@@ -442,7 +442,7 @@ cdef class SentenceEncoder(Encoder):
     cdef int64_t[BATCH] integers
     cdef list held
 
-    def __init__(self, lexicon, sentences, on_text=None):
+    def __init__(self, interner, sentences, on_text=None):
         """A string in place of a sentence is an error, unless `on_text` is there to be told."""
         self.on_text = on_text
         self.sentences = iter(sentences)
@@ -561,7 +561,7 @@ cdef class SentenceEncoder(Encoder):
             numbers[i] = key_number(&self.table, &self.keys[i])
             if numbers[i] == self.resolved:
                 token = self.held[i]
-                self.resolve_next(self.lexicon.id_of(self.integers[i] if token is None else token))
+                self.resolve_next(self.interner.id_of(self.integers[i] if token is None else token))
         for i in range(size):
             self.ids[self.count - size + i] |= self.id_by_number[numbers[i]]
         return 0
@@ -569,7 +569,7 @@ cdef class SentenceEncoder(Encoder):
     cdef add_object(self, token):
         self.look_up()  # so that ids follow first appearance
         try:
-            self.ids[self.count] = self.lexicon.id_of(plain_token(token))
+            self.ids[self.count] = self.interner.id_of(plain_token(token))
         except TypeError as error:
             raise TypeError(
                 f"sentence {self.sentence_count} holds {token!r:.60}, "

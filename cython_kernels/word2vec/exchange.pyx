@@ -1,4 +1,4 @@
-"""Finds and adds up the changes that the lanes of a cluster make to rows of weights."""
+"""Finds and adds up the changes that the replicas of a cluster make to rows of weights."""
 import numpy as np
 
 from libc.stdint cimport int64_t

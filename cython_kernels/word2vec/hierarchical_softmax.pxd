@@ -1,4 +1,4 @@
-# The objective that takes the turns from the root of a binary tree to the target.
+# Hierarchical softmax (Morin and Bengio, 2005): predicts each bit of the target's Huffman code.
 #
 # The nodes at the top are on nearly every path, and learn far more often than they need to. As
 # subsampling does for frequent words, most steps let them teach the inputs but not move.
@@ -18,15 +18,15 @@ cdef struct HierarchicalSoftmax:
     Table* table
     const int64_t* path_starts  # word w has the nodes path_starts[w] .. path_starts[w + 1] - 1
     const uint32_t* nodes
-    const uint8_t* turns
-    Py_ssize_t top_rest         # steps that leave the top alone, after each that moves it
-    Py_ssize_t rest_left
+    const uint8_t* codes
+    Py_ssize_t top_skips        # steps that leave the top alone, after each that moves it
+    Py_ssize_t skips_left
 
 
 cdef inline void fetch_path(const HierarchicalSoftmax* hs, uint32_t word) noexcept nogil:
     prefetch(hs.nodes + hs.path_starts[word])
     prefetch(hs.nodes + hs.path_starts[word + 1])
-    prefetch(hs.turns + hs.path_starts[word])
+    prefetch(hs.codes + hs.path_starts[word])
 
 
 cdef inline void fetch_nodes(const HierarchicalSoftmax* hs, uint32_t word) noexcept nogil:
@@ -41,14 +41,14 @@ cdef inline bint train_along_path(
     cdef float* outputs[PATH_PIECE]
     cdef int64_t k, count, start = hs.path_starts[word], stop = hs.path_starts[word + 1]
     cdef uint64_t labels
-    if hs.rest_left and start < stop:
-        hs.rest_left -= 1
+    if hs.skips_left and start < stop:
+        hs.skips_left -= 1
         count = min(stop - start, TOP_DEPTH)
         if not learn_from_top(hs, step, start, count):
             return False
         start += count
     else:
-        hs.rest_left = hs.top_rest
+        hs.skips_left = hs.top_skips
     while start < stop:
         count, labels = min(stop - start, PATH_PIECE), 0
         for k in range(count):
@@ -78,4 +78,4 @@ cdef inline bint learn_from_top(
 cdef inline uint64_t label_bit(
     const HierarchicalSoftmax* hs, int64_t start, int64_t k
 ) noexcept nogil:
-    return <uint64_t>(hs.turns[start + k] == 0) << k
+    return <uint64_t>(hs.codes[start + k] == 0) << k

@@ -40,7 +40,7 @@ typedef struct {
     int holds_outputs;      /* whether only the inputs move */
     int tied;               /* whether an input may also be an output */
     Likelihood likelihood;
-    Fetches fetches;
+    PrefetchQueue prefetches;
 } Step;
 
 /* The kinds of step that have code of their own. IN_PLACE needs distinct outputs. */
@@ -238,9 +238,9 @@ INLINE int tile_of(ptrdiff_t n, int m, int kind, Step *step, float *const *outpu
     if (SCORED_INPUTS > 2 && i + 2 <= n) multiply_rows(2, m, own, step, i, outputs, quads), i += 2;
     if (i < n) multiply_rows(1, m, own, step, i, outputs, quads);
     UNROLL for (int q = 0; q < LANES / 4 - 1; q++) quads[(slots + 3) / 4 + q] = splat(0);
-    if (kind != HELD_OUTPUTS) fetch_ends(&step->fetches, dim); /* while the sigmoid keeps few units busy */
+    if (kind != HELD_OUTPUTS) fetch_ends(&step->prefetches, dim); /* while the sigmoid keeps few units busy */
     if (!find_steps(step, slots, quads, for_every_input(m, labels), used, steps)) return 0;
-    if (!step->learns) return fetch_now(&step->fetches, dim), 1;
+    if (!step->learns) return fetch_now(&step->prefetches, dim), 1;
     if (kind == HELD_OUTPUTS) return pull_inputs(n, m, step, outputs, steps), 1;
 
     /* The tail goes first: its stores are long done when the column that it overlaps is read. */
@@ -248,9 +248,9 @@ INLINE int tile_of(ptrdiff_t n, int m, int kind, Step *step, float *const *outpu
     if (has_tail) update_columns(n, m, kind, step, outputs, steps, as_index(dim - LANES), 1);
     ROLLED for (ptrdiff_t d = 0; d + LANES + (MOVED_COLUMNS > 1) <= dim; d += MOVED_COLUMNS * LANES) {
         update_columns(n, m, kind, step, outputs, steps, d, 0);
-        fetch_columns(&step->fetches, d, MOVED_COLUMNS);
+        fetch_columns(&step->prefetches, d, MOVED_COLUMNS);
     }
-    step->fetches.count = 0;
+    step->prefetches.count = 0;
     return 1;
 }
 

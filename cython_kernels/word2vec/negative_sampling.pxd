@@ -8,7 +8,7 @@ from libc.stdint cimport uint64_t
 from alias_sampler cimport Sampler, draw, peek
 from logistic cimport logistic_step
 from step_tiles cimport Step
-from tiles cimport fetch_later
+from tiles cimport queue_prefetch
 from weights cimport Table, fetch_row, use_row
 
 cdef enum:
@@ -47,10 +47,10 @@ cdef inline Py_ssize_t take_negatives(
     ns.credit += ns.negatives
     while ns.credit >= ns.reuse:
         ns.credit -= ns.reuse
-        if ns.table.drafts:  # a draw copies its row at once
+        if ns.table.snapshots:  # a draw copies its row at once
             fetch_row(ns.table, peek(&ns.sampler, 2))
         ns.ring[ns.next_drawn] = row = use_row(ns.table, draw(&ns.sampler))
-        fetch_later(ns.table.fetches, row)
+        queue_prefetch(ns.table.prefetches, row)
         ns.next_drawn += ns.reuse
         if ns.next_drawn >= ns.ring_size:
             ns.next_drawn -= ns.ring_size

@@ -36,15 +36,16 @@ cdef enum Visit:  # what to do with each word on one side of a batch
 
 
 cdef inline void multiply(
-    char* turns, int rows, int columns, int depth, float* left, float* right, float keep, float* out
+    char* transposes, int rows, int columns, int depth, float* left, float* right, float keep,
+    float* out
 ) noexcept nogil:
-    """out = keep * out + left @ right for row-major matrices, each transposed if its turn is T."""
+    """Set out = keep * out + left @ right, row-major. `transposes` has N or T for each factor."""
     cdef float one = 1
-    cdef int left_step = rows if turns[0] == b"T" else depth
-    cdef int right_step = depth if turns[1] == b"T" else columns
+    cdef int left_step = rows if transposes[0] == b"T" else depth
+    cdef int right_step = depth if transposes[1] == b"T" else columns
     # BLAS is column-major, so it gets the transposed product.
     sgemm(
-        turns + 1, turns, &columns, &rows, &depth, &one,
+        transposes + 1, transposes, &columns, &rows, &depth, &one,
         right, &right_step, left, &left_step, &keep, out, &columns,
     )
 

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, uint64_t
 
-from tiles cimport Fetches
+from tiles cimport PrefetchQueue
 
 cdef extern from "window_tiles.h" nogil:
     void extend_sum(const float* before, const float* row, Py_ssize_t dim, float* after)
@@ -31,7 +31,7 @@ cdef extern from "logistic_tile.h" nogil:
         int32_t carry
         bint learns, holds_outputs, tied
         Likelihood likelihood
-        Fetches fetches
+        PrefetchQueue prefetches
     void reset_likelihood(Likelihood* likelihood, double loss)
     double total_loss(const Likelihood* likelihood)
     bint logistic_tile(Step* step, float** outputs, int m, uint64_t labels, float** avoided)

@@ -10,20 +10,20 @@ from aligned cimport allocate
 from cbow cimport LARGEST_BATCH, train_cbow
 from hierarchical_softmax cimport HierarchicalSoftmax
 from negative_sampling cimport DRAW_LEAD, NegativeSampling, fill_ring, take_negatives
-from row_snapshots cimport MOST_LANES, Drafts, merge_drafts
+from row_snapshots cimport MAX_REPLICAS, RowSnapshots, merge_snapshots
 from skip_gram cimport train_skip_gram
 from step_tiles cimport TILE_INPUTS, reset_likelihood, total_loss
-from thread_state cimport Learner, choose_group, find_job_rows
+from thread_state cimport ThreadState, choose_group, find_job_rows
 from tiles cimport LANES
-from weights cimport Table, begin_job, end_job, open_drafts, open_table
+from weights cimport Table, begin_job, end_job, open_snapshots, open_table
 from windows cimport NEGATIVES, Span, Words, read_job, stream, window_around
 
 MIN_DIM = LANES
-MOST_SIDE_BY_SIDE = MOST_LANES
+REPLICA_LIMIT = MAX_REPLICAS
 
 cdef enum:
     CENTRES_PER_GROUP_SIZE = 1024
-    MOST_TABLES = 3
+    MAX_TABLES = 3
 
 
 def list_windows(job, keep_thresholds, Py_ssize_t window, bint shrink_windows):
@@ -50,17 +50,17 @@ cdef class Worker:
     cdef:
         object task
         list buffers
-        Learner learner
+        ThreadState thread
         NegativeSampling ns
         HierarchicalSoftmax hs
-        Table[MOST_TABLES] tables
+        Table[MAX_TABLES] tables
         Py_ssize_t table_count, rate_step
         float summed_uses
         bint skip_gram
 
-    def __init__(self, task, shortcuts):
+    def __init__(self, task, approximations):
         cdef const float[::1] locks = task.locks if task.learns else np.zeros(1, np.float32)
-        cdef Learner* learner = &self.learner
+        cdef ThreadState* thread = &self.thread
         cdef Py_ssize_t i, dim = task.input_vectors.shape[1]
         if dim < LANES or task.noise is task.tree is None:
             raise ValueError(f"a task needs an objective, and rows of {LANES} values or more")
@@ -68,91 +68,92 @@ cdef class Worker:
         self.buffers = [locks]
         self.rate_step = task.rate_step
         self.skip_gram = task.skip_gram
-        self.summed_uses = shortcuts.summed_uses
-        learner.inputs = self.add_table(task.input_vectors, shortcuts.private_inputs, 0)
-        learner.step.dim = dim
-        learner.step.learns = task.learns
-        learner.words.window = task.window
-        learner.words.shrink_windows = task.shrink_windows
-        learner.cbow_mean = task.cbow_mean
-        learner.largest_group = learner.group = max(1, min(shortcuts.group, TILE_INPUTS))
-        learner.steepness, learner.mean_steepness = shortcuts.steepness, shortcuts.mean_steepness
-        learner.free_repeats = shortcuts.free_repeats
-        learner.repeat_share = shortcuts.repeat_share
-        learner.repeat_lookback = min(max(0, shortcuts.repeat_lookback), LARGEST_BATCH)
-        learner.spacing = max(1, min(shortcuts.spacing, LARGEST_BATCH // learner.group))
-        spares = learner.group if self.skip_gram else 2 * learner.group * learner.spacing
-        cdef Py_ssize_t stride = learner.inputs.stride
+        self.summed_uses = approximations.summed_uses
+        thread.inputs = self.add_table(task.input_vectors, approximations.cached_inputs, 0)
+        thread.step.dim = dim
+        thread.step.learns = task.learns
+        thread.words.window = task.window
+        thread.words.shrink_windows = task.shrink_windows
+        thread.cbow_mean = task.cbow_mean
+        thread.largest_group = thread.group = max(1, min(approximations.group, TILE_INPUTS))
+        thread.max_step_gain = approximations.max_step_gain
+        thread.max_mean_gain = approximations.max_mean_gain
+        thread.free_repeats = approximations.free_repeats
+        thread.repeat_share = approximations.repeat_share
+        thread.repeat_lookback = min(max(0, approximations.repeat_lookback), LARGEST_BATCH)
+        thread.spacing = max(1, min(approximations.spacing, LARGEST_BATCH // thread.group))
+        spares = thread.group if self.skip_gram else 2 * thread.group * thread.spacing
+        cdef Py_ssize_t stride = thread.inputs.stride
         cdef float* spare = <float*>allocate(self.buffers, spares * stride * sizeof(float))
         for i in range(spares):
-            learner.spare[i] = spare + i * stride
+            thread.spare[i] = spare + i * stride
         if locks is not None:
-            learner.locks = &locks[0]
-            learner.lock_count = len(locks)
+            thread.locks = &locks[0]
+            thread.lock_count = len(locks)
         if task.tree is not None:
-            self.open_tree(task.tree, shortcuts)
+            self.open_tree(task.tree, approximations)
         if task.noise is not None:
-            self.open_noise(task.noise, shortcuts)
+            self.open_noise(task.noise, approximations)
 
-    cdef Table* add_table(self, weights, private, Py_ssize_t busiest) except NULL:
-        """The private rows are the nearest to the `busiest`, below it as far as they fit."""
+    cdef Table* add_table(self, weights, cached, Py_ssize_t busiest) except NULL:
+        """The cached rows are the nearest to the `busiest`, below it as far as they fit."""
         cdef Table* table = &self.tables[self.table_count]
-        count = min(private.count, len(weights))
+        count = min(cached.count, len(weights))
         first = max(busiest + 1 - max(count, 1), 0)
-        open_table(table, self.buffers, weights, first, count, private.fold_after)
-        table.fetches = &self.learner.step.fetches
+        open_table(table, self.buffers, weights, first, count, cached.flush_after)
+        table.prefetches = &self.thread.step.prefetches
         if self.summed_uses:
-            open_drafts(table, self.buffers, len(weights))
+            open_snapshots(table, self.buffers, len(weights))
         self.table_count += 1
         return table
 
-    cdef open_tree(self, tree, shortcuts):
+    cdef open_tree(self, tree, approximations):
         cdef const int64_t[::1] path_starts = tree.paths.starts
         cdef const uint32_t[::1] nodes = tree.paths.nodes
-        cdef const uint8_t[::1] turns = tree.paths.turns
+        cdef const uint8_t[::1] codes = tree.paths.codes
         root = nodes[0] if len(nodes) else 0
-        self.hs.table = self.add_table(tree.vectors, shortcuts.private_nodes, root)
+        self.hs.table = self.add_table(tree.vectors, approximations.cached_nodes, root)
         self.hs.path_starts = &path_starts[0]
         self.hs.nodes = &nodes[0]
-        self.hs.turns = &turns[0]
-        self.hs.top_rest = max(0, shortcuts.top_rest)
-        self.learner.hs = &self.hs
+        self.hs.codes = &codes[0]
+        self.hs.top_skips = max(0, approximations.top_skips)
+        self.thread.hs = &self.hs
 
-    cdef open_noise(self, noise, shortcuts):
+    cdef open_noise(self, noise, approximations):
         cdef const uint32_t[:, ::1] aliases = noise.aliases
         cdef NegativeSampling* ns = &self.ns
-        self.learner.step.tied = noise.vectors is self.task.input_vectors
-        if self.learner.step.tied:
-            ns.table = self.learner.inputs
+        self.thread.step.tied = noise.vectors is self.task.input_vectors
+        if self.thread.step.tied:
+            ns.table = self.thread.inputs
         else:
-            ns.table = self.add_table(noise.vectors, shortcuts.private_outputs, 0)
+            ns.table = self.add_table(noise.vectors, approximations.cached_outputs, 0)
         ns.sampler.columns = <const Alias*>&aliases[0, 0]
         ns.sampler.size = aliases.shape[0]
         ns.negatives = noise.negatives
-        ns.reuse = max(1, shortcuts.reuse)
-        turn = max(shortcuts.ring_size, ns.negatives + ns.reuse + DRAW_LEAD)
+        ns.reuse = max(1, approximations.reuse)
+        turn = max(approximations.ring_size, ns.negatives + ns.reuse + DRAW_LEAD)
         ns.ring_size = (turn + ns.reuse - 1) // ns.reuse * ns.reuse + 1
         ns.ring = <float**>allocate(self.buffers, ns.ring_size * sizeof(float*))
         ns.outputs = <float**>allocate(self.buffers, (1 + ns.negatives) * sizeof(float*))
-        self.learner.ns = ns
+        self.thread.ns = ns
 
     cdef reserve_sums(self, Py_ssize_t count):
-        cdef Py_ssize_t size, row_size = self.learner.inputs.stride * sizeof(float)
-        if count > self.learner.sum_count:
+        cdef Py_ssize_t size, row_size = self.thread.inputs.stride * sizeof(float)
+        if count > self.thread.sum_count:
             count = 1 << int(count - 1).bit_length()
             size = (count + 1) * row_size
-            self.learner.sums = <float*>memset(allocate(self.buffers, size), 0, size)
-            self.learner.sum_count = count
+            self.thread.sums = <float*>memset(allocate(self.buffers, size), 0, size)
+            self.thread.sum_count = count
 
     def stop(self):
         """Make `train` return early, now and from now on. Any thread may call this."""
-        self.learner.stopped = True
+        self.thread.stopped = True
 
     def negatives(self, job, Py_ssize_t steps):
         """Return the (steps, negatives) words that `train` draws for a job."""
         cdef int64_t[:, ::1] drawn = np.empty((steps, self.ns.negatives), np.int64)
         cdef Py_ssize_t step, k
-        if not self.learner.ns or self.ns.table.private_count or self.summed_uses:
+        if not self.thread.ns or self.ns.table.cached_count or self.summed_uses:
             raise ValueError("only a worker with noise and no copied rows can list its draws")
         begin_job(self.ns.table)
         fill_ring(&self.ns, stream(job, NEGATIVES))
@@ -165,10 +166,10 @@ cdef class Worker:
         """Train one `Job`, and return the fields of its `JobResult`."""
         cdef int64_t[::1] places = np.array([job.first, *job.cuts, job.last], np.int64)
         cdef double[::1] losses = np.empty(len(places) - 1)
-        cdef Learner* learner = &self.learner
-        read_job(&learner.words, self.buffers, job, self.task.keep_thresholds, places)
+        cdef ThreadState* thread = &self.thread
+        read_job(&thread.words, self.buffers, job, self.task.keep_thresholds, places)
         if not self.skip_gram:
-            self.reserve_sums(2 * learner.words.reach + 2)
+            self.reserve_sums(2 * thread.words.reach + 2)
         cdef Py_ssize_t i, tokens = job.last - job.first
         cdef uint64_t noise_seed = stream(job, NEGATIVES)
         cdef double start_rate = job.start_rate, end_rate = job.end_rate
@@ -177,52 +178,54 @@ cdef class Worker:
         with nogil:
             for i in range(self.table_count):
                 begin_job(&self.tables[i])
-            if learner.ns:
+            if thread.ns:
                 fill_ring(&self.ns, noise_seed)
-            find_job_rows(learner, places[0], places[losses.shape[0]])
-            learner.examples = self.hs.rest_left = 0
+            find_job_rows(thread, places[0], places[losses.shape[0]])
+            thread.examples = self.hs.skips_left = 0
             for i in range(losses.shape[0]):
-                reset_likelihood(&learner.step.likelihood, 0)
+                reset_likelihood(&thread.step.likelihood, 0)
                 is_sound = self.train_words(places[i], places[i + 1], tokens, start_rate, end_rate)
                 if not is_sound:
                     break
-                losses[i] = total_loss(&learner.step.likelihood)
+                losses[i] = total_loss(&thread.step.likelihood)
             for i in range(self.table_count):
                 end_job(&self.tables[i])
         if not is_sound:
             raise FloatingPointError("a score is not finite or has blown up")
-        return places[len(losses)] - places[0], learner.examples, np.asarray(losses)
+        return places[len(losses)] - places[0], thread.examples, np.asarray(losses)
 
     def merge(self, list workers):
-        """Write this worker's share of the drafts that `workers`, itself among them, have made."""
-        cdef Drafts* lanes[MOST_LANES]
-        cdef Py_ssize_t i, lane, count = len(workers)
-        if not (self.summed_uses and self in workers and count <= MOST_LANES):
-            raise ValueError(f"only a worker with drafts can merge, with up to {MOST_LANES} lanes")
+        """Merge this worker's share of the rows that `workers`, itself among them, have changed."""
+        cdef RowSnapshots* replicas[MAX_REPLICAS]
+        cdef Py_ssize_t i, replica, count = len(workers)
+        if not (self.summed_uses and self in workers and count <= MAX_REPLICAS):
+            raise ValueError(
+                f"only a worker with snapshots can merge, with up to {MAX_REPLICAS} replicas"
+            )
         for i in range(self.table_count):
-            for lane in range(count):
-                lanes[lane] = (<Worker?>workers[lane]).tables[i].drafts
+            for replica in range(count):
+                replicas[replica] = (<Worker?>workers[replica]).tables[i].snapshots
             with nogil:
-                merge_drafts(self.tables[i].drafts, lanes, count, self.summed_uses)
+                merge_snapshots(self.tables[i].snapshots, replicas, count, self.summed_uses)
 
     cdef bint train_words(
         self, Py_ssize_t first, Py_ssize_t last, Py_ssize_t tokens, double rate, double end_rate
     ) noexcept nogil:
         """Train the centres first..last-1, which are what is left of so many `tokens`."""
-        cdef Learner* learner = &self.learner
+        cdef ThreadState* thread = &self.thread
         cdef Py_ssize_t stop, stepped, start = first
         cdef Py_ssize_t step = max(1, (self.rate_step * (last - first) + tokens - 1) // tokens)
-        while start < last and not learner.stopped:
+        while start < last and not thread.stopped:
             stop = min(start + CENTRES_PER_GROUP_SIZE, last)
-            if learner.step.learns:
+            if thread.step.learns:
                 stepped = (start - first) // step * step
                 stop = min(stop, first + stepped + step)
-                learner.step.rate = rate + (end_rate - rate) * stepped / (last - first)
-                choose_group(learner, start)
-            learner.step.targets = NULL
+                thread.step.rate = rate + (end_rate - rate) * stepped / (last - first)
+                choose_group(thread, start)
+            thread.step.targets = NULL
             if not (
-                train_skip_gram(learner, start, stop) if self.skip_gram
-                else train_cbow(learner, start, stop)
+                train_skip_gram(thread, start, stop) if self.skip_gram
+                else train_cbow(thread, start, stop)
             ):
                 return False
             start = stop

@@ -12,14 +12,14 @@ from w2vbench.eval.plan import RECIPES
 from w2vbench.eval.workloads import STEADY_TRAINING, random_vectors, write_zipf_text, zipf_rows
 from w2vbench.linalg import lengths, unit_rows
 from w2vbench.scoring import analogies
-from w2vbench.scoring.lookup import Words
+from w2vbench.scoring.lookup import VocabLookup
 from w2vbench.search.topk import all_scores, best_rows, plain_queries
 
 TOKENS = 100_000
 TRAINED = [name for name, recipe in RECIPES.items() if recipe.product == "wv"]
 QUESTIONS = np.random.default_rng(1).integers(300, size=(5000, 3))
 RELATIONS = list(np.arange(400).reshape(4, 50, 2))
-SEARCHES: dict[str, Callable[[Words], object]] = {
+SEARCHES: dict[str, Callable[[VocabLookup], object]] = {
     "scores": lambda w: all_scores(w.vectors, plain_queries(w.vectors[:1]), w.candidates),
     "one query": lambda w: best_rows(w.vectors, plain_queries(w.vectors[:1]), w.candidates, 10),
     "batch": lambda w: best_rows(w.vectors, plain_queries(w.vectors[:256]), w.candidates, 10),
@@ -42,9 +42,9 @@ def corpus(tmp_path_factory: pytest.TempPathFactory) -> str:
 
 
 @pytest.fixture(scope="module")
-def words() -> Words:
+def words() -> VocabLookup:
     vectors = random_vectors(50_000, 100)[1]
-    return Words(vectors.index_to_key, vectors.vectors, None, case_insensitive=False)
+    return VocabLookup(vectors.index_to_key, vectors.vectors, None, case_insensitive=False)
 
 
 @pytest.mark.usefixtures("simd")
@@ -79,11 +79,11 @@ def test_starspace_ranking(benchmark: Any, baskets: list[list[int]]) -> None:
 
 @pytest.mark.usefixtures("simd")
 @pytest.mark.parametrize("name", SEARCHES)
-def test_search(benchmark: Any, words: Words, name: str) -> None:
+def test_search(benchmark: Any, words: VocabLookup, name: str) -> None:
     benchmark.group = f"search: {name}"
     assert len(benchmark(SEARCHES[name], words))
 
 
 @pytest.mark.parametrize("kernel", [lengths, unit_rows])
-def test_rows(benchmark: Any, words: Words, kernel: Callable[[Any], Any]) -> None:
+def test_rows(benchmark: Any, words: VocabLookup, kernel: Callable[[Any], Any]) -> None:
     assert len(benchmark(kernel, words.vectors)) == len(words)

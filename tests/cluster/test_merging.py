@@ -54,7 +54,9 @@ def change(values):
 
 def test_different_changes_add_up_and_equal_ones_do_not():
     block = np.ones((3, 4), np.float32)
-    merged = merging.merge(block, *(change([axis, [1, 0, 0, 0]]) for axis in np.eye(4)), reach=1.5)
+    merged = merging.merge(
+        block, *(change([axis, [1, 0, 0, 0]]) for axis in np.eye(4)), max_merge_gain=1.5
+    )
     np.testing.assert_allclose(merged - block, [[1, 1, 1, 1], [1.5, 0, 0, 0], [0] * 4])
     assert (block == 1).all()
 
@@ -70,7 +72,7 @@ def test_rare_rows_add_up_and_frequent_ones_are_averaged(task):
     counts[:2] = 10**8
     others = counts * 3
     others[1] = 0
-    turn = rounds.Round(100, 4, 0, 1, 0.025, 0.025, haste=1, weight=1, reach=1.5)
+    turn = rounds.Round(100, 4, 0, 1, 0.025, 0.025, lr_multiplier=1, weight=1, max_merge_gain=1.5)
     scales = merging.merge_scales(Usage.of(task), task, counts, counts + others, turn)
     assert scales[[0, 1, 2]] == pytest.approx([1 / 4, 1, 1], rel=0.02)
 
@@ -100,7 +102,7 @@ def test_rounds_cover_the_corpus_once_with_the_models_rates(seed):
     plan = rounds.plan_rounds(
         ids, count, seed % 2 == 0, lambda done: 0.02 - done / 100, epochs, is_untrained
     )
-    spans = [turn.span(lane) for lane in range(count) for turn in plan]
+    spans = [turn.span(replica) for replica in range(count) for turn in plan]
     assert (spans[0][0], spans[-1][1]) == (0, ids)
     assert all(first[1] == second[0] >= first[0] for first, second in pairwise(spans))
     assert max(stop - start for start, stop in spans) <= rounds.LONGEST_PIECE + 1

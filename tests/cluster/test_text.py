@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from builders import as_text, zipf_sentences
 
-from w2vbench._encode import Lexicon
+from w2vbench._encode import TokenInterner
 from w2vbench.corpus.sources import TextSource
 
 pytest.importorskip("distributed")
@@ -14,13 +14,13 @@ from w2vbench.backends.dask import shards, text
 
 
 def ids_of(sources):
-    lexicon = Lexicon()
-    blocks = [ids for source in sources for ids in source.blocks(lexicon, 1)]
-    return np.concatenate([np.empty(0, np.uint32), *blocks]).tolist(), lexicon.tokens
+    interner = TokenInterner()
+    blocks = [ids for source in sources for ids in source.blocks(interner, 1)]
+    return np.concatenate([np.empty(0, np.uint32), *blocks]).tolist(), interner.tokens
 
 
-def flat(lanes):
-    return [shard for lane in lanes for shard in lane]
+def flat(replicas):
+    return [shard for replica in replicas for shard in replica]
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -43,16 +43,16 @@ def test_shards_hold_the_text_and_its_sentences(write, monkeypatch, seed):
 
 
 @pytest.mark.parametrize("files", [1, 40])
-def test_lanes_get_equal_shares(write, random, files):
+def test_replicas_get_equal_shares(write, random, files):
     content = as_text(zipf_sentences(random, 4000 // files))
     source = TextSource(tuple(str(write(content, f"{n}.txt")) for n in range(files)))
-    sizes = [len(ids_of(lane)[0]) for lane in text.split_text(source, 4)]
+    sizes = [len(ids_of(replica)[0]) for replica in text.split_text(source, 4)]
     assert max(sizes) < 1.1 * min(sizes)
 
 
 def test_one_giant_line_is_shared(write):
     source = TextSource((str(write("some words " * 100_000)),))
-    sizes = [len(ids_of(lane)[0]) for lane in text.split_text(source, 2)]
+    sizes = [len(ids_of(replica)[0]) for replica in text.split_text(source, 2)]
     assert sizes == pytest.approx([100_000, 100_000], abs=5)
 
 
@@ -68,10 +68,10 @@ def test_bad_bytes_are_named_by_their_line_in_the_file(write):
 
 
 def test_a_worker_refuses_another_file_than_the_clients(write):
-    lanes = text.split_text(TextSource((str(write("a b\n" * 100)),)), 2)
+    replicas = text.split_text(TextSource((str(write("a b\n" * 100)),)), 2)
     write("a b\n" * 90)
     with pytest.raises(ValueError, match="360 bytes on a worker, but had 400"):
-        ids_of(lanes[0])
+        ids_of(replicas[0])
 
 
 @pytest.mark.parametrize("seed", range(10))

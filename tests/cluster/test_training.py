@@ -32,8 +32,8 @@ def client():
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    """Gives a small corpus the lanes, shards, blocks and legs of a large one."""
-    monkeypatch.setattr(rounds, "WORDS_PER_LANE", 5000)
+    """Gives a small corpus the replicas, shards, blocks and legs of a large one."""
+    monkeypatch.setattr(rounds, "WORDS_PER_REPLICA", 5000)
     monkeypatch.setattr(rounds, "SHORTEST_PIECE", 5000)
     monkeypatch.setattr(text, "SHARD_BYTES", 60_000)
     monkeypatch.setattr(corpus, "COUNTS_JOINED", 2)
@@ -98,7 +98,7 @@ def test_every_word_is_trained_once_in_each_epoch(client, path):
 
 
 def test_every_kind_of_input_gives_the_same_model(client, path, topics, tmp_path, monkeypatch):
-    monkeypatch.setattr(rounds, "WORDS_PER_LANE", 10**6)  # or the pieces would follow the shards
+    monkeypatch.setattr(rounds, "WORDS_PER_REPLICA", 10**6)  # or the pieces would follow the shards
     settings = {**SETTINGS, "client": client, "epochs": 1, "unk_token": "?"}
     expected = Word2Vec(corpus_file=path, **settings)
     assert expected.wv.get_vecattr("?", "count") == 2
@@ -242,12 +242,14 @@ def test_a_missing_extra_is_named(monkeypatch):
 def test_a_killed_worker_changes_no_bit(client, path, monkeypatch):
     settings = {**SETTINGS, "corpus_file": path, "deterministic": True}
     expected = Word2Vec(client=client, **settings)
-    results, rounds_seen = workers.Crew.results, []
+    results, rounds_seen = workers.WorkerSet.results, []
     with (
         local_cluster(3, processes=True) as cluster,
         distributed.Client(cluster, set_as_default=False) as mortal,
     ):
-        victim = min(mortal.run(os.getpid).items())[1]  # the first lane's, which holds a block too
+        victim = min(mortal.run(os.getpid).items())[
+            1
+        ]  # the first replica's, which holds a block too
 
         def kill_in_mid_epoch(self, futures):
             found = results(self, futures)
@@ -257,7 +259,7 @@ def test_a_killed_worker_changes_no_bit(client, path, monkeypatch):
                 rounds_seen.append(victim)
             return found
 
-        monkeypatch.setattr(workers.Crew, "results", kill_in_mid_epoch)
+        monkeypatch.setattr(workers.WorkerSet, "results", kill_in_mid_epoch)
         model = Word2Vec(client=mortal, **settings)
     assert victim in rounds_seen[:-1]
     assert_same_model(model, expected)

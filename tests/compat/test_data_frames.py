@@ -87,9 +87,9 @@ def test_a_copy_of_a_gpu_model_never_trains_on_the_cpu(sentences, monkeypatch, c
         raise RuntimeError("there is no GPU")
 
     model = small_model(sentences)
-    monkeypatch.setattr("w2vbench.backends.cuda.device.check_card", lambda: None)
+    monkeypatch.setattr("w2vbench.backends.cuda.device.check_gpu", lambda: None)
     model.device = "cuda"
-    monkeypatch.setattr("w2vbench.backends.cuda.device.check_card", no_card)
+    monkeypatch.setattr("w2vbench.backends.cuda.device.check_gpu", no_card)
     twin = clone(model)
     assert (twin.device, twin.wv.most_similar("the")) == ("cuda", model.wv.most_similar("the"))
     with pytest.raises(RuntimeError, match="no GPU"):

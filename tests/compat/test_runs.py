@@ -165,7 +165,7 @@ Word2Vec(corpus_file={corpus!r}, callbacks=[Checkpoint({path!r})], **{SMALL})
 )
 def test_deterministic_threads_give_the_same_bits_on_any_cores(random, monkeypatch, sg, settings):
     monkeypatch.setattr("w2vbench.backends.cpu.softmax.PRODUCTS_PER_SHARD", 1)
-    monkeypatch.setattr("w2vbench.backends.cpu.backend.WORDS_PER_LANE", 10_000)
+    monkeypatch.setattr("w2vbench.backends.cpu.backend.WORDS_PER_REPLICA", 10_000)
     corpus = zipf_sentences(random, 2000, words=400)
 
     def train(cores, workers=3):

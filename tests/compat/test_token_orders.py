@@ -8,7 +8,7 @@ from hostile_corpora import ORDERS, event_log, group_score
 
 from w2vbench import KeyedVectors, Word2Vec
 from w2vbench.compat.training import decay_power
-from w2vbench.corpus.cache import Pass
+from w2vbench.corpus.cache import EpochData
 from w2vbench.training.jobs import mixed_jobs
 
 VARIANTS = [
@@ -75,7 +75,7 @@ def test_mixed_jobs_hold_each_id_once_with_its_window_and_jump_about(random, lon
     ids = random.integers(2, 1000, 100_000, np.uint32)
     ids[0] |= 1 << 31
     ids[random.random(len(ids)) < 1 / longest_sentence] |= 1 << 31
-    data = Pass((), None, (1, len(ids)), read=lambda start, stop: ids[start:stop])
+    data = EpochData((), None, (1, len(ids)), read=lambda start, stop: ids[start:stop])
     jobs = list(mixed_jobs(data, 3001, window=5))
     for job in jobs:
         origin = job.position - job.first

@@ -10,24 +10,24 @@ import numpy as np
 import pytest
 from builders import as_text
 
-from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TokenInterner
 from w2vbench.corpus import sources, temp_array
 from w2vbench.corpus.cache import Corpus
 from w2vbench.corpus.counting import count_tokens
 from w2vbench.corpus.sources import SentenceSource, TextSource
-from w2vbench.training.jobs import cut_stretches
+from w2vbench.training.jobs import cut_chunks
 
 SPACES = [chr(code) for code in range(sys.maxunicode) if chr(code).isspace()]
 
 
 def read(source, threads=1):
-    lexicon, sentences = Lexicon(), []
-    for number in chain.from_iterable(ids.tolist() for ids in source.blocks(lexicon, threads)):
+    interner, sentences = TokenInterner(), []
+    for number in chain.from_iterable(ids.tolist() for ids in source.blocks(interner, threads)):
         if number >= START_FLAG:
             sentences.append([])
         if number % START_FLAG >= FIRST_WORD_ID:
-            sentences[-1].append(lexicon.tokens[number % START_FLAG - FIRST_WORD_ID])
-    assert lexicon.tokens == list(dict.fromkeys(chain.from_iterable(sentences)))
+            sentences[-1].append(interner.tokens[number % START_FLAG - FIRST_WORD_ID])
+    assert interner.tokens == list(dict.fromkeys(chain.from_iterable(sentences)))
     return sentences
 
 
@@ -56,7 +56,7 @@ def test_more_distinct_tokens_than_an_encoder_remembers(write):
     rows = [tokens[start : start + 1000] for start in range(0, len(tokens), 1000)]
     assert read(SentenceSource(rows)) == rows
     numbers = np.tile(np.arange(2_200_000), 2)
-    ids = np.concatenate(list(SentenceSource(numbers.reshape(-1, 1000)).blocks(Lexicon(), 1)))
+    ids = np.concatenate(list(SentenceSource(numbers.reshape(-1, 1000)).blocks(TokenInterner(), 1)))
     np.testing.assert_array_equal(ids % START_FLAG - FIRST_WORD_ID, numbers)
 
 
@@ -157,13 +157,11 @@ def test_stretches_cover_every_id_once_whatever_the_blocks(seed):
     size, margin = random.integers(1, 300), random.integers(1, 90)
     blocks = np.split(ids, np.sort(random.integers(2000, size=20)))
 
-    stretches = list(cut_stretches(blocks, size, margin))
+    stretches = list(cut_chunks(blocks, size, margin))
 
     own = [stretch.ids[stretch.first : stretch.last] for stretch in stretches]
     np.testing.assert_array_equal(np.concatenate(own), ids)
-    assert [len(s.ids) for s in stretches] == [
-        len(s.ids) for s in cut_stretches([ids], size, margin)
-    ]
+    assert [len(s.ids) for s in stretches] == [len(s.ids) for s in cut_chunks([ids], size, margin)]
     for stretch, trained in zip(stretches, own, strict=True):
         assert trained[0] >= START_FLAG or stretch.first == margin or stretch.ids[0] >= START_FLAG
         assert stretch.ends_sentence or len(stretch.ids) - stretch.last == margin

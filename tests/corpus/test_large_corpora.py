@@ -1,4 +1,4 @@
-"""Folders, encoded corpora, and counting past what one lexicon holds."""
+"""Folders, encoded corpora, and counting past what one interner holds."""
 
 import gzip
 import os

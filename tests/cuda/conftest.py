@@ -4,13 +4,13 @@ from functools import cache
 import emulated_cupy
 import pytest
 
-from w2vbench.backends.cuda.device import check_card
+from w2vbench.backends.cuda.device import check_gpu
 
 
 @cache
 def has_card():
     try:
-        check_card()
+        check_gpu()
     except RuntimeError:
         return False
     return True

@@ -12,7 +12,7 @@ from w2vbench._native import alias_table
 from w2vbench._runtime.machine import kernels
 from w2vbench.backends.cpu.softmax import Plan, train_batches
 from w2vbench.backends.cuda import sampling, softmax
-from w2vbench.backends.cuda.device_state import Residence
+from w2vbench.backends.cuda.device_state import DeviceState
 from w2vbench.backends.cuda.windows import WindowFinder
 from w2vbench.training.task import Job, Softmax
 
@@ -63,7 +63,7 @@ def assert_samples_as_reference(task, sentences, rate=RATE, warps=1, tolerance=1
     reference.train(sentences)
     before = [weights.copy() for weights in task.weights()]
 
-    (result,) = sampling.train_on_warps(task, [job], warps, GROUP, Residence())
+    (result,) = sampling.train_on_warps(task, [job], warps, GROUP, DeviceState())
 
     assert_same_changes(task, before, reference.weights(), tolerance)
     assert result.trained_words == sum(map(len, sentences))
@@ -149,7 +149,7 @@ class TestNegativeSampling:
             task = make_task(np.random.default_rng(1), skip_gram=skip_gram, scale=0.5)
             before = task.input_vectors.copy()
             job = replace(make_job(np.arange(20).reshape(10, 2), rate=1e-3), end_rate=end_rate)
-            list(sampling.train_on_warps(task, [job], 1, GROUP, Residence()))
+            list(sampling.train_on_warps(task, [job], 1, GROUP, DeviceState()))
             return np.linalg.norm(task.input_vectors - before, axis=1)
 
         centres = np.arange(20) ^ 1  # each word is moved by the other of its sentence
@@ -166,7 +166,7 @@ def softmax_task(random, tied=False, **settings):
 
 
 def train_softmax(task, job, plan=PLAN):
-    (result,) = softmax.train_batches_on_card(task, [job], plan, Residence())
+    (result,) = softmax.train_batches_on_gpu(task, [job], plan, DeviceState())
     return result
 
 
@@ -223,7 +223,7 @@ class TestExactSoftmax:
     def test_batches_shrink_to_fit(self, random, skip_gram, monkeypatch):
         task, job = softmax_task(random, skip_gram=skip_gram), make_job([range(20)], rate=0)
         whole = train_softmax(task, job)
-        monkeypatch.setattr(softmax, "MOST_SCORES", 100)
+        monkeypatch.setattr(softmax, "MAX_SCORES", 100)
         parts = train_softmax(task, job)
         assert parts.examples == whole.examples
         assert parts.loss == pytest.approx(whole.loss, rel=2e-4)
@@ -249,9 +249,9 @@ def test_a_bad_weight_stops_training_and_does_not_spread(random, skip_gram, is_e
     task.weights()[table][3, -1] = bad
     jobs = [make_job([list(range(20))] * 4)] * 2
     if is_exact:
-        results = softmax.train_batches_on_card(task, jobs, PLAN, Residence())
+        results = softmax.train_batches_on_gpu(task, jobs, PLAN, DeviceState())
     else:
-        results = sampling.train_on_warps(task, jobs, 2, GROUP, Residence())
+        results = sampling.train_on_warps(task, jobs, 2, GROUP, DeviceState())
     with pytest.raises(FloatingPointError):
         list(results)
     assert sum((~(np.abs(part) < 100)).sum() for part in task.weights()) == 1

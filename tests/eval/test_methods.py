@@ -16,7 +16,7 @@ from w2vbench.eval import REGISTRY, analogy_set, evaluate, load_sets, pair_set
 from w2vbench.eval.sets import Analogies, OddOnesOut, RatedRelations, SentencePairs
 from w2vbench.scoring import analogies
 from w2vbench.scoring.analogy_files import RatedRelation, Relation
-from w2vbench.scoring.lookup import Words
+from w2vbench.scoring.lookup import VocabLookup
 from w2vbench.scoring.pair_files import Pair
 from w2vbench.search.topk import Queries, all_scores
 
@@ -187,12 +187,12 @@ def test_the_kernels_sigmoid_is_right_at_any_logit(simd, random):
 def test_no_spelling_of_a_given_word_is_its_neighbour():
     keys = ["c", "C", "aa", "Aa", "aA", "AA", "b", "d", "far"]
     vectors = np.float32([[1, n / 100] for n in range(8)] + [[0, 1]])
-    words = Words(keys, vectors, None, case_insensitive=True)
+    words = VocabLookup(keys, vectors, None, case_insensitive=True)
     assert analogies.nearest_other(words, np.array([0]), np.array([[2, 6]])).tolist() == [7]
 
 
 def test_a_large_relation_is_cross_validated(random, monkeypatch):
-    monkeypatch.setattr(analogies, "MOST_FOLDS", 4)
+    monkeypatch.setattr(analogies, "MAX_FOLDS", 4)
     folds, is_taught = analogies._folds(np.array([[n % 9, 50] for n in range(12)]))
     assert is_taught.shape == (4, 12)
     assert not is_taught[folds, np.arange(12)].any()

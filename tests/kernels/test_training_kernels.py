@@ -8,56 +8,56 @@ from scipy import stats
 
 from w2vbench._native import alias_table
 from w2vbench._runtime.machine import kernels
-from w2vbench.backends.cpu.sampling import train_jobs
-from w2vbench.training.approximations import PrivateRows, Shortcuts
-from w2vbench.training.task import Noise, TrainingTask
+from w2vbench.backends.cpu.sampling import train_hogwild
+from w2vbench.training.approximations import Approximations, HotRowCache
+from w2vbench.training.task import NegativeSampling, TrainingTask
 
-PRIVATE = dict.fromkeys(["private_inputs", "private_outputs", "private_nodes"], PrivateRows(7, 3))
-SHORTCUTS = {
-    "none": Shortcuts(),
-    "shared": Shortcuts(
-        group=10, spacing=3, reuse=4, ring_size=20, top_rest=2, free_repeats=np.inf
+CACHED = dict.fromkeys(["cached_inputs", "cached_outputs", "cached_nodes"], HotRowCache(7, 3))
+APPROXIMATIONS = {
+    "none": Approximations(),
+    "shared": Approximations(
+        group=10, spacing=3, reuse=4, ring_size=20, top_skips=2, free_repeats=np.inf
     ),
-    "few repeats": Shortcuts(
+    "few repeats": Approximations(
         group=8, spacing=3, free_repeats=-1, repeat_share=0.5, repeat_lookback=2
     ),
-    "private": Shortcuts(group=3, spacing=2, reuse=2, top_rest=1, free_repeats=1, **PRIVATE),
+    "cached": Approximations(group=3, spacing=2, reuse=2, top_skips=1, free_repeats=1, **CACHED),
 }
 
 
-def train(task, job, shortcuts=SHORTCUTS["shared"]):
-    (result,) = train_jobs(task, [job], shortcuts, 1, 1)
+def train(task, job, approximations=APPROXIMATIONS["shared"]):
+    (result,) = train_hogwild(task, [job], approximations, 1, 1)
     return result
 
 
-def drawn_negatives(task, job, shortcuts, steps):
+def drawn_negatives(task, job, approximations, steps):
     rows = np.zeros((len(task.keep_thresholds), 16), np.float32)
     noise = replace(task.noise, vectors=rows.copy())
     wide = replace(task, input_vectors=rows, noise=noise, tree=None)
-    shortcuts = replace(shortcuts, private_outputs=PrivateRows())
-    return kernels("train").Worker(wide, shortcuts).negatives(job, steps)
+    approximations = replace(approximations, cached_outputs=HotRowCache())
+    return kernels("train").Worker(wide, approximations).negatives(job, steps)
 
 
-def assert_matches_reference(random, task, shortcuts):
+def assert_matches_reference(random, task, approximations):
     words = len(task.keep_thresholds)
     sentences = [random.integers(words, size=size).tolist() for size in (1, 2, 17, 1, 5, 26)]
     job = make_job(sentences)
-    negatives = drawn_negatives(task, job, shortcuts, 2000) if task.noise else []
-    repeats = shortcuts.free_repeats, shortcuts.repeat_share
+    negatives = drawn_negatives(task, job, approximations, 2000) if task.noise else []
+    repeats = approximations.free_repeats, approximations.repeat_share
     reference = Reference(
         task,
         negatives,
         RATE,
-        shortcuts.group,
-        shortcuts.spacing,
-        shortcuts.top_rest,
+        approximations.group,
+        approximations.spacing,
+        approximations.top_skips,
         repeats,
-        shortcuts.repeat_lookback,
+        approximations.repeat_lookback,
     )
     before = task.input_vectors.copy()
     reference.train(sentences)
 
-    result = train(task, job, shortcuts)
+    result = train(task, job, approximations)
 
     assert np.abs(task.input_vectors - before).max() > 0.01
     for ours, expected in zip(task.weights(), reference.weights(), strict=True):
@@ -105,19 +105,19 @@ def test_a_whole_reference_pass_descends_the_gradient_of_its_loss(random, skip_g
 
 @pytest.mark.parametrize("skip_gram", [False, True])
 class TestAgainstReference:
-    @pytest.mark.parametrize("shortcuts", SHORTCUTS)
+    @pytest.mark.parametrize("approximations", APPROXIMATIONS)
     @pytest.mark.parametrize("dim", [1, 3, 4, 8, 15, 16, 17, 50, 57, 100, 113, 128, 225, 300])
-    def test_vector_sizes(self, simd, random, skip_gram, dim, shortcuts):
+    def test_vector_sizes(self, simd, random, skip_gram, dim, approximations):
         task = make_task(random, dim=dim, skip_gram=skip_gram)
-        assert_matches_reference(random, task, SHORTCUTS[shortcuts])
+        assert_matches_reference(random, task, APPROXIMATIONS[approximations])
 
     @pytest.mark.parametrize("negatives", [1, 2, 3, 4, 6, 7, 15, 70])
     @pytest.mark.parametrize("window", [1, 4, 12, 10**9])
     def test_negatives_and_windows(self, simd, random, skip_gram, negatives, window):
         task = make_task(random, 60, 21, negatives, scale=0.5, skip_gram=skip_gram, window=window)
-        assert_matches_reference(random, task, SHORTCUTS["shared"])
+        assert_matches_reference(random, task, APPROXIMATIONS["shared"])
 
-    @pytest.mark.parametrize("shortcuts", SHORTCUTS)
+    @pytest.mark.parametrize("approximations", APPROXIMATIONS)
     @pytest.mark.parametrize(
         "settings",
         [
@@ -132,17 +132,17 @@ class TestAgainstReference:
         ],
         ids=str,
     )
-    def test_options(self, simd, random, skip_gram, settings, shortcuts):
+    def test_options(self, simd, random, skip_gram, settings, approximations):
         task = make_task(random, skip_gram=skip_gram, **settings)
-        assert_matches_reference(random, task, SHORTCUTS[shortcuts])
+        assert_matches_reference(random, task, APPROXIMATIONS[approximations])
 
-    @pytest.mark.parametrize("shortcuts", SHORTCUTS)
+    @pytest.mark.parametrize("approximations", APPROXIMATIONS)
     @pytest.mark.parametrize("dim", [3, 16, 21])
     @pytest.mark.parametrize("scale", [0.7, 2])  # at 2, many scores saturate
-    def test_tied_vectors(self, simd, random, skip_gram, dim, scale, shortcuts):
+    def test_tied_vectors(self, simd, random, skip_gram, dim, scale, approximations):
         task = make_task(random, dim=dim, scale=scale, skip_gram=skip_gram)
         task = replace(task, noise=replace(task.noise, vectors=task.input_vectors))
-        assert_matches_reference(random, task, SHORTCUTS[shortcuts])
+        assert_matches_reference(random, task, APPROXIMATIONS[approximations])
 
     @pytest.mark.parametrize("bad", [np.nan, np.inf, 1e30])
     def test_a_bad_weight_stops_training_and_does_not_spread(self, simd, random, skip_gram, bad):
@@ -165,7 +165,7 @@ class TestSampling:
     @pytest.mark.parametrize("reuse", [1, 4, 16])
     def test_negatives_follow_the_distribution(self, simd, random, reuse):
         task = make_task(random, words=50)
-        drawn = drawn_negatives(task, make_job([[0]]), Shortcuts(reuse=reuse), 200_000)
+        drawn = drawn_negatives(task, make_job([[0]]), Approximations(reuse=reuse), 200_000)
         expected = 1000 // np.arange(1, 51) + 1
         expected = expected / expected.sum() * drawn.size / reuse
         statistic = ((np.bincount(drawn.ravel()) / reuse - expected) ** 2 / expected).sum()
@@ -175,8 +175,8 @@ class TestSampling:
         words = 200_000  # so many that a word is seldom drawn twice
         rows = np.zeros((words, 16), np.float32)
         ones = np.ones(words, np.uint32)
-        task = TrainingTask(rows, ones, ones, Noise(rows, alias_table(ones), 5))
-        drawn = drawn_negatives(task, make_job([[0]]), Shortcuts(reuse=8, ring_size=50), 1000)
+        task = TrainingTask(rows, ones, ones, NegativeSampling(rows, alias_table(ones), 5))
+        drawn = drawn_negatives(task, make_job([[0]]), Approximations(reuse=8, ring_size=50), 1000)
         steps = [np.flatnonzero((drawn == word).any(axis=1)) for word in drawn[400:420].ravel()]
         assert np.mean([len(uses) == 8 for uses in steps]) > 0.95
         assert min(np.diff(uses).min() for uses in steps) >= 10
@@ -259,7 +259,7 @@ def test_short_rows_are_trained_in_place(simd, random, dim):
         task.input_vectors[9] = 0.25  # as another thread might
         yield make_job([[0, 1, 2]])
 
-    assert len(list(train_jobs(task, jobs(), SHORTCUTS["none"], 1, 1))) == 3
+    assert len(list(train_hogwild(task, jobs(), APPROXIMATIONS["none"], 1, 1))) == 3
     assert (task.input_vectors[9] == 0.25).all()
 
 

@@ -79,8 +79,8 @@ def test_many_rounds_leave_nothing_behind(one_round, tmp_path, monkeypatch, capl
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     # So that a small corpus gets threads and a temporary file, as a large one does.
     monkeypatch.setattr("w2vbench.backends.cpu.backend.WORDS_PER_THREAD", 100)
-    monkeypatch.setattr("w2vbench.backends.cpu.backend.WORDS_PER_LANE", 100)
-    monkeypatch.setattr("w2vbench.backends.cpu.backend.LOCKSTEP_ROUNDS", 2)
+    monkeypatch.setattr("w2vbench.backends.cpu.backend.WORDS_PER_REPLICA", 100)
+    monkeypatch.setattr("w2vbench.backends.cpu.backend.SYNC_ROUNDS", 2)
     monkeypatch.setattr("w2vbench.corpus.temp_array.SPILL_BYTES", 100)
     caplog.set_level(logging.ERROR)  # or pytest would keep the warnings of every round
     (tmp_path / "corpus.txt").write_text(as_text(SENTENCES[:40]))

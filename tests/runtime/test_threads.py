@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from w2vbench._runtime import machine
-from w2vbench._runtime.threads import share_out
+from w2vbench._runtime.threads import parallel_for
 
 
 def done_by_three_workers():
@@ -16,7 +16,7 @@ def done_by_three_workers():
             all_busy.wait()
         worker.append(item)
 
-    share_out(workers, note, range(500))
+    parallel_for(workers, note, range(500))
     return workers
 
 
@@ -37,7 +37,7 @@ def test_a_forked_child_gets_threads_of_its_own():
 
 def test_an_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
-        share_out([1, 2], lambda worker, item: 1 / (item - 70), range(100))
+        parallel_for([1, 2], lambda worker, item: 1 / (item - 70), range(100))
 
 
 def test_threads_stay_within_a_containers_quota_and_the_users_cap(monkeypatch, request):

@@ -11,11 +11,11 @@ from w2vbench import _bags
 from w2vbench._runtime.machine import kernels
 from w2vbench.starspace import ORIGINAL, StarSpace, Task
 from w2vbench.starspace.bags import Bags
-from w2vbench.starspace.lessons import make_lesson
 from w2vbench.starspace.reading import read_task
 from w2vbench.starspace.space import Side
 from w2vbench.starspace.tasks import KINDS
 from w2vbench.starspace.training import Job
+from w2vbench.starspace.training_sets import make_training_set
 
 FUZZ_ROUNDS = int(os.environ.get("W2VBENCH_FUZZ_ROUNDS", "3000")) // 50
 
@@ -25,9 +25,11 @@ class Bench:
         self.model = StarSpace(**{**ORIGINAL, "epochs": 0, "init_sd": 0.3, **settings}).train(task)
         self.settings, space = self.model.settings, self.model.space
         reading = read_task(task, self.settings)
-        self.lesson = make_lesson(KINDS[task.kind], reading, space.dictionary, self.settings)
+        self.training_set = make_training_set(
+            KINDS[task.kind], reading, space.dictionary, self.settings
+        )
         self.tables = [space.table(side) for side in Side]
-        self.trainer = kernels("starspace").Trainer(self.lesson, self.tables, self.settings)
+        self.trainer = kernels("starspace").Trainer(self.training_set, self.tables, self.settings)
         self.names = space.dictionary.words + space.dictionary.labels
 
     def step(self, picks, rate=0.0, seed=0, turn=0):
@@ -247,14 +249,14 @@ def test_ngrams_are_hashed_as_the_original_hashes_them():
 
 def test_kernels_refuse_what_is_out_of_range(simd):
     bench, module = Bench(Task(texts=["a"], labels=["x"])), kernels("starspace")
-    bags, table, one = bench.lesson.examples.bags, bench.tables[0], np.zeros(1, np.int64)
+    bags, table, one = bench.training_set.examples.bags, bench.tables[0], np.zeros(1, np.int64)
     out, sides = np.empty((1, 100), np.float32), np.zeros((1, 3, 2), np.int64)
     for call in [
         lambda: bench.step([1]),
         lambda: bench.step([-1]),
         lambda: module.embed(table, bench.settings, bags, sides + 3, out),
         lambda: module.embed(table, bench.settings, bags, sides, out[:0]),
-        lambda: module.Trainer(bench.lesson, bench.tables, replace(bench.settings, dim=111)),
+        lambda: module.Trainer(bench.training_set, bench.tables, replace(bench.settings, dim=111)),
         lambda: bags.translated(np.zeros(1, np.int32)),
         lambda: Bags(bags.ids, np.array([0, 9])).translated(np.zeros(9, np.int32)),
         lambda: _bags.ngram_buckets(np.zeros(1, np.uint64), np.array([0, 2]), 2, 10),

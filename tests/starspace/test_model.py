@@ -156,7 +156,7 @@ def test_new_labels_are_set_against_old_ones_which_are_not_forgotten(model, topi
 
 
 def test_no_example_is_made_up_unless_asked_for(model, monkeypatch):
-    monkeypatch.setattr("w2vbench.starspace.lessons.with_rehearsal", None)
+    monkeypatch.setattr("w2vbench.starspace.training_sets.with_rehearsal", None)
     model.train(texts=["trout", "kettle"] * 30, labels=["fish", "pot"] * 30)
     assert best(model.predict(["trout"])) == ["fish"]
 

@@ -36,11 +36,11 @@ static int atomicExch(int *place, int value) { return __atomic_exchange_n(place,
 
 namespace emulation {
 
-const int WARP = 32, MOST_WARPS = 16, STACK_BYTES = 1 << 16;
+const int WARP = 32, MAX_WARPS = 16, STACK_BYTES = 1 << 16;
 
 struct Offer { unsigned bits, line; unsigned long turn; };
-static struct Fibre { jmp_buf place; bool is_done; unsigned long turns; } fibres[WARP * MOST_WARPS];
-static Offer offers[2][WARP * MOST_WARPS]; /* two, as a lane offers anew before the next has read */
+static struct Fibre { jmp_buf place; bool is_done; unsigned long turns; } fibres[WARP * MAX_WARPS];
+static Offer offers[2][WARP * MAX_WARPS]; /* two, as a lane offers anew before the next has read */
 static jmp_buf scheduler;
 static int current, made;
 static void (*body)();
@@ -87,8 +87,8 @@ static unsigned lanes_with(unsigned wanted, const Offer *all) {
 
 static void run(unsigned blocks, unsigned threads) {
     gridDim.x = blocks, blockDim.x = threads;
-    for (long first = 0, total = (long)blocks * threads; first < total && !*error; first += WARP * MOST_WARPS) {
-        int count = min<long>(total - first, WARP * MOST_WARPS), left = count;
+    for (long first = 0, total = (long)blocks * threads; first < total && !*error; first += WARP * MAX_WARPS) {
+        int count = min<long>(total - first, WARP * MAX_WARPS), left = count;
         while (made < count) make_fibre();
         for (int i = 0; i < count; i++) fibres[i].is_done = false, fibres[i].turns = offers[0][i].turn = offers[1][i].turn = 0;
         while (left)

@@ -55,7 +55,7 @@ class Reference:
     """Trains copies of a task's weights on whole windows, with the negatives it is given."""
 
     def __init__(
-        self, task, negatives, rate, group=1, spacing=1, top_rest=0, repeats=(0, 0), lookback=0
+        self, task, negatives, rate, group=1, spacing=1, top_skips=0, repeats=(0, 0), lookback=0
     ):
         self.repeats, self.lookback = repeats, lookback
         self.task, self.rate, self.group, self.spacing = task, rate, group, spacing
@@ -64,7 +64,7 @@ class Reference:
         self.noise = task.noise and task.noise.vectors.astype(float)
         if task.noise and task.noise.vectors is task.input_vectors:
             self.noise = self.inputs
-        self.top_rests = cycle([False] + [True] * top_rest)
+        self.top_rests = cycle([False] + [True] * top_skips)
         self.nodes = task.tree and task.tree.vectors.astype(float)
         self.loss = 0.0
 
@@ -132,7 +132,7 @@ class Reference:
     def _along_path(self, hidden, moved, word):
         paths = self.task.tree.paths
         path = slice(*paths.starts[word : word + 2])
-        outputs = list(zip(paths.nodes[path], 1 - paths.turns[path], strict=True))
+        outputs = list(zip(paths.nodes[path], 1 - paths.codes[path], strict=True))
         if next(self.top_rests):
             top, outputs = outputs[:TILE_OUTPUTS], outputs[TILE_OUTPUTS:]
             self._step(self.nodes, hidden, moved, [top] * len(hidden), holds_outputs=True)

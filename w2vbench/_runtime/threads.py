@@ -18,13 +18,13 @@ _blas_users: set[object] = set()
 _blas_limit = ExitStack()
 
 
-def ordered_map(
-    pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
+def bounded_imap(
+    pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], max_pending: int
 ) -> Iterator[Result]:
-    """Like `pool.map`, but lazy: item n + `ahead` starts only once result n has been used."""
+    """Like `pool.map`, but lazy: item n + `max_pending` starts only once result n has been used."""
     pending: deque[Future[Result]] = deque()
     for item in items:
-        if len(pending) == ahead:
+        if len(pending) == max_pending:
             yield _result(pending.popleft())
         pending.append(pool.submit(function, item))
     while pending:
@@ -32,13 +32,13 @@ def ordered_map(
 
 
 @contextmanager
-def crew(
+def worker_pool(
     workers: Sequence[Worker],
     function: Callable[[Worker, Item], Result],
     stop: Callable[[Worker], object],
-    ahead: int,
+    max_pending: int,
 ) -> Iterator[Callable[[Iterable[Item]], Iterator[Result]]]:
-    """Yield an `ordered_map` that does each item with whichever worker is free, a thread for each.
+    """Yield a `bounded_imap` that does each item with whichever worker is free, a thread for each.
 
     At the end of the block every worker is told to `stop`, and is waited for.
     """
@@ -53,14 +53,14 @@ def crew(
 
     pool = ThreadPoolExecutor(len(workers), "w2vbench-train")
     try:
-        yield lambda items: ordered_map(pool, work, items, ahead)
+        yield lambda items: bounded_imap(pool, work, items, max_pending)
     finally:
         for worker in workers:
             stop(worker)
         pool.shutdown(cancel_futures=True)
 
 
-def share_out(
+def parallel_for(
     workers: Sequence[Worker], function: Callable[[Worker, Item], object], items: Sequence[Item]
 ) -> None:
     """Do the items in order, each with whichever worker is free. The first works on this thread.

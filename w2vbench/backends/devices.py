@@ -10,9 +10,9 @@ def check_device(name: str) -> str:
     if name not in DEVICES:
         raise ValueError(f"device must be {' or '.join(map(repr, DEVICES))}, not {name!r}")
     if name == "cuda":
-        from w2vbench.backends.cuda.device import check_card
+        from w2vbench.backends.cuda.device import check_gpu
 
-        check_card()
+        check_gpu()
     return name
 
 

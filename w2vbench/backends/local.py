@@ -32,7 +32,7 @@ class LocalBackend(ABC):
     ) -> Totals:
         """Train on the whole corpus once, and return the totals."""
         data = self._corpus.next_pass(vocabulary, thread_count(epoch.workers), epoch.is_last)
-        feed = JobFeed(data.with_stand_in(unk_index), task.window, epoch)
+        feed = JobFeed(data.with_unk_index(unk_index), task.window, epoch)
         return feed.add_up(self.train_jobs(task, feed), report)
 
     def synchronize(self) -> None:

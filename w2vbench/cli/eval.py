@@ -9,7 +9,7 @@ from pathlib import Path
 
 from w2vbench.backends.devices import DEVICES
 from w2vbench.cli.common import Parser, add_training_options, run_command
-from w2vbench.eval.defaults import DEMONSTRATION_EPOCHS, MOST_WORDS, REPORT_FORMATS
+from w2vbench.eval.defaults import DEMONSTRATION_EPOCHS, MAX_WORDS, REPORT_FORMATS
 from w2vbench.eval.plan import LIBRARIES, RECIPES, SOURCES
 from w2vbench.training.options import TRAINING_OPTIONS
 from w2vbench.vector_files import FORMATS, FORMATS_HELP
@@ -133,9 +133,9 @@ def _add_set_options(parser: Parser) -> None:
     add(
         "--restrict-vocab",
         type=int,
-        default=MOST_WORDS,
+        default=MAX_WORDS,
         metavar="N",
-        help=f"use only the first N words; 0 uses all (default: {MOST_WORDS})",
+        help=f"use only the first N words; 0 uses all (default: {MAX_WORDS})",
     )
     add("--case-sensitive", action="store_true", help="tell 'Paris' from 'paris'")
 

@@ -15,7 +15,7 @@ from w2vbench.cli.starspace_flags import Flags, flags_help, parse_flags
 from w2vbench.io.files import BOM, open_text
 from w2vbench.io.paths import suffix_of
 from w2vbench.starspace.files import holds_model, holds_tsv
-from w2vbench.starspace.model import MOST_PAIRS, Hits, StarSpace
+from w2vbench.starspace.model import MAX_PAIRS, Hits, StarSpace
 from w2vbench.starspace.predictions import holds_predictions, write_predictions
 from w2vbench.starspace.tasks import Kind, Name, Task
 from w2vbench.starspace.training import Epoch
@@ -135,7 +135,7 @@ def _test(flags: Flags) -> None:
     task = _task(model, flags, options["testFile"])
     exam = model.exam(task, basedoc, known_files)
     most_pairs = options["pairsPerExample"] or (
-        MOST_PAIRS if exam.kind == Kind.CLASSIFICATION else 1
+        MAX_PAIRS if exam.kind == Kind.CLASSIFICATION else 1
     )
     evaluation = exam.evaluate(most_pairs, options["excludeLHS"])
     print(evaluation, evaluation.as_original(), sep="\n")

@@ -11,7 +11,7 @@ from typing import Any
 
 from gensim.models.word2vec import MAX_WORDS_IN_BATCH, LineSentence, PathLineSentences, Text8Corpus
 
-from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TokenInterner
 from w2vbench.corpus.discovery import CorpusPaths, is_path
 from w2vbench.corpus.encoded import text_source
 from w2vbench.corpus.sources import SentenceSource, Source, TextSource
@@ -44,16 +44,16 @@ class TextSentences:
     source: Source
 
     def __iter__(self) -> Iterator[list[str]]:
-        lexicon = Lexicon(per_block=True)
+        interner = TokenInterner(per_block=True)
         sentence: list[str] = []
-        for ids in self.source.blocks(lexicon, 1):
-            tokens = lexicon.tokens
+        for ids in self.source.blocks(interner, 1):
+            tokens = interner.tokens
             for number in ids.tolist():
                 if sentence and (number >= START_FLAG or len(sentence) == MAX_WORDS_IN_BATCH):
                     yield sentence
                     sentence = []
                 sentence.append(tokens[number % START_FLAG - FIRST_WORD_ID])
-            lexicon.forget()
+            interner.forget()
         if sentence:
             yield sentence
 

@@ -18,7 +18,7 @@ from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.keyedvectors.storage import unknown_row
 from w2vbench.compat.state import State
 from w2vbench.compat.task import output_vectors
-from w2vbench.corpus.cache import Corpus, Pass
+from w2vbench.corpus.cache import Corpus, EpochData
 from w2vbench.corpus.sources import Source
 from w2vbench.io.files import FilePath
 from w2vbench.training.oov import context_rows, infer_vector
@@ -96,11 +96,11 @@ class Prediction(State):
         data = self._read(source_of(sentences, None, self.encoding, warn_of_strings=True))
         return sentence_log_likelihoods(task, data, thread_count(self.workers)).astype(np.float32)
 
-    def _read(self, source: Source) -> Pass:
+    def _read(self, source: Source) -> EpochData:
         vocabulary = self.wv.key_to_index
         vocabulary = vocabulary if type(vocabulary) is dict else dict(vocabulary)
         data = Corpus(source).next_pass(vocabulary, thread_count(self.workers), is_last=True)
-        return data.with_stand_in(unknown_row(self.wv))
+        return data.with_unk_index(unknown_row(self.wv))
 
     def infer_word(self, contexts: Iterable[Sequence[Any]], word: Token | None = None) -> Floats:
         """Return a vector for an unseen word from example sentences. The model does not change.

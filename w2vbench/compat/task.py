@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 from w2vbench._native import alias_table
 from w2vbench._runtime.arrays import Floats
 from w2vbench.compat.vocabulary import assign_tree_paths
-from w2vbench.training.task import KEEP_ALWAYS, Noise, Paths, Softmax, TrainingTask, Tree
+from w2vbench.training.task import (
+    KEEP_ALWAYS,
+    HierarchicalSoftmax,
+    NegativeSampling,
+    Paths,
+    Softmax,
+    TrainingTask,
+)
 
 Derived = TypeVar("Derived")
 
@@ -67,21 +74,21 @@ class TaskReader:
             learns=False,
         )
 
-    def _noise(self, model: Any) -> Noise:
+    def _noise(self, model: Any) -> NegativeSampling:
         vectors = output_vectors(model)
         if model.cum_table is None or len(model.cum_table) < len(model.wv):
             model.make_cum_table()
         aliases = self._derive("noise", _aliases, np.asarray(model.cum_table))
-        return Noise(vectors, aliases, int(model.negative))
+        return NegativeSampling(vectors, aliases, int(model.negative))
 
-    def _tree(self, model: Any) -> Tree:
+    def _tree(self, model: Any) -> HierarchicalSoftmax:
         vectors = _output_weights(model, "syn1", "hs")
         attributes = model.wv.expandos
         paths = self._derive("tree", _paths, attributes["point"], attributes["code"])
         if not paths.shortest and len(model.wv) > 1:  # keys were added by hand
             assign_tree_paths(model.wv, keep_old=True)
             paths = _paths(attributes["point"], attributes["code"])
-        return Tree(vectors, paths)
+        return HierarchicalSoftmax(vectors, paths)
 
     def _derive(self, name: str, make: Callable[..., Derived], *arrays: NDArray[Any]) -> Derived:
         snapshots, derived = self._derived.get(name, ([], None))
@@ -130,7 +137,7 @@ def check_output_weights(model: Any) -> None:
             raise ValueError(f"{name} is not a matrix of floats")
     if getattr(model, "syn1", None) is not None and len(model.wv) > 1:
         paths = _paths(model.wv.expandos["point"], model.wv.expandos["code"])
-        Tree(model.syn1, paths).check(len(paths.starts) - 1)
+        HierarchicalSoftmax(model.syn1, paths).check(len(paths.starts) - 1)
 
 
 def _keep_thresholds(wv: Any, sample: float) -> NDArray[np.uint32]:
@@ -160,7 +167,7 @@ def _aliases(cum_table: NDArray[Any]) -> NDArray[np.uint32]:
     return alias_table(weights)
 
 
-def _paths(nodes: NDArray[Any], turns: NDArray[Any]) -> Paths:
+def _paths(nodes: NDArray[Any], codes: NDArray[Any]) -> Paths:
     def as_arrays(paths: NDArray[Any]) -> list[NDArray[Any]]:
         # A key that was added by hand has a 0 in place of a path.
         return [path if isinstance(path, np.ndarray) else np.empty(0, int) for path in paths]
@@ -169,5 +176,5 @@ def _paths(nodes: NDArray[Any], turns: NDArray[Any]) -> Paths:
     return Paths(
         np.cumsum([0, *map(len, node_lists)], dtype=np.int64),
         np.concatenate(node_lists).astype(np.uint32),
-        np.concatenate(as_arrays(turns)).astype(np.uint8),
+        np.concatenate(as_arrays(codes)).astype(np.uint8),
     )

@@ -173,7 +173,10 @@ class Run:
         return thread_count() if self.model.workers == -1 else self.model.workers
 
     def _counted_words(self) -> int | None:
-        """The shortcuts follow the corpus's size, which its first sentences tell badly."""
+        """Return the corpus's number of words, if it seems to be the one that was counted.
+
+        The approximations depend on that number, and the first sentences estimate it badly.
+        """
         is_counted = self.total_examples == self.model.corpus_count
         return self.model.corpus_total_words if is_counted else None
 

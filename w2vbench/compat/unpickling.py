@@ -55,11 +55,11 @@ def _encode_latin1(text: str, encoding: str) -> bytes:
     return text.encode("latin1")  # how the oldest protocols spell bytes
 
 
-def _new_instance(stand_in: type, base: object, state: object) -> object:
-    return stand_in()
+def _new_instance(unk_index: type, base: object, state: object) -> object:
+    return unk_index()
 
 
-def _stand_in(real: type) -> type:
+def _unk_index(real: type) -> type:
     """Return a class that makes bare instances of `real`, so no constructor can be run."""
     return type(real.__name__, (), {"__new__": lambda *args: object.__new__(real)})
 
@@ -92,7 +92,7 @@ class AllowListUnpickler(pickle.Unpickler):
                 f"{name}. gensim 3.8 may open it, and save it again"
             )
         if key in GENSIM_CLASSES:
-            return _stand_in(super().find_class(module, name))
+            return _unk_index(super().find_class(module, name))
         if key in self._allowed:
             return self._allowed[key]
         if key in REPLACED:

@@ -95,12 +95,12 @@ def assign_keep_thresholds(wv: Any, sample: float) -> None:
 def assign_tree_paths(wv: Any, keep_old: bool = False) -> None:
     if keep_old:
         wv.allocate_vecattrs()
-        nodes, turns = wv.expandos["point"].tolist(), wv.expandos["code"].tolist()
-        graft_paths(nodes, turns, wv.expandos["count"])
+        nodes, codes = wv.expandos["point"].tolist(), wv.expandos["code"].tolist()
+        graft_paths(nodes, codes, wv.expandos["count"])
     else:
-        nodes, turns = huffman_paths(wv.expandos["count"])
+        nodes, codes = huffman_paths(wv.expandos["count"])
     wv.expandos["point"] = np.fromiter(nodes, object, len(nodes))
-    wv.expandos["code"] = np.fromiter(turns, object, len(turns))
+    wv.expandos["code"] = np.fromiter(codes, object, len(codes))
 
 
 def describe_selection(kept_counts: Integers, distinct: int, sample: float) -> dict[str, int]:

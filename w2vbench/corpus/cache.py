@@ -10,17 +10,17 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, measure_ids
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TokenInterner, measure_ids
 from w2vbench._runtime.arrays import Ids, Vocabulary
-from w2vbench.corpus.cached_ids import Recording, encode_text, ids_between
+from w2vbench.corpus.cached_ids import CachedIds, encode_text, ids_between
 from w2vbench.corpus.encoded import EncodedSource
 from w2vbench.corpus.sources import SentenceSource, Source, TextSource
-from w2vbench.corpus.temp_array import Spool
+from w2vbench.corpus.temp_array import TempArray
 from w2vbench.corpus.token_counts import TokenCounts
 
 
 @dataclass(frozen=True)
-class Pass:
+class EpochData:
     """The ids of one epoch."""
 
     blocks: Iterable[Ids]
@@ -29,17 +29,17 @@ class Pass:
     stored: object = None  # unless None, passes with the same object have the same blocks
     read: Callable[[int, int], Ids] | None = None  # of a text: the ids between two positions
 
-    def with_stand_in(self, row: int) -> Pass:
+    def with_unk_index(self, row: int) -> EpochData:
         """Return the pass with this row, unless it is -1, for tokens outside the vocabulary."""
         if row < 0:
             return self
         if self.word_numbers is not None:
             numbers = np.where(self.word_numbers < 0, row, self.word_numbers)
             return replace(self, word_numbers=numbers)
-        stand_in = np.uint32(FIRST_WORD_ID + row)  # an unknown token has the id 0
+        unk_index = np.uint32(FIRST_WORD_ID + row)  # an unknown token has the id 0
 
         def filled(ids: Ids) -> Ids:
-            return ids + (ids & (START_FLAG - 1) == 0) * stand_in
+            return ids + (ids & (START_FLAG - 1) == 0) * unk_index
 
         read = self.read
         read_filled = read and (lambda start, stop: filled(read(start, stop)))
@@ -48,7 +48,7 @@ class Pass:
 
 class _Recorder:
     def __init__(self, version: Hashable | None) -> None:
-        self.ids, self._version = Spool(np.uint32), version
+        self.ids, self._version = TempArray(np.uint32), version
         self._sentences = self._words = 0
 
     def take(self, ids: Ids) -> tuple[int, int]:
@@ -59,11 +59,11 @@ class _Recorder:
         self.ids.append(ids)
         return sentences, words
 
-    def finish(self, tokens: Lexicon | TokenCounts) -> Recording:
+    def finish(self, tokens: TokenInterner | TokenCounts) -> CachedIds:
         def read(start: int, stop: int) -> Ids:  # refers to the spool, which keeps its file open
             return ids_between(self.ids.file, start, stop)
 
-        return Recording(read, self.ids.size, tokens, self._version, self._sentences, self._words)
+        return CachedIds(read, self.ids.size, tokens, self._version, self._sentences, self._words)
 
 
 class Corpus:
@@ -74,23 +74,23 @@ class Corpus:
             source.sentences, Iterator
         )
         self._user_steps = 0
-        self._encoded: Recording | None = None
+        self._encoded: CachedIds | None = None
 
     def user_code_ran(self) -> None:
         """Note that lists and arrays may have changed."""
         self._user_steps += 1
 
-    def read(self, lexicon: Lexicon, threads: int, will_read_again: bool) -> Iterator[Ids]:
+    def read(self, interner: TokenInterner, threads: int, will_read_again: bool) -> Iterator[Ids]:
         """Read the source, and store the ids if a later pass may be able to use them."""
         self._encoded = None
         version = self.source.version(self._user_steps)
-        blocks = self.source.blocks(lexicon, threads)
+        blocks = self.source.blocks(interner, threads)
         if will_read_again and (self.is_text or self.is_one_shot or version is not None):
             recorder = _Recorder(version)
             for ids in blocks:
                 recorder.take(ids)
                 yield ids
-            self._encoded = recorder.finish(lexicon)
+            self._encoded = recorder.finish(interner)
         else:
             yield from blocks
 
@@ -111,28 +111,28 @@ class Corpus:
         self._encoded = recorder.finish(tokens)
         return tokens
 
-    def next_pass(self, vocabulary: Vocabulary, threads: int, is_last: bool) -> Pass:
+    def next_pass(self, vocabulary: Vocabulary, threads: int, is_last: bool) -> EpochData:
         """Return an epoch's ids. `vocabulary` must be a new object whenever it has changed."""
         if isinstance(self.source, EncodedSource):
             saved = self.source.encoded
-            self._encoded = self._encoded or Recording(
+            self._encoded = self._encoded or CachedIds(
                 saved.ids, saved.words, saved.tokens, saved.checksum, saved.sentences, saved.words
             )
         elif self.is_one_shot and self._encoded is not None:
-            blocks = self.source.blocks(Lexicon(vocabulary), threads)
+            blocks = self.source.blocks(TokenInterner(vocabulary), threads)
             if first := list(islice(blocks, 1)):  # some iterators start again when asked to
                 self.is_one_shot = False
-                return Pass(chain(first, blocks))
+                return EpochData(chain(first, blocks))
         elif self.is_one_shot and not is_last:
-            deque(self.read(Lexicon(), threads, True), maxlen=0)
+            deque(self.read(TokenInterner(), threads, True), maxlen=0)
         elif not self._is_current(vocabulary):
             if not self.is_text:
-                return Pass(self.read(Lexicon(vocabulary), threads, not is_last))
+                return EpochData(self.read(TokenInterner(vocabulary), threads, not is_last))
             # Text is read ahead, because the learning rate follows its count of words.
-            deque(self.read(Lexicon(vocabulary), threads, True), maxlen=0)
+            deque(self.read(TokenInterner(vocabulary), threads, True), maxlen=0)
         encoded = self._encoded
         assert encoded is not None
-        data = Pass(encoded.blocks(), encoded.word_numbers(vocabulary), stored=encoded)
+        data = EpochData(encoded.blocks(), encoded.word_numbers(vocabulary), stored=encoded)
         if self.is_text:
             return replace(data, text_size=(encoded.sentences, encoded.words), read=encoded.read)
         return data

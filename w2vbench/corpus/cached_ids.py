@@ -12,9 +12,9 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TokenInterner
 from w2vbench._runtime.arrays import Ids, Token, Vocabulary
-from w2vbench._runtime.threads import ordered_map
+from w2vbench._runtime.threads import bounded_imap
 from w2vbench.corpus import external_count
 from w2vbench.corpus.sources import TextSource
 from w2vbench.corpus.token_counts import TokenCounts
@@ -24,10 +24,10 @@ READ_IDS = 1 << 18
 
 
 @dataclass
-class Recording:
+class CachedIds:
     read: Callable[[int, int], Ids]  # returns the ids between two positions
     size: int  # the number of ids
-    tokens: Lexicon | TokenCounts  # what the ids stand for
+    tokens: TokenInterner | TokenCounts  # what the ids stand for
     version: Hashable | None  # of the source, when reading began
     sentences: int
     words: int
@@ -55,7 +55,7 @@ class Recording:
         return self._numbered[1]
 
     def _known(self) -> Vocabulary | None:
-        return self.tokens.known if isinstance(self.tokens, Lexicon) else None
+        return self.tokens.known if isinstance(self.tokens, TokenInterner) else None
 
 
 def rows_of(tokens: list[Token], vocabulary: Vocabulary) -> NDArray[np.int32]:
@@ -94,11 +94,11 @@ def encode_text(
 
     If that appends them to `file`, they end up numbered as the tokens that are returned.
     """
-    lexicon, spilled, size = Lexicon(), external_count.Runs(), 0
+    interner, spilled, size = TokenInterner(), external_count.ExternalCounter(), 0
     origin = file.tell() // ID_BYTES if file else 0
 
     def is_full() -> bool:
-        return lexicon.holds_over(external_count.RUN_TOKENS)
+        return interner.holds_over(external_count.RUN_TOKENS)
 
     def renumber(span: slice, numbers: NDArray[np.int32]) -> None:
         if file:
@@ -110,13 +110,13 @@ def encode_text(
 
     # Storing the ids takes as long as all else that cannot be shared out, so it has its own thread.
     with ThreadPoolExecutor(1, "w2vbench-store") as pool:
-        for blocks in source.runs(lexicon, threads, is_full):
-            size += sum(ordered_map(pool, store, blocks, ahead=4))
+        for blocks in source.runs(interner, threads, is_full):
+            size += sum(bounded_imap(pool, store, blocks, max_pending=4))
             if spilled or is_full():
-                spilled.add(lexicon, size)
+                spilled.add(interner, size)
     if not spilled:
-        return TokenCounts.of(lexicon)
-    lexicon = Lexicon()  # to free the memory of the last
+        return TokenCounts.of(interner)
+    interner = TokenInterner()  # to free the memory of the last
     return spilled.merge(renumber)
 
 

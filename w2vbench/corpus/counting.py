@@ -11,7 +11,7 @@ import numpy as np
 from w2vbench._encode import (
     FIRST_WORD_ID,
     START_FLAG,
-    Lexicon,
+    TokenInterner,
     count_ids,
     count_until_full,
     cut_sentences,
@@ -69,14 +69,14 @@ def count_tokens(
         tokens, counts = count_compactly(corpus, threads, will_train, report)
         counts.by_token.update(tokens.items())
         return counts
-    lexicon, counts = Lexicon(), Counts()
+    interner, counts = TokenInterner(), Counts()
     by_id = np.zeros(FIRST_WORD_ID, np.int64)
-    for ids in counts.measure(corpus.read(lexicon, threads, will_train)):
-        if len(by_id) < (needed := FIRST_WORD_ID + len(lexicon.tokens)):
+    for ids in counts.measure(corpus.read(interner, threads, will_train)):
+        if len(by_id) < (needed := FIRST_WORD_ID + len(interner.tokens)):
             by_id = np.pad(by_id, (0, 2 * needed - len(by_id)))
         count_ids(ids, by_id)
         report(counts)
-    counts.by_token.update(zip(lexicon.tokens, by_id[FIRST_WORD_ID:].tolist(), strict=False))
+    counts.by_token.update(zip(interner.tokens, by_id[FIRST_WORD_ID:].tolist(), strict=False))
     return counts
 
 
@@ -94,7 +94,7 @@ def count_with_pruning(
     `survives(token, count, n)`, or by default have a count below n.
     """
     must_record = will_train and corpus.is_one_shot
-    lexicon, counts = Lexicon(per_block=not must_record), Counts()
+    interner, counts = TokenInterner(per_block=not must_record), Counts()
     cuts_lines = isinstance(corpus.source, TextSource) and not corpus.source.longest_sentence
     kept: dict[Token, int] = {}
     prunings = length = 0
@@ -106,18 +106,18 @@ def count_with_pruning(
             prunings += 1
             kept = pruned(kept, prunings, survives)
 
-    for ids in counts.measure(corpus.read(lexicon, threads, must_record)):
+    for ids in counts.measure(corpus.read(interner, threads, must_record)):
         if cuts_lines:
             length = cut_sentences(ids, PRUNED_LINE, length)
-        tokens = lexicon.tokens
+        tokens = interner.tokens
         if len(scratch) < len(tokens):
             scratch = np.zeros(2 * len(tokens), np.uint32)
         while len(ids):
             if ids[0] >= START_FLAG:
                 prune_if_full()
             ids = ids[count_until_full(ids, tokens, kept, most_tokens, scratch) :]
-        if lexicon.per_block:
-            lexicon.forget()
+        if interner.per_block:
+            interner.forget()
         report(counts)
     prune_if_full()
     counts.by_token.update(kept)

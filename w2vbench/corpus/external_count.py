@@ -1,6 +1,6 @@
 """Counts more distinct tokens than memory may hold, exactly, by way of temporary files.
 
-A *run* is a stretch of the text with as many distinct tokens as one lexicon may take. Its
+A *run* is a stretch of the text with as many distinct tokens as one interner may take. Its
 *entries*, one for each of those, are stored grouped by hash. So equal tokens of all runs can be
 matched one group at a time, and a group has a 256th of the vocabulary.
 """
@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, take_lines
-from w2vbench.corpus.temp_array import Spool
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TokenInterner, take_lines
+from w2vbench.corpus.temp_array import TempArray
 from w2vbench.corpus.token_counts import TokenCounts, line_starts
 
 RUN_TOKENS = 1_500_000  # with those of the blocks under way, they fit a table of 2**22 slots
@@ -27,21 +27,21 @@ class _Run(NamedTuple):
     line_cuts: list[int]
 
 
-class Runs:
+class ExternalCounter:
     def __init__(self) -> None:
         self._runs: list[_Run] = []
-        self._lines = Spool(np.uint8)
-        self._counts = Spool(np.int64)
-        self._numbers = Spool(np.int32)  # in the entry's run; after `merge`, in the whole text
-        self._firsts = Spool(np.int64)  # the first entry that has the same token
+        self._lines = TempArray(np.uint8)
+        self._counts = TempArray(np.int64)
+        self._numbers = TempArray(np.int32)  # in the entry's run; after `merge`, in the whole text
+        self._firsts = TempArray(np.int64)  # the first entry that has the same token
 
     def __len__(self) -> int:
         return len(self._runs)
 
-    def add(self, lexicon: Lexicon, ids_so_far: int) -> None:
-        """End a run, and empty its lexicon."""
-        tokens, hashes = TokenCounts.of(lexicon), lexicon.hashes()
-        lexicon.forget()
+    def add(self, interner: TokenInterner, ids_so_far: int) -> None:
+        """End a run, and empty its interner."""
+        tokens, hashes = TokenCounts.of(interner), interner.hashes()
+        interner.forget()
         order, starts = np.argsort(hashes, kind="stable"), line_starts(tokens.lines)
         cuts = np.searchsorted(hashes[order], np.arange(GROUPS + 1))
         line_cuts = np.concatenate([[0], np.cumsum(np.diff(starts)[order])])[cuts]
@@ -59,11 +59,11 @@ class Runs:
 
     def merge(self, renumber: Callable[[slice, NDArray[np.int32]], None]) -> TokenCounts:
         """Return the whole text's tokens, and tell `renumber` what each run's have become."""
-        lexicon = Lexicon()
+        interner = TokenInterner()
         for group in range(GROUPS):
-            self._match(group, lexicon)
-            lexicon.forget()
-        lines, counts = Spool(np.uint8), Spool(np.int64)
+            self._match(group, interner)
+            interner.forget()
+        lines, counts = TempArray(np.uint8), TempArray(np.int64)
         for run in self._runs:
             numbers, new = self._number(run, counts.size)
             lines.append(new.lines)
@@ -72,14 +72,14 @@ class Runs:
                 renumber(run.ids, numbers)
         return TokenCounts(lines.mapped(), counts.mapped())
 
-    def _match(self, group: int, lexicon: Lexicon) -> None:
+    def _match(self, group: int, interner: TokenInterner) -> None:
         """Point each entry of a group at its token's first, and move its count there."""
         lines, counts, firsts = self._lines.mapped(), self._counts.mapped(), self._firsts.mapped()
         spans = [slice(*run.entry_cuts[group : group + 2]) for run in self._runs]
         first_by_number = np.empty(sum(span.stop - span.start for span in spans), np.int64)
         known = 0
         for run, span in zip(self._runs, spans, strict=True):
-            numbers = lexicon.number_lines(lines[slice(*run.line_cuts[group : group + 2])], True)
+            numbers = interner.number_lines(lines[slice(*run.line_cuts[group : group + 2])], True)
             is_old = numbers < known
             first_by_number[numbers[~is_old]] = firsts[span][~is_old]
             known += int(np.count_nonzero(~is_old))

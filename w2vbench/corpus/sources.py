@@ -13,9 +13,9 @@ from typing import IO, Any, Protocol
 
 import numpy as np
 
-from w2vbench._encode import START_FLAG, Lexicon, SentenceEncoder, TextEncoder, cut_sentences
+from w2vbench._encode import START_FLAG, SentenceEncoder, TextEncoder, TokenInterner, cut_sentences
 from w2vbench._runtime.arrays import Ids
-from w2vbench._runtime.threads import ordered_map
+from w2vbench._runtime.threads import bounded_imap
 from w2vbench.corpus.discovery import file_stamp
 from w2vbench.io.files import BOM, FilePath, open_file, open_text
 from w2vbench.io.signatures import SIGNATURE_BYTES, refuse_other_formats
@@ -28,7 +28,7 @@ MAX_TEXT_THREADS = 12  # with more, the thread that reads the file is the limit
 
 
 class Source(Protocol):
-    def blocks(self, lexicon: Lexicon, threads: int) -> Iterator[Ids]:
+    def blocks(self, interner: TokenInterner, threads: int) -> Iterator[Ids]:
         """Read the sentences once."""
 
     def version(self, user_steps: int) -> Hashable | None:
@@ -49,15 +49,15 @@ class TextSource:
     line_limit: int | None = None  # for each file
     prepare: Callable[[str], str] | None = None  # rewrites the text, in pieces of whole tokens
 
-    def blocks(self, lexicon: Lexicon, threads: int) -> Iterator[Ids]:
-        return chain.from_iterable(self.runs(lexicon, threads, lambda: False))
+    def blocks(self, interner: TokenInterner, threads: int) -> Iterator[Ids]:
+        return chain.from_iterable(self.runs(interner, threads, lambda: False))
 
     def runs(
-        self, lexicon: Lexicon, threads: int, is_full: Callable[[], bool]
+        self, interner: TokenInterner, threads: int, is_full: Callable[[], bool]
     ) -> Iterator[Iterator[Ids]]:
         """Yield the blocks in runs, each of which ends soon after `is_full()` holds.
 
-        Between two runs the lexicon has all their counts, and may `forget`.
+        Between two runs the interner has all their counts, and may `forget`.
         """
         texts = iter(self._texts())
         sentence = _OpenSentence(self.longest_sentence, self.longest_sentence or 0)
@@ -68,14 +68,14 @@ class TextSource:
                 yield text
 
         for first in texts:
-            yield self._encode(run(first), lexicon, min(threads, MAX_TEXT_THREADS), sentence)
+            yield self._encode(run(first), interner, min(threads, MAX_TEXT_THREADS), sentence)
 
     def _encode(
-        self, texts: Iterable[Text], lexicon: Lexicon, threads: int, sentence: _OpenSentence
+        self, texts: Iterable[Text], interner: TokenInterner, threads: int, sentence: _OpenSentence
     ) -> Iterator[Ids]:
         # Encoders take turns, so each meets its blocks in order, and ids follow first appearance.
         # One more than there are threads keeps those busy while this one finishes a block.
-        encoders = [TextEncoder(lexicon) for _ in range(threads + 1)]
+        encoders = [TextEncoder(interner) for _ in range(threads + 1)]
 
         def split(work: tuple[TextEncoder, Text]) -> tuple[TextEncoder, Ids]:
             encoder, text = work
@@ -85,7 +85,7 @@ class TextSource:
             return encoder, encoder.split(text, self.lines_are_sentences)
 
         with ThreadPoolExecutor(threads, "w2vbench-encode") as pool:
-            for encoder, ids in ordered_map(pool, split, zip(cycle(encoders), texts), threads + 1):
+            for encoder, ids in bounded_imap(pool, split, zip(cycle(encoders), texts), threads + 1):
                 try:
                     encoder.finish(ids)
                 except UnicodeDecodeError:
@@ -190,8 +190,8 @@ class SentenceSource:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, SentenceSource) and other.sentences is self.sentences
 
-    def blocks(self, lexicon: Lexicon, threads: int) -> Iterator[Ids]:
-        encoder = SentenceEncoder(lexicon, self.sentences, self._on_text)
+    def blocks(self, interner: TokenInterner, threads: int) -> Iterator[Ids]:
+        encoder = SentenceEncoder(interner, self.sentences, self._on_text)
         while not encoder.has_ended:
             ids = encoder.encode(BLOCK_IDS)
             self._is_plain_data &= encoder.all_plain

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 SPILL_BYTES = 4 << 20  # up to this size it stays in memory
 
 
-class Spool:
+class TempArray:
     def __init__(self, dtype: DTypeLike) -> None:
         self.dtype = np.dtype(dtype)
         self.size = 0  # in items

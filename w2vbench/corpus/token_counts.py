@@ -10,7 +10,7 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench._encode import Lexicon, take_lines
+from w2vbench._encode import TokenInterner, take_lines
 from w2vbench._runtime.arrays import Token, Vocabulary
 
 Lines = NDArray[np.uint8]  # tokens in UTF-8, each followed by a line feed
@@ -36,8 +36,8 @@ class TokenCounts:
     counts: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
 
     @classmethod
-    def of(cls, lexicon: Lexicon) -> TokenCounts:
-        return cls(np.frombuffer(lexicon.lines(), np.uint8), lexicon.counts())
+    def of(cls, interner: TokenInterner) -> TokenCounts:
+        return cls(np.frombuffer(interner.lines(), np.uint8), interner.counts())
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -66,12 +66,12 @@ class TokenCounts:
         """Return each token's row in `vocabulary`, or -1."""
         is_line = [isinstance(word, str) and word != "" and "\n" not in word for word in vocabulary]
         text = "\n".join([*compress(vocabulary, is_line), ""])
-        lexicon = Lexicon()
-        lexicon.number_lines(text.encode(errors="surrogatepass"), add=True)
+        interner = TokenInterner()
+        interner.number_lines(text.encode(errors="surrogatepass"), add=True)
         row_by_number = np.array([*compress(vocabulary.values(), is_line), -1], np.int32)
         rows = np.empty(len(self), np.int32)
         for span, lines in self._pieces():
-            rows[span] = row_by_number[lexicon.number_lines(lines, add=False)]
+            rows[span] = row_by_number[interner.number_lines(lines, add=False)]
         return rows
 
     def _pieces(self) -> Iterator[tuple[slice, Lines]]:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from w2vbench.eval.remote import Cluster
 
 MODELS = {name: RECIPES[name].settings for name in DEFAULT_MODELS}
-LEAST_SHARE_READ = 0.98
+MIN_SHARE_READ = 0.98
 
 
 @dataclass
@@ -113,7 +113,7 @@ def train(
         for corpus in plan.corpora:
             steps = _prepare(plan, corpus, scratch, Path(runs or scratch), machine)
             if cluster:
-                _run_on(cluster, steps, plan.has_rivals, announce)
+                _run_on(cluster, steps, plan.compares_libraries, announce)
             for step in steps:
                 if not cluster:
                     state = "already trained" if is_finished(step.folder) else "training"
@@ -128,9 +128,9 @@ def train(
     for best in training.best_runs():
         training.vectors[best[0].name] = [vectors[id(result)] for result in best]
     first = next(iter(training.vectors))
-    rivals = {run.label: run.name for run in training.results if run.library == "gensim"}
+    gensim_runs = {run.label: run.name for run in training.results if run.library == "gensim"}
     for run in training.results:
-        reference = rivals.get(run.label, first)
+        reference = gensim_runs.get(run.label, first)
         if reference != run.name:
             training.references[run.name] = reference
     return training
@@ -159,10 +159,15 @@ def _prepare(
 
 
 def _run_on(
-    cluster: Cluster, steps: list[_Step], has_rivals: bool, announce: Callable[[str], object]
+    cluster: Cluster,
+    steps: list[_Step],
+    compares_libraries: bool,
+    announce: Callable[[str], object],
 ) -> None:
     """A ratio needs both its sides from one machine, so rivals are sent, and redone, together."""
-    heats = group_by(steps, lambda step: (step.model, step.variant) if has_rivals else step.folder)
+    heats = group_by(
+        steps, lambda step: (step.model, step.variant) if compares_libraries else step.folder
+    )
     left = []
     for heat in heats.values():
         if all(is_finished(step.folder) for step in heat) and len(set(map(_host, heat))) == 1:
@@ -233,7 +238,7 @@ def _result(corpus: str, step: _Step, measured: Measurement, vectors: KeyedVecto
     return Result(
         *(corpus, model, variant, trial.library, trial.source, trial.settings, measured),
         words_per_second=words / measured.seconds if knows_epochs else None,
-        skipped_text=(measured.words_read or words) < LEAST_SHARE_READ * words,
+        skipped_text=(measured.words_read or words) < MIN_SHARE_READ * words,
         scores=score_vectors(vectors.index_to_key, vectors.vectors),
         host=_host(step),
     )

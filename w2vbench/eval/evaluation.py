@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from w2vbench.backends.devices import check_device
-from w2vbench.eval.defaults import MOST_WORDS
+from w2vbench.eval.defaults import MAX_WORDS
 from w2vbench.eval.fetching import Sets, load_sets
 from w2vbench.eval.models import Model, as_model
 from w2vbench.eval.offsets import Picture, picture_offsets
@@ -106,7 +106,7 @@ def evaluate(
     sets: Sets | Iterable[DataSet] | None = None,
     *,
     references: Mapping[str, str] | None = None,
-    restrict_vocab: int | None = MOST_WORDS,
+    restrict_vocab: int | None = MAX_WORDS,
     case_insensitive: bool = True,
     device: str = "cpu",
 ) -> Evaluation:
@@ -208,9 +208,9 @@ def _score_all(
             result.scores += [score for score, _ in own]
             if len(groups) == 1:
                 continue
-            rivals = weighted if isinstance(data, SentencePairs) else levelled
-            is_level = all(rival is run for rival, run in zip(rivals, runs, strict=True))
-            level = own if is_level else _score(name, data.name, _examine(data, rivals), "shared")
+            compared = weighted if isinstance(data, SentencePairs) else levelled
+            is_level = all(other is run for other, run in zip(compared, runs, strict=True))
+            level = own if is_level else _score(name, data.name, _examine(data, compared), "shared")
             scopes: dict[Scope, list[tuple[SetScore, Estimate]]] = {"shared": level}
             if words_differ:
                 scopes["full"] = _score(name, data.name, findings, "full")

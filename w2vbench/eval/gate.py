@@ -27,7 +27,7 @@ from w2vbench.eval.sets import NO_OFFSET
 from w2vbench.linalg import group_means
 from w2vbench.training.task import KEEP_ALWAYS
 
-LEAST_TOLERANCE = 0.005
+MIN_TOLERANCE = 0.005
 COVERAGE_TOLERANCE = 0.01
 FALSE_ALARMS = 0.01  # the chance that any score of a retrain falls below its floor by luck
 # A score's deviation from seed to seed, as a share of its standard error over the items. On 2.8
@@ -85,7 +85,7 @@ def _quality(report: Report) -> Iterator[tuple[str, float, float]]:
     covered = set()
     for score, value in scores:
         subject = score.set if is_lone else f"{score.model}: {score.set}"
-        tolerance = max(LEAST_TOLERANCE, deviations * _retrain_deviation(score))
+        tolerance = max(MIN_TOLERANCE, deviations * _retrain_deviation(score))
         yield f"{subject} {score.method}", value, tolerance
         if subject not in covered:  # or a model could gain by dropping its rare words
             covered.add(subject)
@@ -120,7 +120,7 @@ def own_baseline() -> Baseline:
     quality: dict[str, Figure] = {}
     for name in runs[0]:
         values = [run[name] for run in runs]
-        least = LEAST_TOLERANCE / 5 if name.endswith("fit") else LEAST_TOLERANCE
+        least = MIN_TOLERANCE / 5 if name.endswith("fit") else MIN_TOLERANCE
         quality[name] = figure(
             fmean(values), fmean(values) - max(least, SEED_DEVIATIONS * stdev(values))
         )

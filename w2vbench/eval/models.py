@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from w2vbench._runtime.arrays import Floats
-from w2vbench.scoring.lookup import Words
+from w2vbench.scoring.lookup import VocabLookup
 from w2vbench.vector_files import VectorFile
 
 CHECKED_ROWS = 1 << 14  # at a time
@@ -18,7 +18,7 @@ CHECKED_ROWS = 1 << 14  # at a time
 
 @dataclass(frozen=True)
 class Model:
-    words: Words
+    words: VocabLookup
     shares: Floats  # of the corpus, for each row
     has_counts: bool  # if not, the shares follow Zipf's law by row
 
@@ -57,7 +57,7 @@ def as_model(
     has_counts = bool(len(counts) == size and counts.any() and (np.diff(counts) != -1).any())
     if not has_counts:
         counts = 1 / np.arange(1, size + 1)
-    words = Words(_drain(keys) if is_own else keys, vectors, size, case_insensitive, device)
+    words = VocabLookup(_drain(keys) if is_own else keys, vectors, size, case_insensitive, device)
     return Model(words, counts / counts.sum(), has_counts)
 
 

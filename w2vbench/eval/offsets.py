@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from w2vbench.scoring.analogy_files import Relation
-from w2vbench.scoring.lookup import Words, all_known
+from w2vbench.scoring.lookup import VocabLookup, all_known
 
-MOST_PAIRS = 8
+MAX_PAIRS = 8
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,16 @@ class Picture:
     points: list[list[list[float]]]  # for each pair, each word's x and y
 
 
-def picture_offsets(model: str, words: Words, set_name: str, relation: Relation) -> Picture | None:
+def picture_offsets(
+    model: str, words: VocabLookup, set_name: str, relation: Relation
+) -> Picture | None:
     """Project the most frequent pairs that share no word on two principal components."""
     pairs = [(word, answers[0]) for word, answers in relation.pairs]
     rows = words.rows_of(pairs, 2)
     known = np.flatnonzero(all_known(rows))
     chosen: list[int] = []
     for place in known[np.argsort(rows[known].max(axis=1), kind="stable")].tolist():
-        if len(chosen) < MOST_PAIRS and not np.isin(rows[place], rows[chosen]).any():
+        if len(chosen) < MAX_PAIRS and not np.isin(rows[place], rows[chosen]).any():
             chosen.append(place)
     if len(chosen) < 2 or words.vectors.shape[1] < 2:
         return None

@@ -81,7 +81,7 @@ class Plan:
             check_device_options(self.device, "hs" in settings, "softmax" in settings, False)
             if self.device != "cpu" and product == "ppmi":
                 raise ValueError(f"{model} runs only on the CPU")
-        if "encoded" in self.sources and self.has_rivals:
+        if "encoded" in self.sources and self.compares_libraries:
             raise ValueError(
                 "the source 'encoded' leaves tokenising out of the time, so it cannot stand "
                 "beside gensim or a peer; train with w2vbench alone"
@@ -96,7 +96,7 @@ class Plan:
             check_peer(command, DEFAULTS | dict(self.settings))
 
     @property
-    def has_rivals(self) -> bool:
+    def compares_libraries(self) -> bool:
         return "gensim" in self.libraries or bool(self.peers)
 
     def grid(self) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -149,7 +149,7 @@ def read_suite(
         corpora = {name: _find(str(at), folders) for name, at in suite.pop("corpora", {}).items()}
         sets = list(map(str, suite.pop("sets"))) if "sets" in suite else None
         plan = Plan(corpora, **{"sources": ["corpus_file"], **suite})
-        if not ("sources" in suite or has_peers or plan.has_rivals):
+        if not ("sources" in suite or has_peers or plan.compares_libraries):
             plan = replace(plan, sources=["encoded"])
         return plan, sets
     except ValueError as error:

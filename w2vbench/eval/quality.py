@@ -12,10 +12,10 @@ from gensim.test.utils import datapath
 from scipy import stats
 
 from w2vbench._runtime.arrays import Floats
-from w2vbench.eval.defaults import MOST_WORDS
+from w2vbench.eval.defaults import MAX_WORDS
 from w2vbench.scoring.analogies import score_questions
 from w2vbench.scoring.analogy_files import read_analogies
-from w2vbench.scoring.lookup import Words
+from w2vbench.scoring.lookup import VocabLookup
 from w2vbench.scoring.pair_files import read_pairs
 from w2vbench.scoring.similarities import pair_cosines
 
@@ -30,12 +30,12 @@ class Score:
 
 
 def score_vectors(keys: Sequence[Any], vectors: Floats) -> dict[str, Score]:
-    words = Words(keys, vectors, MOST_WORDS, case_insensitive=True)
+    words = VocabLookup(keys, vectors, MAX_WORDS, case_insensitive=True)
     scores = {name: similarity_score(words, datapath(file)) for name, file in PAIR_SETS.items()}
     return scores | {"analogy": analogy_score(words, datapath("questions-words.txt"))}
 
 
-def similarity_score(words: Words, path: str) -> Score:
+def similarity_score(words: VocabLookup, path: str) -> Score:
     pairs = read_pairs(path)
     is_known, cosines = pair_cosines(words, pairs)
     known, gold = int(is_known.sum()), np.array([pair.score for pair in pairs])
@@ -43,7 +43,7 @@ def similarity_score(words: Words, path: str) -> Score:
     return Score(None if math.isnan(value) else value, known, len(pairs))
 
 
-def analogy_score(words: Words, path: str) -> Score:
+def analogy_score(words: VocabLookup, path: str) -> Score:
     questions = [question for section in read_analogies(path) for question in section.questions]
     is_known, is_correct = score_questions(words, questions)
     known = int(is_known.sum())

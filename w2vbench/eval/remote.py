@@ -15,7 +15,7 @@ from typing import Any
 import dask
 import distributed
 
-from w2vbench.backends.dask.workers import Crew, wait_for_worker
+from w2vbench.backends.dask.workers import WorkerSet, wait_for_worker
 from w2vbench.eval.machine import describe_machine
 from w2vbench.eval.trial import HOST, RESULT, VECTORS, Trial, run_trial
 from w2vbench.io.atomic import write_file
@@ -78,12 +78,14 @@ class Cluster:
 
     def _send(self, path: str) -> list[Any]:
         """Give every worker the file first, so that no transfer disturbs a timing."""
-        crew = Crew(self._client)
+        worker_set = WorkerSet(self._client)
         with open(path, "rb") as file:
             pieces = iter(lambda: file.read(PIECE_BYTES), b"")
-            sent = [crew.send(lane, piece) for lane, piece in enumerate(pieces)]
+            sent = [worker_set.send(replica, piece) for replica, piece in enumerate(pieces)]
         # Not `replicate`, which may never end while Dask keeps dropping the spare copies.
-        crew.results([crew.submit(lane, _receive, *sent) for lane in range(len(crew))])
+        worker_set.results(
+            [worker_set.submit(replica, _receive, *sent) for replica in range(len(worker_set))]
+        )
         return sent
 
 

@@ -25,7 +25,7 @@ from w2vbench.scoring.analogy_files import (
     read_analogies,
     read_relations,
 )
-from w2vbench.scoring.lookup import Words, all_known
+from w2vbench.scoring.lookup import VocabLookup, all_known
 from w2vbench.scoring.pair_files import Columns, Pair, read_pairs
 
 Mask = NDArray[np.bool_]
@@ -165,7 +165,7 @@ class Analogies:
             yield from _ask_pairs(model.words, key, sections)
 
     def _ask_questions(
-        self, words: Words, key: _AnswerKey, relations: list[tuple[str, slice]]
+        self, words: VocabLookup, key: _AnswerKey, relations: list[tuple[str, slice]]
     ) -> Iterator[Finding]:
         parts = list(zip(relations, self.questions, strict=True))
         questions = np.concatenate([own + span.start for (_, span), own in parts])
@@ -187,7 +187,7 @@ class Analogies:
 
 
 def _ask_pairs(
-    words: Words, key: _AnswerKey, sections: list[tuple[str, slice]]
+    words: VocabLookup, key: _AnswerKey, sections: list[tuple[str, slice]]
 ) -> Iterator[Finding]:
     """Ask each pair once, with the rest of its relation as the examples."""
     is_known, relations = key.can_ask.copy(), []
@@ -210,7 +210,7 @@ def _ask_pairs(
 class _AnswerKey:
     """The rows of all pairs of a set, counted across its relations."""
 
-    def __init__(self, words: Words, relations: Sequence[Relation]) -> None:
+    def __init__(self, words: VocabLookup, relations: Sequence[Relation]) -> None:
         pairs = [pair for relation in relations for pair in relation.pairs]
         self.rows = words.rows_of(((word, answers[0]) for word, answers in pairs), 2)
         owners = np.repeat(np.arange(len(pairs)), [len(answers) for _, answers in pairs])

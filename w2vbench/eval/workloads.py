@@ -23,7 +23,7 @@ from w2vbench.eval.plan import RECIPES
 from w2vbench.io.word2vec_writer import word2vec_records
 from w2vbench.linalg import group_means
 from w2vbench.scoring.analogies import answer_by_offset
-from w2vbench.scoring.lookup import Words
+from w2vbench.scoring.lookup import VocabLookup
 from w2vbench.starspace import StarSpace, Task
 
 Call = Callable[[], object]
@@ -158,7 +158,7 @@ def _queries() -> Iterator[Workload]:
     )
     batch, product = vectors[:200], _products(80)
     yield Workload("batch of queries", partial(ours.most_similar_batch, batch, 1), product)
-    words = Words(ours.index_to_key, vectors, None, case_insensitive=False)
+    words = VocabLookup(ours.index_to_key, vectors, None, case_insensitive=False)
     questions = np.random.default_rng(2).integers(50, size=(2000, 3))
     yield Workload("analogies", partial(answer_by_offset, words, questions), product)
     rows, ends = zipf_rows(200_000, 1000), np.arange(100, 200_001, 100)

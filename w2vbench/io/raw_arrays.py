@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench._runtime.machine import thread_count
-from w2vbench._runtime.threads import share_out
+from w2vbench._runtime.threads import parallel_for
 
 BYTES_PER_READ = 1 << 24
 
@@ -43,7 +43,7 @@ def read_array(
 
     # Most of the time goes into clearing and copying memory, which threads can share.
     firsts = range(0, size, BYTES_PER_READ)
-    share_out(range(thread_count() if is_on_disk and len(firsts) > 1 else 1), read, firsts)
+    parallel_for(range(thread_count() if is_on_disk and len(firsts) > 1 else 1), read, firsts)
     return array
 
 

@@ -19,7 +19,7 @@ from numpy.typing import DTypeLike, NDArray
 from w2vbench import _vector_records as records
 from w2vbench._runtime.arrays import Floats
 from w2vbench._runtime.machine import thread_count
-from w2vbench._runtime.threads import ordered_map
+from w2vbench._runtime.threads import bounded_imap
 from w2vbench.io.files import (
     BOM,
     FileDecodeError,
@@ -175,7 +175,7 @@ class _Reader:
         threads = thread_count()
         with ThreadPoolExecutor(threads, "w2vbench-read") as pool:
             work = ((block, self._room(store, block)) for block in self._blocks(wanted))
-            for block, good, with_gaps in ordered_map(pool, self._parse, work, 2 * threads):
+            for block, good, with_gaps in bounded_imap(pool, self._parse, work, 2 * threads):
                 keys += self._keys(block, good, with_gaps)
                 places.append(block.first_place + block.table[:, 3])
                 if good < len(block.table):

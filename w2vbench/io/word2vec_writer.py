@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from w2vbench._runtime.arrays import Floats
 from w2vbench._runtime.machine import thread_count
-from w2vbench._runtime.threads import ordered_map
+from w2vbench._runtime.threads import bounded_imap
 from w2vbench._vector_records import write_records
 
 VALUES_PER_BLOCK = 1 << 18
@@ -37,7 +37,7 @@ def word2vec_records(
 
     threads = thread_count()
     with ThreadPoolExecutor(threads, "w2vbench-write") as pool:
-        yield from ordered_map(pool, write, range(0, len(keys), size), 2 * threads)
+        yield from bounded_imap(pool, write, range(0, len(keys), size), 2 * threads)
 
 
 def _check_keys(keys: list[str], binary: bool) -> None:

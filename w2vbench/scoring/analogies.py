@@ -9,19 +9,19 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from w2vbench._runtime.arrays import Floats
-from w2vbench.scoring.lookup import Words, all_known
+from w2vbench.scoring.lookup import VocabLookup, all_known
 from w2vbench.search.topk import Queries, best_rows
 
 RowArray = NDArray[np.int64]
 
 QUESTIONS_PER_PASS = 1 << 15  # bounds the memory of a search
 OWN_TERMS_PER_PASS = 1 << 9  # queries that share no terms; so that their cosines stay in the cache
-MOST_FOLDS = 200  # a relation with more words is cross-validated, in place of leave-one-out
+MAX_FOLDS = 200  # a relation with more words is cross-validated, in place of leave-one-out
 FIT_TOLERANCE = 1e-7
-MOST_FIT_STEPS = 10_000
+MAX_FIT_STEPS = 10_000
 
 
-def answer_by_offset(words: Words, questions: RowArray, multiply: bool = False) -> RowArray:
+def answer_by_offset(words: VocabLookup, questions: RowArray, multiply: bool = False) -> RowArray:
     """Answer rows (a, b, c) by 3CosAdd or 3CosMul. No spelling of the three may be the answer."""
     answers = np.empty(len(questions), np.int64)
     for start in range(0, len(questions), QUESTIONS_PER_PASS):
@@ -36,7 +36,7 @@ def answer_by_offset(words: Words, questions: RowArray, multiply: bool = False) 
 
 
 def score_questions(
-    words: Words, questions: Sequence[Sequence[str]], multiply: bool = False
+    words: VocabLookup, questions: Sequence[Sequence[str]], multiply: bool = False
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Return for each question whether all four words are known, and whether it is answered."""
     rows = words.rows_of(questions, 4)
@@ -47,7 +47,7 @@ def score_questions(
     return is_known, is_correct
 
 
-def nearest_other(words: Words, rows: RowArray, excluded: RowArray) -> RowArray:
+def nearest_other(words: VocabLookup, rows: RowArray, excluded: RowArray) -> RowArray:
     """Answer with no offset: each row's nearest neighbour that is not among its `excluded`."""
     distinct, places = np.unique(rows, return_inverse=True)
     keep = excluded.shape[1] + 1
@@ -61,7 +61,7 @@ def nearest_other(words: Words, rows: RowArray, excluded: RowArray) -> RowArray:
     return answers
 
 
-def answer_by_mean_offset(words: Words, relations: Sequence[RowArray]) -> RowArray:
+def answer_by_mean_offset(words: VocabLookup, relations: Sequence[RowArray]) -> RowArray:
     """3CosAvg: add to each pair's first word the mean offset of the relation's other pairs.
 
     A relation is its rows (word, answer), and has at least two different first words.
@@ -75,7 +75,7 @@ def answer_by_mean_offset(words: Words, relations: Sequence[RowArray]) -> RowArr
     return _search(words, [np.concatenate(targets)], np.concatenate(relations)[:, :1])[:, 0]
 
 
-def answer_by_class(words: Words, relations: Sequence[RowArray]) -> RowArray:
+def answer_by_class(words: VocabLookup, relations: Sequence[RowArray]) -> RowArray:
     """LRCos (Drozd et al. 2016): the cosine with the word, times the chance of being an answer.
 
     That chance is from a logistic regression of the other pairs' answers against their first
@@ -99,7 +99,7 @@ def _folds(pairs: RowArray) -> tuple[RowArray, Floats]:
     """Return each pair's fold, and for each fold a 1 for every pair that it may learn from."""
     order: dict[int, int] = {}
     folds = np.array([order.setdefault(row, len(order)) for row in pairs[:, 0].tolist()])
-    folds %= MOST_FOLDS
+    folds %= MAX_FOLDS
     return folds, (np.arange(folds.max() + 1)[:, None] != folds).astype(float)
 
 
@@ -117,7 +117,7 @@ def _fit_classifiers(samples: Floats, is_positive: NDArray[np.bool_], is_used: F
     penalty = np.append(np.ones(len(coordinates)), 0)
     inverse = np.linalg.inv(features.T * weights.max(axis=0) @ features / 4 + np.diag(penalty))
     fit = np.zeros((len(weights), len(penalty)))
-    for _ in range(MOST_FIT_STEPS):
+    for _ in range(MAX_FIT_STEPS):
         errors = weights * (expit(fit @ features.T) - is_positive)
         step = (errors @ features + penalty * fit) @ inverse
         fit -= step
@@ -127,7 +127,7 @@ def _fit_classifiers(samples: Floats, is_positive: NDArray[np.bool_], is_used: F
 
 
 def _search(
-    words: Words,
+    words: VocabLookup,
     terms: Sequence[Floats],
     excluded: RowArray,
     keep: int = 1,
@@ -149,6 +149,6 @@ def _search(
     return found
 
 
-def _best(words: Words, queries: Queries, keep: int = 1) -> RowArray:
+def _best(words: VocabLookup, queries: Queries, keep: int = 1) -> RowArray:
     rows = best_rows(words.vectors, queries, words.candidates, keep, words.labels, words.device)[0]
     return np.where(rows < 0, -1, words.labels[rows])

@@ -31,7 +31,7 @@ def turkish_lower_case(word: str) -> str:
     return lower_case(word.replace("I", "\u0131"))
 
 
-class Words:
+class VocabLookup:
     """The first rows of a model. Of keys with the same spelling, the first stands for all."""
 
     def __init__(
@@ -79,10 +79,10 @@ class Words:
     def spellings(self) -> Set[str | None]:
         return self._first_rows.keys()
 
-    def within(self, spellings: Container[str | None]) -> Words:
+    def within(self, spellings: Container[str | None]) -> VocabLookup:
         """Return the same rows, of which only those with these spellings have keys."""
         kept = (word if word in spellings else None for word in self._spellings)
-        narrowed = Words(kept, self.vectors, None, case_insensitive=False, device=self.device)
+        narrowed = VocabLookup(kept, self.vectors, None, case_insensitive=False, device=self.device)
         narrowed._ignores_case, narrowed._by_turkish = self._ignores_case, self._by_turkish
         return narrowed
 

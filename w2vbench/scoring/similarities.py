@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from w2vbench._runtime.arrays import Floats
 from w2vbench.linalg import group_means, unit_rows
 from w2vbench.scoring.analogy_files import RatedRelation
-from w2vbench.scoring.lookup import Words, all_known
+from w2vbench.scoring.lookup import VocabLookup, all_known
 from w2vbench.scoring.pair_files import Pair
 
 SIF_SMOOTHING = 1e-3  # Arora's a
@@ -30,7 +30,7 @@ def _cosines(first: Floats, second: Floats) -> Floats:
     return np.einsum("ij,ij->i", unit_rows(first), unit_rows(second)).round(12)
 
 
-def pair_cosines(words: Words, pairs: Sequence[Pair]) -> Cosines:
+def pair_cosines(words: VocabLookup, pairs: Sequence[Pair]) -> Cosines:
     rows = words.rows_of((pair[:2] for pair in pairs), 2)
     is_known = all_known(rows)
     known, values = np.flatnonzero(is_known), np.zeros(len(pairs))
@@ -39,7 +39,9 @@ def pair_cosines(words: Words, pairs: Sequence[Pair]) -> Cosines:
     return Cosines(is_known, values)
 
 
-def sentence_cosines(words: Words, pairs: Sequence[Pair], shares: Floats | None = None) -> Cosines:
+def sentence_cosines(
+    words: VocabLookup, pairs: Sequence[Pair], shares: Floats | None = None
+) -> Cosines:
     """Compare mean vectors; or, given each row's share of the corpus, SIF vectors (Arora 2017).
 
     A pair is known if each sentence has a known word.
@@ -61,7 +63,7 @@ def sentence_cosines(words: Words, pairs: Sequence[Pair], shares: Floats | None 
     return Cosines((lengths[::2] > 0) & (lengths[1::2] > 0), _cosines(means[::2], means[1::2]))
 
 
-def offset_cosines(words: Words, relation: RatedRelation) -> Cosines:
+def offset_cosines(words: VocabLookup, relation: RatedRelation) -> Cosines:
     """Compare each pair's offset with the mean offset of the relation's paradigms."""
     paradigms = words.rows_of(relation.paradigms, 2)
     paradigms = paradigms[all_known(paradigms)]
@@ -75,7 +77,7 @@ def offset_cosines(words: Words, relation: RatedRelation) -> Cosines:
     return Cosines(is_known, values)
 
 
-def odd_ones_out(words: Words, groups: Sequence[Sequence[str]]) -> NDArray[np.int64]:
+def odd_ones_out(words: VocabLookup, groups: Sequence[Sequence[str]]) -> NDArray[np.int64]:
     """Return the place of the word, of four, that is farthest from their mean; -1 if unknown."""
     rows = words.rows_of(groups, 4)
     is_known = all_known(rows)

@@ -23,8 +23,8 @@ def row_scores(
         isinstance(rows, range)
         and vectors.dtype == terms.dtype
         and vectors.flags.c_contiguous
-        and len(terms) <= search.MOST_TERMS_IN_PLACE
-        and vectors.shape[1] == terms.shape[1] >= search.LEAST_DIM_IN_PLACE
+        and len(terms) <= search.MAX_TERMS_IN_PLACE
+        and vectors.shape[1] == terms.shape[1] >= search.MIN_DIM_IN_PLACE
         and products <= LARGEST_PIECE
     ):
         threads = products // PRODUCTS_PER_THREAD

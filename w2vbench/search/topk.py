@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from w2vbench._runtime.arrays import Floats
 from w2vbench._runtime.machine import kernels, thread_count
-from w2vbench._runtime.threads import share_out
+from w2vbench._runtime.threads import parallel_for
 from w2vbench.backends.devices import check_device
 
 Rows = range | NDArray[np.int64]  # the rows to search; a range has a step of 1
@@ -104,9 +104,9 @@ def _scan(
         raise ValueError(f"a query has {queries.terms.shape[1]} values, but the vectors have {dim}")
     if device != "cpu":
         check_device(device)
-        from w2vbench.backends.cuda.search import CardScanner
+        from w2vbench.backends.cuda.search import DeviceScanner
 
-        scanner = CardScanner(queries, keep)
+        scanner = DeviceScanner(queries, keep)
         for start in range(0, len(rows), scanner.piece_rows):
             scan(scanner, slice(start, start + scanner.piece_rows))
         return [scanner]
@@ -126,7 +126,7 @@ def _scan(
     if len(pieces) == 1:
         scan(scanners[0], pieces[0])
     else:
-        share_out(scanners, scan, pieces)
+        parallel_for(scanners, scan, pieces)
     return scanners
 
 

@@ -13,7 +13,7 @@ from w2vbench._runtime.caching import cached_property
 from w2vbench.linalg import lengths, unit_rows
 from w2vbench.search.topk import best_rows, plain_queries
 from w2vbench.starspace.bags import Places, Singles, spread
-from w2vbench.starspace.reading import Reading
+from w2vbench.starspace.reading import ParsedData
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.space import Side, Space, side_totals
 from w2vbench.starspace.tasks import Name
@@ -27,7 +27,7 @@ QUERIES_PER_SEARCH = 2048
 PLACES_PER_SEARCH = 1 << 22  # for their hits and their hidden rows
 
 
-def running_keys(reading: Reading, with_words: bool = True) -> Keys:
+def running_keys(reading: ParsedData, with_words: bool = True) -> Keys:
     """Return the sum of the keys of all bags before each. Words' bags count as 0, or in full."""
     tokens, bags = reading.tokens, reading.examples.bags
     first = 0 if with_words else bags.starts[len(reading.examples)]
@@ -74,7 +74,7 @@ class Candidates:
         return cls(vectors, names)
 
     @classmethod
-    def of_documents(cls, space: Space, settings: Settings, reading: Reading) -> Candidates:
+    def of_documents(cls, space: Space, settings: Settings, reading: ParsedData) -> Candidates:
         """Leave out the documents that have no known feature."""
         raw = reading.examples
         if raw.weights is not None:  # as in labelDoc, they are those of the features

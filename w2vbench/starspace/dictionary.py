@@ -11,12 +11,12 @@ from w2vbench._encode import count_ids
 from w2vbench._runtime.arrays import Ids
 from w2vbench._runtime.caching import cached_property
 from w2vbench.starspace.bags import Bags, Examples, Mask, Places, spread, starts_for
-from w2vbench.starspace.reading import Reading
+from w2vbench.starspace.reading import ParsedData
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.tasks import Name
 from w2vbench.starspace.tokens import Role
 
-MOST_ROWS = (1 << 31) - 1
+MAX_ROWS = (1 << 31) - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,10 @@ class Dictionary:
         return isinstance(name, (str, int, np.integer)) and name in self._row_by_name[Role.LABEL]
 
     def extended(
-        self, taught: Mapping[Reading, Mask], with_ngrams: Collection[Reading], settings: Settings
+        self,
+        taught: Mapping[ParsedData, Mask],
+        with_ngrams: Collection[ParsedData],
+        settings: Settings,
     ) -> "Dictionary":
         """Add what is frequent enough in each reading's marked bags, the most frequent first."""
         counts = {Role.WORD: dict[Name, int](), Role.LABEL: dict[Name, int]()}
@@ -65,8 +68,8 @@ class Dictionary:
             np.concatenate([self.buckets, np.flatnonzero(is_new).astype(np.uint32)]),
             settings.buckets,
         )
-        if len(grown) > MOST_ROWS:
-            raise ValueError(f"a model may have {MOST_ROWS:,} rows; raise min_count")
+        if len(grown) > MAX_ROWS:
+            raise ValueError(f"a model may have {MAX_ROWS:,} rows; raise min_count")
         return grown
 
     def rows_in(self, grown: "Dictionary") -> Places:
@@ -75,7 +78,7 @@ class Dictionary:
         sizes = len(self.words), len(self.labels), len(self.buckets)
         return spread(np.array(firsts), np.array(sizes))
 
-    def encode(self, reading: Reading, with_ngrams: bool = True) -> Examples:
+    def encode(self, reading: ParsedData, with_ngrams: bool = True) -> Examples:
         """Return the examples with rows for ids. What has no row is dropped."""
         tokens = reading.tokens
         rows = np.full(len(tokens.names), -1, np.int32)
@@ -88,7 +91,7 @@ class Dictionary:
             bags = bags.with_more(self._ngram_rows(reading, bags))
         return replace(reading.examples, bags=bags)
 
-    def _ngram_rows(self, reading: Reading, known: Bags) -> Bags:
+    def _ngram_rows(self, reading: ParsedData, known: Bags) -> Bags:
         last = len(self._row_by_bucket) - 1
         ngrams = replace(reading.ngrams, ids=np.minimum(reading.ngrams.ids, last))
         ngrams = ngrams.translated(self._row_by_bucket)

@@ -20,19 +20,19 @@ from w2vbench.starspace import files
 from w2vbench.starspace.bags import Singles
 from w2vbench.starspace.candidates import Candidates, running_keys
 from w2vbench.starspace.dictionary import Dictionary
-from w2vbench.starspace.lessons import make_lesson, taught_bags
 from w2vbench.starspace.metrics import Evaluation
-from w2vbench.starspace.ranking import Exam
+from w2vbench.starspace.ranking import RankingEvaluator
 from w2vbench.starspace.reading import as_list, read_task, read_tasks
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.space import Side, Space
 from w2vbench.starspace.tasks import KINDS, Kind, Name, Task, Text
 from w2vbench.starspace.training import Epoch, train_space
+from w2vbench.starspace.training_sets import make_training_set, taught_bags
 
 if TYPE_CHECKING:
     from w2vbench import KeyedVectors
 
-MOST_PAIRS = 1000  # of one example, whose pairs can be as many as its labels squared
+MAX_PAIRS = 1000  # of one example, whose pairs can be as many as its labels squared
 
 Data = Task | FilePath
 Pool = Iterable[Text] | FilePath | Candidates
@@ -77,8 +77,10 @@ class StarSpace:
         taught = taught_bags((KINDS[task.kind] for task in tasks), readings)
         dictionary = old.dictionary.extended(taught, with_ngrams, settings)
         rehearsed = old if rehearse else None
-        lessons = [
-            make_lesson(KINDS[task.kind], reading, dictionary, settings, task.weight, rehearsed)
+        training_sets = [
+            make_training_set(
+                KINDS[task.kind], reading, dictionary, settings, task.weight, rehearsed
+            )
             for task, reading in zip(tasks, readings, strict=True)
         ]
         file_format = "labelDoc" if readings[0].has_documents else "fastText"
@@ -86,7 +88,7 @@ class StarSpace:
         held_out = None
         if validation is not None:
             task = _like(tasks[0], validation)
-            held_out = make_lesson(
+            held_out = make_training_set(
                 KINDS[task.kind], read_task(task, settings), dictionary, settings
             )
 
@@ -101,7 +103,7 @@ class StarSpace:
         self._space, self.history = old.grown(dictionary, settings, random), []
         self.kinds, self.file_format = [task.kind for task in tasks], file_format
         try:
-            train_space(self._space, lessons, held_out, settings, random, finish_epoch)
+            train_space(self._space, training_sets, held_out, settings, random, finish_epoch)
         except FloatingPointError:
             vars(self).update(before)
             raise
@@ -125,8 +127,8 @@ class StarSpace:
 
         With `candidates`, return places in that list instead of labels.
         """
-        rivals = self.candidates(candidates)
-        return self._best(Task(texts=texts), k, rivals, self._labels_are_queries())
+        pool = self.candidates(candidates)
+        return self._best(Task(texts=texts), k, pool, self._labels_are_queries())
 
     def recommend(
         self,
@@ -145,10 +147,10 @@ class StarSpace:
             candidates = as_list(candidates, "candidates")
             if self._are_labels(candidates):
                 candidates = self.candidates(None).among(candidates)
-        rivals = self.candidates(candidates)
-        has_labels = rivals.document_keys is None or not self.space.dictionary.words
+        pool = self.candidates(candidates)
+        has_labels = pool.document_keys is None or not self.space.dictionary.words
         task = Task(labels=histories) if has_labels else Task(documents=histories)
-        return self._best(task, k, rivals, True, exclude_query=True)
+        return self._best(task, k, pool, True, exclude_query=True)
 
     def nearest(self, texts: Iterable[Text], k: int = 5) -> Hits:
         """Return the `k` words, and labels with their prefix, that are nearest to each text."""
@@ -180,7 +182,7 @@ class StarSpace:
         candidates: Pool | None = None,
         known: Sequence[Data] = (),
         exclude_query: bool = False,
-        pairs_per_example: int = MOST_PAIRS,
+        pairs_per_example: int = MAX_PAIRS,
         **fields: Any,
     ) -> Evaluation:
         """Rank each example's targets among the labels, or among `candidates`.
@@ -201,15 +203,15 @@ class StarSpace:
             fields = {"kind": kind, "file_format": self.file_format} | fields
         return _as_task(data, fields)
 
-    def exam(self, task: Task, candidates: Pool | None, known: Sequence[Data]) -> Exam:
+    def exam(self, task: Task, candidates: Pool | None, known: Sequence[Data]) -> RankingEvaluator:
         """Read what `evaluate` ranks."""
         settings = self._checked_settings()
         reading = read_task(task, settings)
         if reading.has_documents and candidates is None:
             raise ValueError("documents must be ranked among candidates (a basedoc)")
-        rivals = self.candidates(candidates, task.encoding)
+        pool = self.candidates(candidates, task.encoding)
         others = [read_task(_like(task, given), settings) for given in known]
-        return Exam(self.space, settings, KINDS[task.kind], reading, rivals, others)
+        return RankingEvaluator(self.space, settings, KINDS[task.kind], reading, pool, others)
 
     @property
     def space(self) -> Space:
@@ -327,7 +329,7 @@ class StarSpace:
         return self._cache[key]
 
     def _best(
-        self, task: Task, k: int, rivals: Candidates, with_labels: bool, exclude_query: bool = False
+        self, task: Task, k: int, pool: Candidates, with_labels: bool, exclude_query: bool = False
     ) -> Hits:
         _check_count("k", k)
         settings = self._checked_settings()
@@ -335,10 +337,10 @@ class StarSpace:
         examples = self.space.dictionary.encode(reading)
         sides = examples.wholes(with_labels)
         queries = self.space.embed(examples.bags, sides, Side.QUERY, settings)
-        hidden = rivals.find(np.diff(running_keys(reading))) if exclude_query else None
-        rows, scores = rivals.best(queries, k, hidden, sides[:, 1:])
+        hidden = pool.find(np.diff(running_keys(reading))) if exclude_query else None
+        rows, scores = pool.best(queries, k, hidden, sides[:, 1:])
         counts = (rows >= 0).sum(axis=1) * queries.any(axis=1)
-        names = map(rivals.names.__getitem__, rows.ravel().tolist())
+        names = map(pool.names.__getitem__, rows.ravel().tolist())
         hits, width = list(zip(names, scores.ravel().tolist(), strict=True)), rows.shape[1]
         return [hits[i * width : i * width + count] for i, count in enumerate(counts.tolist())]
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from w2vbench.io.atomic import write_file
 from w2vbench.io.files import FilePath, open_file
-from w2vbench.starspace.ranking import Exam
+from w2vbench.starspace.ranking import RankingEvaluator
 from w2vbench.starspace.space import Side, side_totals
 from w2vbench.starspace.tokens import Role
 
 
 def write_predictions(
-    path: FilePath, exam: Exam, k: int, exclude_query: bool, shown: Sequence[str]
+    path: FilePath, exam: RankingEvaluator, k: int, exclude_query: bool, shown: Sequence[str]
 ) -> None:
     """`shown` has the text for each of the exam's candidates."""
     with write_file(path) as file:
@@ -27,7 +27,9 @@ def holds_predictions(path: FilePath) -> bool:
         return re.match(rb"Example #?0:", file.read(16)) is not None
 
 
-def _entries(exam: Exam, k: int, exclude_query: bool, shown: Sequence[str]) -> Iterator[str]:
+def _entries(
+    exam: RankingEvaluator, k: int, exclude_query: bool, shown: Sequence[str]
+) -> Iterator[str]:
     tokens, bags = exam.reading.tokens, exam.reading.examples.bags
     prefix, label_starts = exam.settings.label_prefix, exam.examples.label_starts
     names = [

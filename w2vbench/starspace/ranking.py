@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from w2vbench._bags import list_pairs, pair_counts
 from w2vbench._runtime.machine import kernels, thread_count
-from w2vbench._runtime.threads import share_out
+from w2vbench._runtime.threads import parallel_for
 from w2vbench.starspace.bags import Places, Singles, spread
 from w2vbench.starspace.candidates import Candidates, Keys, running_keys
-from w2vbench.starspace.lessons import why_no_pairs, with_pairs
 from w2vbench.starspace.metrics import Evaluation, Ranks
-from w2vbench.starspace.reading import Reading
+from w2vbench.starspace.reading import ParsedData
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.space import Side, Space, side_totals
 from w2vbench.starspace.tasks import Kind
+from w2vbench.starspace.training_sets import why_no_pairs, with_pairs
 
 PAIRS_AT_ONCE = 1 << 16
 PRODUCTS_PER_PIECE = 1 << 27  # so that threads can share the work, and Ctrl-C is noticed
@@ -39,7 +39,7 @@ def pair_blocks(
         yield list_pairs(kind, label_starts, chosen[owners], choices), chosen[owners]
 
 
-class Exam:
+class RankingEvaluator:
     """Test examples, less the labels that the model does not know, and their candidates."""
 
     def __init__(
@@ -47,9 +47,9 @@ class Exam:
         space: Space,
         settings: Settings,
         kind: Kind,
-        reading: Reading,
+        reading: ParsedData,
         candidates: Candidates,
-        known: Sequence[Reading],
+        known: Sequence[ParsedData],
     ) -> None:
         if kind == Kind.WORDS:
             raise ValueError("the task 'words' has no targets to rank; score its word vectors")
@@ -96,7 +96,7 @@ class Exam:
             self.size - len(self.usable),
         )
 
-    def _answers(self, readings: Sequence[Reading]) -> tuple[Keys, Places]:
+    def _answers(self, readings: Sequence[ParsedData]) -> tuple[Keys, Places]:
         """Return the sorted keys of the readings' queries, and the row of each one's target."""
         found = [np.empty((0, 2), np.uint64)]
         for reading in readings:
@@ -145,7 +145,7 @@ class Exam:
         def count(_: int, first: int) -> None:
             piece, starts = slice(first, first + size), pair_starts[first : first + size + 1]
             own = slice(starts[0], starts[-1])
-            module.count_rivals(
+            module.count_higher(
                 *(panels, len(self.candidates.vectors), outsiders),
                 *(
                     _laid_out(queries[piece], *module.QUERY_LAYOUT),
@@ -155,7 +155,9 @@ class Exam:
                 *(hidden, spans[piece], always_hidden, counts[own]),
             )
 
-        share_out(range(thread_count(self.settings.workers)), count, range(0, len(queries), size))
+        parallel_for(
+            range(thread_count(self.settings.workers)), count, range(0, len(queries), size)
+        )
         return counts
 
     def _targets(self, sides: Places) -> tuple[Places, Singles]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from w2vbench._bags import ngram_buckets, token_hashes
-from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, TextEncoder
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TextEncoder, TokenInterner
 from w2vbench._runtime.arrays import Ids
 from w2vbench._runtime.caching import cached_property
 from w2vbench._runtime.machine import thread_count
@@ -26,7 +26,7 @@ TEXTS_PER_BLOCK = 4096
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class ParsedData:
     """Examples whose ids count among `tokens`, before any dictionary has seen them."""
 
     source: str  # for messages
@@ -45,17 +45,19 @@ class Reading:
         return Bags(*ngram_buckets(hashes, words.starts, settings.longest_ngram, settings.buckets))
 
 
-def read_task(task: Task, settings: Settings) -> Reading:
+def read_task(task: Task, settings: Settings) -> ParsedData:
     tokens = Tokens(settings)
     if task.file is None:
-        return Reading("the lists", tokens, _read_lists(task, tokens), task.documents is not None)
+        return ParsedData(
+            "the lists", tokens, _read_lists(task, tokens), task.documents is not None
+        )
     source = ", ".join(map(str, task.paths))
-    return Reading(source, tokens, _read_files(task, tokens), task.file_format == "labelDoc")
+    return ParsedData(source, tokens, _read_files(task, tokens), task.file_format == "labelDoc")
 
 
-def read_tasks(tasks: Iterable[Task], settings: Settings) -> list[Reading]:
+def read_tasks(tasks: Iterable[Task], settings: Settings) -> list[ParsedData]:
     """Tasks on the same files share a reading, so that its tokens are counted once."""
-    readings: dict[object, Reading] = {}
+    readings: dict[object, ParsedData] = {}
     result = []
     for task in tasks:
         # The words of documents are the same whichever of them is the query.
@@ -76,11 +78,11 @@ def _read_files(task: Task, tokens: Tokens) -> Examples:
         text = text.replace(BOM, "").replace("\n", f" {LINE_MARK} ")  # joined files have many
         return text.replace("\t", f" {BAG_MARK} ") if has_documents else text
 
-    lexicon, threads = Lexicon(), thread_count(tokens.settings.workers)
+    interner, threads = TokenInterner(), thread_count(tokens.settings.workers)
     blocks: list[Ids] = []
     ends = []
     for path in task.paths:
-        blocks += TextSource((path,), task.encoding, False, prepare=mark).blocks(lexicon, threads)
+        blocks += TextSource((path,), task.encoding, False, prepare=mark).blocks(interner, threads)
         ends.append(sum(map(len, blocks)))
     lines = _marked_lines(blocks)
     del blocks[:]
@@ -90,12 +92,12 @@ def _read_files(task: Task, tokens: Tokens) -> Examples:
         before, upto = np.searchsorted(lines.starts, [[0, *ends][file], position])
         return f"{task.paths[file]}, line {upto - before}"
 
-    if "".join(lexicon.tokens).count("\0") > 1 + (BAG_MARK in lexicon.tokens):
+    if "".join(interner.tokens).count("\0") > 1 + (BAG_MARK in interner.tokens):
         raise ValueError(
-            f"{place(_first_with_nul(lexicon.tokens, lines.ids))}: there is a NUL byte, so this is "
-            f"not {task.encoding} text. Pass the file's `encoding`, such as encoding='utf-16'"
+            f"{place(_first_with_nul(interner.tokens, lines.ids))}: there is a NUL byte, so this "
+            f"is not {task.encoding} text. Pass the file's `encoding`, such as encoding='utf-16'"
         )
-    text = tokens.add_text(lexicon.tokens, lines, {Role.LABEL, Role.WEIGHT}, place)
+    text = tokens.add_text(interner.tokens, lines, {Role.LABEL, Role.WEIGHT}, place)
     if not has_documents:
         return _labelled_lines(text, tokens)
     starts = np.append(np.flatnonzero(tokens.roles[text.ids] == Role.MARK), len(text.ids))
@@ -203,9 +205,9 @@ def _read_texts(given: Any, what: str, tokens: Tokens, markup: Set[Role] = froze
     texts = as_list(given, what)
     kinds = set(map(type, texts))
     if all(issubclass(kind, str) for kind in kinds):
-        lexicon = Lexicon()
-        bags = _marked_lines(_encode_strings(texts, lexicon))
-        found = lexicon.tokens
+        interner = TokenInterner()
+        bags = _marked_lines(_encode_strings(texts, interner))
+        found = interner.tokens
     else:
         texts = [text.replace(BOM, "").split() if isinstance(text, str) else text for text in texts]
         found, bags = _encode_sequences(texts)
@@ -230,8 +232,8 @@ def _read_texts(given: Any, what: str, tokens: Tokens, markup: Set[Role] = froze
     return bags
 
 
-def _encode_strings(texts: list[str], lexicon: Lexicon) -> Iterator[Ids]:
-    encoder = TextEncoder(lexicon)
+def _encode_strings(texts: list[str], interner: TokenInterner) -> Iterator[Ids]:
+    encoder = TextEncoder(interner)
     for start in range(0, len(texts), TEXTS_PER_BLOCK):
         joined = f" {LINE_MARK} ".join(["", *texts[start : start + TEXTS_PER_BLOCK]])
         ids = encoder.split(joined.replace(BOM, ""), False)
@@ -240,8 +242,8 @@ def _encode_strings(texts: list[str], lexicon: Lexicon) -> Iterator[Ids]:
 
 
 def _encode_sequences(sequences: list[Any]) -> tuple[list[Any], Bags]:
-    lexicon = Lexicon()
-    ids = np.concatenate([np.empty(0, np.uint32), *SentenceSource(sequences).blocks(lexicon, 1)])
+    interner = TokenInterner()
+    ids = np.concatenate([np.empty(0, np.uint32), *SentenceSource(sequences).blocks(interner, 1)])
     starts: Places = np.append(np.flatnonzero(ids >= START_FLAG), len(ids))
-    numbers = np.arange(-FIRST_WORD_ID, len(lexicon.tokens), dtype=np.int32)
-    return lexicon.tokens, Bags(ids & np.uint32(START_FLAG - 1), starts).translated(numbers)
+    numbers = np.arange(-FIRST_WORD_ID, len(interner.tokens), dtype=np.int32)
+    return interner.tokens, Bags(ids & np.uint32(START_FLAG - 1), starts).translated(numbers)

@@ -13,7 +13,7 @@ import numpy as np
 
 from w2vbench.starspace.tasks import Kind
 
-MOST_BATCH_VALUES = 1 << 28  # a thread's scores and vectors for one batch
+MAX_BATCH_VALUES = 1 << 28  # a thread's scores and vectors for one batch
 
 CHOICES = {"loss": ("hinge", "softmax"), "similarity": ("cosine", "dot")}
 # Both ends are allowed. Whole bounds ask for whole numbers.
@@ -103,7 +103,7 @@ class Settings:
             }
         )
         pairs, negatives = result.batch_size, result.negatives
-        if pairs * negatives + (2 * pairs + negatives) * result.dim > MOST_BATCH_VALUES:
+        if pairs * negatives + (2 * pairs + negatives) * result.dim > MAX_BATCH_VALUES:
             raise ValueError("a batch would take over 1 GB; lower batch_size, negatives or dim")
         return result
 

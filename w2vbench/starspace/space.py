@@ -8,7 +8,7 @@ import numpy as np
 
 from w2vbench._runtime.arrays import Floats
 from w2vbench._runtime.machine import kernels, thread_count
-from w2vbench._runtime.threads import share_out
+from w2vbench._runtime.threads import parallel_for
 from w2vbench.starspace.bags import Bags, Places, Singles
 from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.settings import Settings
@@ -73,7 +73,7 @@ class Space:
             embed(self.table(side), settings, bags, sides[piece], vectors[piece])
 
         starts = range(0, len(sides), SIDES_PER_PIECE)
-        share_out(range(thread_count(settings.workers))[: len(starts) or 1], embed_piece, starts)
+        parallel_for(range(thread_count(settings.workers))[: len(starts) or 1], embed_piece, starts)
         return vectors
 
 

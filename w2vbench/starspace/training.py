@@ -1,4 +1,4 @@
-"""Cuts epochs into jobs, mixes those of several lessons, and runs them on threads."""
+"""Cuts epochs into jobs, mixes those of several training sets, and runs them on threads."""
 
 from __future__ import annotations
 
@@ -15,29 +15,29 @@ import numpy as np
 
 from w2vbench._runtime.machine import kernels, thread_count
 from w2vbench._runtime.progress import training_progress
-from w2vbench._runtime.threads import crew
+from w2vbench._runtime.threads import worker_pool
 from w2vbench.starspace.bags import Places
-from w2vbench.starspace.lessons import Lesson
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.space import Side, Space
 from w2vbench.starspace.tasks import Kind
+from w2vbench.starspace.training_sets import TrainingSet
 
 logger = logging.getLogger(__name__)
 
 PAIRS_PER_JOB = 4096
 JOBS_PER_THREAD = 2  # in an epoch, at least
-MIXED_JOBS = 32  # of each lesson in an epoch, so that none has the last word
+MIXED_JOBS = 32  # of each training set in an epoch, so that none has the last word
 LOG_EVERY = 10.0  # seconds
 
-# What a lesson gets unless the epochs are given.
+# What a training set gets unless the epochs are given.
 TURNS_AS_TARGET = 5  # for each label of an example
-LEAST_PAIRS = 25_000
-MOST_PASSES = 200
+MIN_PAIRS = 25_000
+MAX_PASSES = 200
 
 
 class Job(NamedTuple):
-    lesson: int
-    picks: Places  # among the lesson's usable examples
+    training_set: int
+    picks: Places  # among the training set's usable examples
     start_rate: float
     end_rate: float
     seed: int
@@ -54,32 +54,37 @@ class Epoch(NamedTuple):
 
 def train_space(
     space: Space,
-    lessons: Sequence[Lesson],
-    validation: Lesson | None,
+    training_sets: Sequence[TrainingSet],
+    validation: TrainingSet | None,
     settings: Settings,
     random: np.random.Generator,
     on_epoch: Callable[[Epoch], object],
 ) -> None:
-    """Train in place. With a validation lesson, end with the rows of its best epoch."""
-    passes = [1] * len(lessons)  # over each lesson in an epoch
+    """Train in place. With `validation`, end with the rows of its best epoch."""
+    passes = [1] * len(training_sets)  # over each training set in an epoch
     if settings.epochs == -1:
-        wanted = list(map(enough_passes, lessons))
+        wanted = list(map(enough_passes, training_sets))
         settings = replace(settings, epochs=min(wanted))
         passes = [round(count / settings.epochs) for count in wanted]
     deadline = time.monotonic() + settings.max_seconds
     pair_seed = _seed(random)
     best_loss, best_tables, misses, words = math.inf, None, 0, 0
     with (
-        _crew(space, lessons, settings) as run,
+        _worker_pool(space, training_sets, settings) as run,
         training_progress(LOG_EVERY) as show,
     ):
         for done in range(settings.epochs):
             loss = weight = 0.0
-            jobs = _epoch_jobs(lessons, passes, settings, random, pair_seed, done)
+            jobs = _epoch_jobs(training_sets, passes, settings, random, pair_seed, done)
             for job, job_loss, job_weight in run(j for j in jobs if time.monotonic() < deadline):
-                lesson = lessons[job.lesson]
-                loss, weight = loss + job_loss * lesson.weight, weight + job_weight * lesson.weight
-                words += len(lesson.examples.bags.ids) * len(job.picks) // len(lesson.usable)
+                training_set = training_sets[job.training_set]
+                loss, weight = (
+                    loss + job_loss * training_set.weight,
+                    weight + job_weight * training_set.weight,
+                )
+                words += (
+                    len(training_set.examples.bags.ids) * len(job.picks) // len(training_set.usable)
+                )
                 show(job.progress, words)
             checked = None if validation is None else measure_loss(space, validation, settings)
             epoch = Epoch(done + 1, loss / (weight or math.nan), checked)
@@ -97,25 +102,27 @@ def train_space(
         _check_finite(float(table.max()) - float(table.min()))
 
 
-def enough_passes(lesson: Lesson) -> int:
+def enough_passes(training_set: TrainingSet) -> int:
     """A pass takes one pair of each example, so few examples or many labels need more."""
     labels = 1.0
-    if lesson.kind not in (Kind.LINK, Kind.WORDS):
-        labels = np.diff(lesson.examples.label_starts)[lesson.usable].mean()
-    return min(round(max(TURNS_AS_TARGET * labels, LEAST_PAIRS / _pairs(lesson))), MOST_PASSES)
+    if training_set.kind not in (Kind.LINK, Kind.WORDS):
+        labels = np.diff(training_set.examples.label_starts)[training_set.usable].mean()
+    return min(round(max(TURNS_AS_TARGET * labels, MIN_PAIRS / _pairs(training_set))), MAX_PASSES)
 
 
-def measure_loss(space: Space, lesson: Lesson, settings: Settings) -> float:
+def measure_loss(space: Space, training_set: TrainingSet, settings: Settings) -> float:
     """Return the mean loss without dropout, on pairs and negatives that are always the same."""
-    picks = np.random.default_rng(0).permutation(len(lesson.usable))
-    parts = np.array_split(picks, _job_count(lesson, 1))
-    with _crew(space, [lesson], replace(settings, query_dropout=0, target_dropout=0)) as run:
+    picks = np.random.default_rng(0).permutation(len(training_set.usable))
+    parts = np.array_split(picks, _job_count(training_set, 1))
+    with _worker_pool(
+        space, [training_set], replace(settings, query_dropout=0, target_dropout=0)
+    ) as run:
         results = list(run(Job(0, part, 0, 0, seed) for seed, part in enumerate(parts)))
     return sum(loss for _, loss, _ in results) / (sum(weight for *_, weight in results) or math.nan)
 
 
 def _epoch_jobs(
-    lessons: Sequence[Lesson],
+    training_sets: Sequence[TrainingSet],
     passes: Sequence[int],
     settings: Settings,
     random: np.random.Generator,
@@ -126,29 +133,33 @@ def _epoch_jobs(
         return settings.lr + (min(settings.min_lr, settings.lr) - settings.lr) * progress
 
     least = JOBS_PER_THREAD * thread_count(settings.workers)
-    if len(lessons) > 1:
+    if len(training_sets) > 1:
         least = max(least, MIXED_JOBS)
     jobs = []
-    for number, (lesson, repeats) in enumerate(zip(lessons, passes, strict=True)):
-        size, count = len(lesson.usable), _job_count(lesson, -(-least // repeats))
+    for number, (training_set, repeats) in enumerate(zip(training_sets, passes, strict=True)):
+        size, count = len(training_set.usable), _job_count(training_set, -(-least // repeats))
         for turn in range(epoch * repeats, (epoch + 1) * repeats):
             order = random.permutation(size)
             for first, last in pairwise(size * cut // count for cut in range(count + 1)):
                 start, end = (
                     (turn + n / size) / (settings.epochs * repeats) for n in (first, last)
                 )
-                rates = lesson.weight * rate(start), lesson.weight * rate(end)
+                rates = training_set.weight * rate(start), training_set.weight * rate(end)
                 seeds = _seed(random), pair_seed
                 jobs.append(Job(number, order[first:last], *rates, *seeds, turn, end))
     return sorted(jobs, key=lambda job: job.progress)
 
 
-def _pairs(lesson: Lesson) -> int:
-    return len(lesson.examples.bags.ids) if lesson.kind == Kind.WORDS else len(lesson.usable)
+def _pairs(training_set: TrainingSet) -> int:
+    return (
+        len(training_set.examples.bags.ids)
+        if training_set.kind == Kind.WORDS
+        else len(training_set.usable)
+    )
 
 
-def _job_count(lesson: Lesson, least: int) -> int:
-    return min(max(_pairs(lesson) // PAIRS_PER_JOB, least), len(lesson.usable))
+def _job_count(training_set: TrainingSet, least: int) -> int:
+    return min(max(_pairs(training_set) // PAIRS_PER_JOB, least), len(training_set.usable))
 
 
 def _seed(random: np.random.Generator) -> int:
@@ -160,18 +171,19 @@ def _check_finite(value: float) -> None:
         raise FloatingPointError("training has diverged; lower the rate or the weights")
 
 
-def _crew(
-    space: Space, lessons: Sequence[Lesson], settings: Settings
+def _worker_pool(
+    space: Space, training_sets: Sequence[TrainingSet], settings: Settings
 ) -> AbstractContextManager[Callable[[Iterable[Job]], Iterator[tuple[Job, float, float]]]]:
     """Lend a function that runs jobs, and yields each with its loss and its pairs' weight."""
     threads, tables = thread_count(settings.workers), list(map(space.table, Side))
     trainer_class = kernels("starspace").Trainer
     workers: list[list[Any]] = [
-        [trainer_class(lesson, tables, settings) for lesson in lessons] for _ in range(threads)
+        [trainer_class(training_set, tables, settings) for training_set in training_sets]
+        for _ in range(threads)
     ]
 
     def train(trainers: list[Any], job: Job) -> tuple[Job, float, float]:
-        loss, weight = trainers[job.lesson].train(job)
+        loss, weight = trainers[job.training_set].train(job)
         _check_finite(loss)
         return job, loss, weight
 
@@ -179,4 +191,4 @@ def _crew(
         for trainer in trainers:
             trainer.stop()
 
-    return crew(workers, train, stop, 2 * threads)
+    return worker_pool(workers, train, stop, 2 * threads)

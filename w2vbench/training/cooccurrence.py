@@ -9,8 +9,8 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from w2vbench._runtime.arrays import Floats
-from w2vbench._runtime.threads import one_blas_thread, share_out
-from w2vbench.corpus.cache import Pass
+from w2vbench._runtime.threads import one_blas_thread, parallel_for
+from w2vbench.corpus.cache import EpochData
 from w2vbench.training.jobs import cut_jobs
 from w2vbench.training.windows import windows_of
 
@@ -22,7 +22,11 @@ NEGLIGIBLE = 1e-3  # of the largest singular value; below it, squares drown in f
 
 
 def count_pairs(
-    data: Pass, keep_thresholds: NDArray[np.uint32], window: int, shrink_windows: bool, seed: int
+    data: EpochData,
+    keep_thresholds: NDArray[np.uint32],
+    window: int,
+    shrink_windows: bool,
+    seed: int,
 ) -> Matrix:
     """Return how often skip-gram would train each pair of words, on average over its radii."""
     size = len(keep_thresholds)
@@ -93,5 +97,5 @@ def _multiply(bands: list[Matrix], vector: Floats) -> Floats:
     def multiply(_: int, band: int) -> None:
         products[band] = bands[band] @ vector
 
-    share_out(range(len(bands)), multiply, range(len(bands)))
+    parallel_for(range(len(bands)), multiply, range(len(bands)))
     return np.concatenate(products)

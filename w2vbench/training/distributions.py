@@ -41,7 +41,7 @@ def huffman_paths(counts: Integers) -> tuple[list[NDArray[np.uint32]], list[NDAr
     Inner nodes are numbered as they are made, so the root is `len(counts) - 2`.
     """
     size = len(counts)
-    parents, turns = _huffman_parents(counts)
+    parents, codes = _huffman_parents(counts)
     levels = []  # for each step towards the root: the words still climbing, and where they are
     words = places = np.arange(size)
     while (climbing := parents[places] >= 0).any():
@@ -52,16 +52,16 @@ def huffman_paths(counts: Integers) -> tuple[list[NDArray[np.uint32]], list[NDAr
     for words, _ in levels:
         depths[words] += 1
     ends = np.cumsum(depths)
-    path_nodes, path_turns = np.empty(depths.sum(), np.uint32), np.empty(depths.sum(), np.uint8)
+    path_nodes, path_codes = np.empty(depths.sum(), np.uint32), np.empty(depths.sum(), np.uint8)
     for height, (words, places) in enumerate(levels, 1):
         path_nodes[ends[words] - height] = parents[places] - size
-        path_turns[ends[words] - height] = turns[places]
+        path_codes[ends[words] - height] = codes[places]
     spans = list(map(slice, (ends - depths).tolist(), ends.tolist()))
-    return [path_nodes[span] for span in spans], [path_turns[span] for span in spans]
+    return [path_nodes[span] for span in spans], [path_codes[span] for span in spans]
 
 
-def graft_paths(nodes: list[Any], turns: list[Any], counts: Integers) -> None:
-    """Give a path to each word that has none, and keep every old node and its turns.
+def graft_paths(nodes: list[Any], codes: list[Any], counts: Integers) -> None:
+    """Give a path to each word that has none, and keep every old node and its codes.
 
     A new word shares the leaf of a word whose path was the shortest for its count. That word's
     path grows by the one new node, and no other word's probability changes.
@@ -76,7 +76,7 @@ def graft_paths(nodes: list[Any], turns: list[Any], counts: Integers) -> None:
         hosts = placed[hosts[np.argsort(depths[hosts], kind="stable")]]
         for node, (host, guest) in enumerate(zip(hosts, guests, strict=True), len(placed) - 1):
             nodes[host] = nodes[guest] = np.append(nodes[host], np.uint32(node))
-            turns[host], turns[guest] = (np.append(turns[host], np.uint8(turn)) for turn in (0, 1))
+            codes[host], codes[guest] = (np.append(codes[host], np.uint8(turn)) for turn in (0, 1))
         placed = np.concatenate([placed, guests])
 
 
@@ -106,7 +106,7 @@ def _huffman_parents(counts: Integers) -> tuple[NDArray[np.int64], NDArray[np.ui
         joined.node = node
         heappush(heap, joined)
     parents = np.full(len(children) + len(heap), -1)
-    turns = np.zeros(len(parents), np.uint8)
+    codes = np.zeros(len(parents), np.uint8)
     parents[children] = size + np.arange(len(children)) // 2
-    turns[children[1::2]] = 1
-    return parents, turns
+    codes[children[1::2]] = 1
+    return parents, codes

@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 
 from w2vbench._encode import measure_ids
-from w2vbench.corpus.cache import Pass
+from w2vbench.corpus.cache import EpochData
 from w2vbench.training.jobs import LARGEST_JOB, cut_jobs, mixed_jobs
 from w2vbench.training.task import Job, JobResult
 
@@ -55,7 +55,7 @@ class JobFeed:
     `words` is the epoch's number of words, or an estimate if the corpus has not been read yet.
     """
 
-    def __init__(self, data: Pass, window: int, epoch: Epoch) -> None:
+    def __init__(self, data: EpochData, window: int, epoch: Epoch) -> None:
         self.data, self.words = _with_estimated_words(data, epoch)
         self.epoch, self._window, self._totals = epoch, window, Totals()
 
@@ -94,7 +94,7 @@ class JobFeed:
         return totals
 
 
-def _with_estimated_words(data: Pass, epoch: Epoch) -> tuple[Pass, int]:
+def _with_estimated_words(data: EpochData, epoch: Epoch) -> tuple[EpochData, int]:
     """Return the epoch's ids, and their number of words as estimated from their start."""
     if data.text_size is not None:
         return data, data.text_size[1]
@@ -110,7 +110,7 @@ def _with_estimated_words(data: Pass, epoch: Epoch) -> tuple[Pass, int]:
     return replace(data, blocks=chain([start], blocks)), int(words)
 
 
-def progress_of(data: Pass, epoch: Epoch, totals: Totals, ends_sentence: bool) -> float:
+def progress_of(data: EpochData, epoch: Epoch, totals: Totals, ends_sentence: bool) -> float:
     """Return the share of the expected epoch that the totals make up."""
     if not epoch.expected_sentences:
         return totals.words / (epoch.expected_words or totals.words or 1)

@@ -1,4 +1,4 @@
-"""Cuts a stream of ids into stretches for the workers, the same way whatever its blocks were."""
+"""Cuts a stream of ids into chunks for the workers, the same way whatever its blocks were."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from w2vbench._encode import START_FLAG
 from w2vbench._runtime.arrays import Ids
-from w2vbench.corpus.cache import Pass
+from w2vbench.corpus.cache import EpochData
 from w2vbench.training.task import Job
 
 SMALLEST_JOB = 10_000
@@ -15,9 +15,9 @@ LARGEST_JOB = 1 << 17  # ids; enough to make the Python around a job cost under 
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
-class Stretch(NamedTuple):
+class Chunk(NamedTuple):
     ids: Ids
-    first: int  # ids[first:last] belong to this stretch; the others are its margins
+    first: int  # ids[first:last] belong to this chunk; the others are its halos
     last: int
     ends_sentence: bool
 
@@ -27,17 +27,17 @@ def job_size_near(ids: int) -> int:
     return min(max(ids, SMALLEST_JOB), LARGEST_JOB)
 
 
-def cut_jobs(data: Pass, size: int, window: int, seed: int = 0) -> Iterator[Job]:
+def cut_jobs(data: EpochData, size: int, window: int, seed: int = 0) -> Iterator[Job]:
     """Yield a pass as jobs of about `size` ids, with a learning rate of 0."""
     position = 0
-    for ids, first, last, ends_sentence in cut_stretches(data.blocks, size, _margin(window)):
+    for ids, first, last, ends_sentence in cut_chunks(data.blocks, size, _halo(window)):
         yield Job(
             ids, first, last, position, data.word_numbers, seed=seed, ends_sentence=ends_sentence
         )
         position += last - first
 
 
-def mixed_jobs(data: Pass, size: int, window: int) -> Iterator[Job]:
+def mixed_jobs(data: EpochData, size: int, window: int) -> Iterator[Job]:
     """Yield a text as jobs of `size` ids, in an order that keeps jumping across the whole text.
 
     The order is that of the golden-ratio sequence, in which any few jobs in a row are spread
@@ -45,13 +45,13 @@ def mixed_jobs(data: Pass, size: int, window: int) -> Iterator[Job]:
     """
     assert data.read is not None
     assert data.text_size is not None
-    total, margin = data.text_size[1], _margin(window)
+    total, halo = data.text_size[1], _halo(window)
     starts = np.arange(0, total, size)
     for start in starts[np.argsort(np.arange(len(starts)) * GOLDEN_RATIO % 1)].tolist():
-        stop, origin = min(start + size, total), max(start - margin, 0)
-        ids = data.read(origin, min(stop + margin, total))
+        stop, origin = min(start + size, total), max(start - halo, 0)
+        ids = data.read(origin, min(stop + halo, total))
         first, last = start - origin, stop - origin
-        # Windows stop at the ends of a sentence, so the margins can stop there too.
+        # Windows stop at the ends of a sentence, so the halos can stop there too.
         before = int(np.flatnonzero(ids[: first + 1] >= START_FLAG).max(initial=0))
         after = last + int(np.append(ids[last:] >= START_FLAG, True).argmax())
         yield Job(
@@ -64,15 +64,15 @@ def mixed_jobs(data: Pass, size: int, window: int) -> Iterator[Job]:
         )
 
 
-def _margin(window: int) -> int:
+def _halo(window: int) -> int:
     """Return how many ids hold a window, even where 31 words in 32 are dropped."""
     return 32 * window + 4096
 
 
-def cut_stretches(blocks: Iterable[Ids], size: int, margin: int) -> Iterator[Stretch]:
-    """Yield stretches of `size` ids, each extended to the end of its sentence.
+def cut_chunks(blocks: Iterable[Ids], size: int, halo: int) -> Iterator[Chunk]:
+    """Yield chunks of `size` ids, each extended to the end of its sentence.
 
-    A sentence that runs on for more than `margin` ids is cut, and both stretches get that many
+    A sentence that runs on for more than `halo` ids is cut, and both chunks get that many
     of the other's ids, so that windows still reach across.
     """
     held: Ids = np.empty(0, np.uint32)
@@ -80,16 +80,16 @@ def cut_stretches(blocks: Iterable[Ids], size: int, margin: int) -> Iterator[Str
     for block in blocks:
         held = np.concatenate([held, block])
         while len(held) > (last := first + size):
-            is_start = held[last : last + margin] >= START_FLAG
+            is_start = held[last : last + halo] >= START_FLAG
             if is_start.any():
                 last += int(is_start.argmax())
-                yield Stretch(held[:last], first, last, True)
+                yield Chunk(held[:last], first, last, True)
                 held, first = held[last:], 0
-            elif len(is_start) == margin:
-                yield Stretch(held[: last + margin], first, last, False)
-                first = min(last, margin)
+            elif len(is_start) == halo:
+                yield Chunk(held[: last + halo], first, last, False)
+                first = min(last, halo)
                 held = held[last - first :]
             else:
                 break
     if len(held) > first:
-        yield Stretch(held, first, len(held), True)
+        yield Chunk(held, first, len(held), True)

@@ -28,7 +28,7 @@ def check_size(name: str, value: int, least: int = 1) -> None:
 
 
 @dataclass(frozen=True)
-class Noise:
+class NegativeSampling:
     """The negative-sampling objective."""
 
     vectors: Floats  # (words, dim) output weights
@@ -47,7 +47,7 @@ class Paths:
 
     starts: NDArray[np.int64]
     nodes: NDArray[np.uint32]
-    turns: NDArray[np.uint8]
+    codes: NDArray[np.uint8]
 
     # Cached, so that a short call does not cost as much as the vocabulary is large.
     @cached_property
@@ -60,7 +60,7 @@ class Paths:
 
 
 @dataclass(frozen=True)
-class Tree:
+class HierarchicalSoftmax:
     """The hierarchical-softmax objective."""
 
     vectors: Floats  # (words, dim) weights of the inner nodes
@@ -71,7 +71,7 @@ class Tree:
         if not (
             len(paths.starts) == words + 1
             and paths.starts[0] == 0
-            and paths.starts[-1] == len(paths.nodes) == len(paths.turns)
+            and paths.starts[-1] == len(paths.nodes) == len(paths.codes)
             and paths.shortest >= 0
             and paths.highest_node < len(self.vectors)
         ):
@@ -95,8 +95,8 @@ class TrainingTask:
     input_vectors: Floats  # (words, dim)
     counts: Integers  # of each word in the corpus
     keep_thresholds: NDArray[np.uint32]  # each word's chance to survive subsampling, of 2**32
-    noise: Noise | None = None
-    tree: Tree | None = None
+    noise: NegativeSampling | None = None
+    tree: HierarchicalSoftmax | None = None
     softmax: Softmax | None = None  # in place of the other two
     locks: NDArray[np.float32] | None = None  # scales the updates of word w by locks[w % size]
     skip_gram: bool = False
@@ -158,7 +158,7 @@ class TrainingTask:
 
 @dataclass(frozen=True)
 class Job:
-    """A stretch of the corpus: `ids[first:last]` are trained, and the rest are only neighbours."""
+    """A chunk of the corpus: `ids[first:last]` are trained, and the rest are only neighbours."""
 
     ids: Ids
     first: int

@@ -1,6 +1,7 @@
 """Trains jobs by negative sampling and hierarchical softmax, on threads that share the weights.
 
-Both ways yield each job's result. Once the generator ends or is closed, the weights are at rest.
+Both trainers yield each job's result. Once the generator ends or is closed, no thread writes to
+the weights any more.
 """
 
 from collections.abc import Generator, Iterable
@@ -8,32 +9,36 @@ from itertools import chain, islice
 from typing import Any
 
 from w2vbench._runtime.machine import thread_count
-from w2vbench._runtime.threads import crew, share_out
+from w2vbench._runtime.threads import parallel_for, worker_pool
 from w2vbench.backends.cpu.layout import kernel_layout
-from w2vbench.training.approximations import Shortcuts
+from w2vbench.training.approximations import Approximations
 from w2vbench.training.task import Job, JobResult, TrainingTask
 
 QUICK_WORK = 1 << 27  # products, which take some 10 ms
 
 
-def train_jobs(
-    task: TrainingTask, jobs: Iterable[Job], shortcuts: Shortcuts, threads: int, queue_factor: int
+def train_hogwild(
+    task: TrainingTask,
+    jobs: Iterable[Job],
+    approximations: Approximations,
+    threads: int,
+    queue_factor: int,
 ) -> Generator[JobResult, None, None]:
-    """Let each thread update the weights as it goes, without locks."""
+    """Train jobs on threads that update the weights without locks (Hogwild; Niu et al., 2011)."""
     jobs = iter(jobs)
     start = list(islice(jobs, 2))
     with kernel_layout(task, "train") as (kernels, ready):
         if len(start) == 1 and _is_quick(task, start[0]):
-            yield _train(kernels.Worker(ready, shortcuts), start[0])
+            yield _train(kernels.Worker(ready, approximations), start[0])
             return
-        workers = [kernels.Worker(ready, shortcuts) for _ in range(threads)]
+        workers = [kernels.Worker(ready, approximations) for _ in range(threads)]
         ahead = threads * (1 + max(queue_factor, 1))
-        with crew(workers, _train, lambda worker: worker.stop(), ahead) as run:
+        with worker_pool(workers, _train, lambda worker: worker.stop(), ahead) as run:
             yield from run(chain(start, jobs))
 
 
 def _is_quick(task: TrainingTask, job: Job) -> bool:
-    """Whether the calling thread may do a job itself, and so be deaf to Ctrl-C until it ends."""
+    """Return whether a job is short enough for the calling thread, where it delays Ctrl-C."""
     outputs = 32 + (task.noise.negatives if task.noise else 0)  # the first term allows for a path
     return len(job.ids) * task.window * outputs * task.input_vectors.shape[1] < QUICK_WORK
 
@@ -42,14 +47,14 @@ def _train(worker: Any, job: Job) -> JobResult:
     return JobResult(*worker.train(job))
 
 
-def train_in_lockstep(
-    task: TrainingTask, jobs: Iterable[Job], shortcuts: Shortcuts, lanes: int
+def train_synchronous(
+    task: TrainingTask, jobs: Iterable[Job], approximations: Approximations, replicas: int
 ) -> Generator[JobResult, None, None]:
-    """Train `lanes` jobs at a time from the same weights, and then merge their changes.
+    """Train `replicas` jobs at a time from the same weights, and then merge their changes.
 
-    The result depends on the number of lanes, but not on how many threads serve them.
+    The result depends on the number of replicas, but not on how many threads serve them.
     """
-    threads = range(thread_count(lanes))
+    threads = range(thread_count(replicas))
     results: dict[Any, JobResult] = {}
 
     def train(_: int, work: tuple[Any, Job]) -> None:
@@ -57,10 +62,10 @@ def train_in_lockstep(
         results[worker] = _train(worker, job)
 
     with kernel_layout(task, "train") as (kernels, ready):
-        workers = [kernels.Worker(ready, shortcuts) for _ in range(lanes)]
+        workers = [kernels.Worker(ready, approximations) for _ in range(replicas)]
         jobs = iter(jobs)
-        while batch := list(islice(jobs, lanes)):
+        while batch := list(islice(jobs, replicas)):
             del workers[len(batch) :]
-            share_out(threads, train, list(zip(workers, batch, strict=True)))
-            share_out(threads, lambda _, worker: worker.merge(workers), workers)
+            parallel_for(threads, train, list(zip(workers, batch, strict=True)))
+            parallel_for(threads, lambda _, worker: worker.merge(workers), workers)
             yield from map(results.pop, workers)

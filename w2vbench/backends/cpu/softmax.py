@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from w2vbench._runtime.machine import thread_count
-from w2vbench._runtime.threads import one_blas_thread, share_out
+from w2vbench._runtime.threads import one_blas_thread, parallel_for
 from w2vbench.backends.cpu.layout import kernel_layout
 from w2vbench.training.task import Job, JobResult, TrainingTask
 from w2vbench.training.windows import Windows, windows_of
 
-MOST_INPUTS = 512
+MAX_INPUTS = 512
 BLOCK_WORDS = 512
 KEPT_BYTES = 256 << 20
 POOLS_PER_EPOCH = 128  # a frequent word takes one damped step in each
@@ -38,8 +38,8 @@ def plan_batches(task: TrainingTask, words: int, threads: int) -> Plan:
     pool = words
     if task.learns:
         pool = min(words // POOLS_PER_EPOCH, POOL_PER_WORD * vocabulary)
-    pool = max(pool, SMALLEST_POOL, min(vocabulary // WORDS_PER_INPUT, MOST_INPUTS))
-    inputs = min(pool, MOST_INPUTS)
+    pool = max(pool, SMALLEST_POOL, min(vocabulary // WORDS_PER_INPUT, MAX_INPUTS))
+    inputs = min(pool, MAX_INPUTS)
     shards = max(min(threads, vocabulary * dim * inputs // PRODUCTS_PER_SHARD), 1)
     rounds = -(-vocabulary // (shards * BLOCK_WORDS))
     block = -(-vocabulary // (shards * rounds))  # so that the shards get equal work
@@ -61,10 +61,12 @@ def train_batches(
                 for pool in pools_of(job, windows, plan.pool, task.skip_gram):
                     while len(pool.centres):
                         taken = batch.gather(pool, rate_at(job, done / count))
-                        share_out(threads, lambda _, shard: batch.score(shard), shards)
+                        parallel_for(threads, lambda _, shard: batch.score(shard), shards)
                         batch_examples, batch_loss = batch.normalise()
                         if task.learns:
-                            share_out(threads, lambda _, shard: batch.move_outputs(shard), shards)
+                            parallel_for(
+                                threads, lambda _, shard: batch.move_outputs(shard), shards
+                            )
                             batch.move_inputs()
                         pool, done = pool.select(slice(taken, None)), done + taken
                         examples, loss = examples + batch_examples, loss + batch_loss

@@ -1,1 +1,1 @@
-"""Training and search on an NVIDIA GPU. CuPy is imported only once the card is asked for."""
+"""Training and search on an NVIDIA GPU. CuPy is imported only once the GPU is asked for."""

@@ -5,13 +5,13 @@ from collections.abc import Generator
 from w2vbench._runtime.machine import thread_count
 from w2vbench.backends.cpu.softmax import plan_batches
 from w2vbench.backends.cuda.concurrency import choose_job_size, choose_warps
-from w2vbench.backends.cuda.device_state import Residence
+from w2vbench.backends.cuda.device_state import DeviceState
 from w2vbench.backends.cuda.sampling import train_on_warps
-from w2vbench.backends.cuda.softmax import train_batches_on_card
+from w2vbench.backends.cuda.softmax import train_batches_on_gpu
 from w2vbench.backends.devices import check_device_options
 from w2vbench.backends.local import LocalBackend
 from w2vbench.corpus.cache import Corpus
-from w2vbench.training.approximations import choose_shortcuts
+from w2vbench.training.approximations import choose_approximations
 from w2vbench.training.epoch import JobFeed
 from w2vbench.training.jobs import job_size_near
 from w2vbench.training.task import JobResult, TrainingTask
@@ -22,7 +22,7 @@ class CudaBackend(LocalBackend):
 
     def __init__(self, corpus: Corpus) -> None:
         super().__init__(corpus)
-        self._state = Residence(keeps_weights=True)
+        self._state = DeviceState(keeps_weights=True)
 
     def train_jobs(self, task: TrainingTask, feed: JobFeed) -> Generator[JobResult, None, None]:
         """Train the jobs of one epoch, and yield the result of each."""
@@ -31,17 +31,20 @@ class CudaBackend(LocalBackend):
         check_device_options("cuda", hs, softmax, epoch.deterministic)
         if softmax:
             plan = plan_batches(task, words, thread_count(epoch.workers))
-            return train_batches_on_card(task, feed.jobs(job_size_near(plan.pool)), plan, state)
+            return train_batches_on_gpu(task, feed.jobs(job_size_near(plan.pool)), plan, state)
         rate = epoch.highest_rate()
-        warps, group = choose_warps(task, words, rate), choose_shortcuts(task, 1, words, rate).group
+        warps, group = (
+            choose_warps(task, words, rate),
+            choose_approximations(task, 1, words, rate).group,
+        )
         sent = state.send(feed.measured_jobs(choose_job_size(task, warps)), feed.data.stored)
         return train_on_warps(task, feed.with_rates(sent), warps, group, state)
 
     def synchronize(self) -> None:
         """Copy the weights to the host, and allow that user code changes them or the corpus."""
-        self._state.bring_back()
+        self._state.sync_to_host()
         super().synchronize()
 
     def close(self) -> None:
         """Copy the weights to the host, and free the GPU's memory."""
-        self._state.bring_back()
+        self._state.sync_to_host()

@@ -13,8 +13,8 @@ from w2vbench.training.task import TrainingTask
 VOCABULARY_PER_WARP = 32
 WORDS_PER_WARP = 8192  # of an epoch
 # Examples that all warps together have learnt on the busiest row and not yet written.
-MOST_PENDING_PAIRS = 1200
-MOST_PENDING_WINDOWS = 360
+MAX_PENDING_PAIRS = 1200
+MAX_PENDING_WINDOWS = 360
 
 IDS_PER_WARP = 512  # in a job
 SMALLEST_JOB = 1 << 13
@@ -25,18 +25,18 @@ USUAL_PRODUCTS = 1 << 14  # for each id; with more, jobs shrink so that Ctrl-C i
 def choose_warps(task: TrainingTask, words: int, rate: float) -> int:
     """Return the warps for an epoch of about so many words, at a rate no higher than this."""
     assert task.noise is not None
-    calm = USUAL_RATE / max(rate, USUAL_RATE)
+    lr_damping = USUAL_RATE / max(rate, USUAL_RATE)
     kept = task.counts[: len(task.keep_thresholds)] * (task.keep_thresholds + 1.0)
     shares = kept / max(kept.sum(), 1)
     as_output = shares + task.noise.negatives * task.noise.shares()
     neighbours = task.neighbours
     if task.skip_gram:
-        by_rows = MOST_PENDING_PAIRS / (neighbours * as_output.max())
+        by_rows = MAX_PENDING_PAIRS / (neighbours * as_output.max())
     else:
-        by_rows = MOST_PENDING_WINDOWS / (as_output + neighbours * shares).max()
+        by_rows = MAX_PENDING_WINDOWS / (as_output + neighbours * shares).max()
         by_rows /= 1 if task.cbow_mean else neighbours  # a sum is longer than a mean
     by_size = min(len(shares) / VOCABULARY_PER_WARP, words / WORDS_PER_WARP)
-    return max(int(calm * min(by_rows, by_size)), 1)
+    return max(int(lr_damping * min(by_rows, by_size)), 1)
 
 
 def choose_job_size(task: TrainingTask, warps: int) -> int:

@@ -11,13 +11,13 @@ import numpy as np
 
 from w2vbench._runtime.extras import missing_extra
 
-CardArray = Any  # a cupy.ndarray
+DeviceArray = Any  # a cupy.ndarray
 
 LANES = 32  # threads in a warp
 OLDEST_CARD = 70  # compute capability
 FIRST_TF32_CARD = 80
 COMPILER_OPTIONS = ("--std=c++17",)
-SECTOR_VALUES = 8  # floats in the least that the card reads from memory
+SECTOR_VALUES = 8  # floats in the least that the GPU reads from memory
 
 
 def cupy() -> Any:
@@ -28,7 +28,7 @@ def cupy() -> Any:
         raise RuntimeError(f"{advice} ({str(error).strip()})") from error
 
 
-def check_card() -> None:
+def check_gpu() -> None:
     cuda = cupy().cuda
     try:
         cuda.runtime.getDeviceCount()  # fails if there is none
@@ -117,27 +117,34 @@ class Multiplier:
             cuda.get_cublas_handle(),
             cuda.runtime.CUDA_R_32F,
         )
-        self._turns = {"N": blas.CUBLAS_OP_N, "T": blas.CUBLAS_OP_T}
+        self._transposes = {"N": blas.CUBLAS_OP_N, "T": blas.CUBLAS_OP_T}
         self._arithmetic = blas.CUBLAS_COMPUTE_32F
         if on_tensor_cores and int(cuda.Device().compute_capability) >= FIRST_TF32_CARD:
             self._arithmetic = blas.CUBLAS_COMPUTE_32F_FAST_TF32
 
     def __call__(
         self,
-        turns: str,
-        left: CardArray,
-        right: CardArray,
-        out: CardArray,
+        transposes: str,
+        left: DeviceArray,
+        right: DeviceArray,
+        out: DeviceArray,
         scale: float = 1,
         keep: float = 0,
     ) -> None:
-        """out = keep * out + scale * left @ right, each factor transposed if its turn is T."""
+        """Set out = keep * out + scale * left @ right. `transposes` has N or T for each factor."""
         rows, columns = out.shape
-        depth = left.shape[0 if turns[0] == "T" else 1]
+        depth = left.shape[0 if transposes[0] == "T" else 1]
         scalars = np.array([scale, keep], np.float32)
         # cuBLAS is column-major, so it gets the transposed product.
         self._blas.gemmEx(
-            *(self._handle, self._turns[turns[1]], self._turns[turns[0]], columns, rows, depth),
+            *(
+                self._handle,
+                self._transposes[transposes[1]],
+                self._transposes[transposes[0]],
+                columns,
+                rows,
+                depth,
+            ),
             scalars.ctypes.data,
             *(right.data.ptr, self._type, right.shape[1]),
             *(left.data.ptr, self._type, left.shape[1]),

@@ -1,4 +1,4 @@
-"""Moves weights to the card and back, and keeps them and the corpus there between epochs."""
+"""Moves weights to the GPU and back, and keeps them and the corpus there between epochs."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from w2vbench._runtime.arrays import Floats
 from w2vbench.backends.cuda.device import (
     SECTOR_VALUES,
-    CardArray,
+    DeviceArray,
     check_room,
     cupy,
     free_bytes,
@@ -25,30 +25,30 @@ WORKING_BYTES = 128 << 20  # for the jobs under way
 CORPUS_SHARE = 0.25  # of the free memory; a larger corpus is sent again in each epoch
 
 
-class Residence:
-    """The weights and the corpus on the card.
+class DeviceState:
+    """The weights and the corpus on the GPU.
 
     With `keeps_weights`, they stay there after an epoch, and the host's weights are out of date
-    until `bring_back`.
+    until `sync_to_host`.
     """
 
     def __init__(self, keeps_weights: bool = False) -> None:
         self._keeps = keeps_weights
-        self._tables: dict[int, tuple[Floats, CardArray]] = {}  # by the host array's id
+        self._tables: dict[int, tuple[Floats, DeviceArray]] = {}  # by the host array's id
         self._corpus: tuple[object, list[MeasuredJob]] | None = None
 
-    def bring_back(self) -> None:
+    def sync_to_host(self) -> None:
         """Update the host's weights and forget all, so that other code may change anything."""
         for weights, table in self._tables.values():
             _download(table, weights)
         self._tables, self._corpus = {}, None
 
     @contextmanager
-    def lend(self, task: TrainingTask) -> Iterator[list[CardArray]]:
-        """Lend `task.weights()` on the card, as rows that zeros fill up to whole sectors."""
+    def lend(self, task: TrainingTask) -> Iterator[list[DeviceArray]]:
+        """Lend `task.weights()` on the GPU, as rows that zeros fill up to whole sectors."""
         distinct = {id(weights): weights for weights in task.tables()}
         if distinct.keys() != self._tables.keys():
-            self.bring_back()
+            self.sync_to_host()
             words, dim = task.input_vectors.shape
             size = 4 * len(distinct) * words * round_up(dim, SECTOR_VALUES) + WORKING_BYTES
             check_room(size, f"a model of {words:,} words with vector_size={dim}")
@@ -57,10 +57,10 @@ class Residence:
             yield [self._tables[id(weights)][1] for weights in task.weights()]
         finally:
             if not self._keeps:
-                self.bring_back()
+                self.sync_to_host()
 
     def send(self, jobs: Iterable[MeasuredJob], stored: object) -> Iterator[MeasuredJob]:
-        """Yield the jobs with their ids on the card.
+        """Yield the jobs with their ids on the GPU.
 
         Unless `stored` is None, the same object promises the same jobs, which are then not read.
         """
@@ -85,7 +85,7 @@ def _parts(weights: Floats) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(weights), step))
 
 
-def _upload(weights: Floats) -> CardArray:
+def _upload(weights: Floats) -> DeviceArray:
     words, dim = weights.shape
     table = cupy().zeros((words, round_up(dim, SECTOR_VALUES)), np.float32)
     for part in _parts(weights):
@@ -94,7 +94,7 @@ def _upload(weights: Floats) -> CardArray:
     return table
 
 
-def _download(table: CardArray, weights: Floats) -> None:
+def _download(table: DeviceArray, weights: Floats) -> None:
     for part in _parts(weights):
         rows = table[part, : weights.shape[1]]
         if weights.dtype == np.float32 and weights.flags.c_contiguous:

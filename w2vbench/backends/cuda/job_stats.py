@@ -1,20 +1,20 @@
-"""Keeps the card busy with a few jobs, and reads their totals."""
+"""Keeps the GPU busy with a few jobs, and reads their totals."""
 
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from w2vbench.backends.cuda.device import CardArray, cupy
+from w2vbench.backends.cuda.device import DeviceArray, cupy
 from w2vbench.training.task import Job, JobResult
 
 
 def run_jobs(
-    jobs: Iterable[Job], start: Callable[[Job, CardArray], None], ahead: int
+    jobs: Iterable[Job], start: Callable[[Job, DeviceArray], None], max_pending: int
 ) -> Iterator[JobResult]:
-    """Call `start(job, tally)` for `ahead` jobs at a time. The host reads on while they run."""
-    tallies: list[CardArray] = []
+    """Call `start(job, tally)` for `max_pending` jobs at a time, without waiting."""
+    tallies: list[DeviceArray] = []
     for job in jobs:
-        if len(tallies) == ahead:
+        if len(tallies) == max_pending:
             yield from map(_result, tallies)
             tallies.clear()
         tallies.append(cupy().zeros(4, np.float64))
@@ -22,7 +22,7 @@ def run_jobs(
     yield from map(_result, tallies)
 
 
-def _result(tally: CardArray) -> JobResult:
+def _result(tally: DeviceArray) -> JobResult:
     trained_words, examples, loss, failed = tally.get()  # `Tally` in warp.cuh
     if failed:
         raise FloatingPointError("a score is not finite or has blown up")

@@ -66,7 +66,7 @@ struct Draw {
     INLINE u32 word() const { return luck < alias.x ? column : alias.y; }
 };
 
-struct Learner {
+struct ThreadState {
     float4 *inputs, *outputs;
     const u32 *words;
     const uint2 *aliases;
@@ -212,33 +212,33 @@ KERNEL __launch_bounds__(LANES) train(const u32 *words, const int *spans, const 
                                       i64 position, double *tally) {
     int warps = min((int)gridDim.x, 1 + *distinct / (int)distinct_per_warp);
     if (blockIdx.x >= warps) return;
-    Learner learner;
-    learner.inputs = (float4 *)inputs, learner.outputs = (float4 *)outputs, learner.words = words;
-    learner.aliases = (const uint2 *)aliases, learner.vocabulary = vocabulary, learner.negatives = negatives;
-    learner.locks = locks, learner.lock_count = lock_count, learner.cbow_mean = cbow_mean;
-    learner.seed = stream(seed, NEGATIVES, position), learner.group = group;
+    ThreadState thread;
+    thread.inputs = (float4 *)inputs, thread.outputs = (float4 *)outputs, thread.words = words;
+    thread.aliases = (const uint2 *)aliases, thread.vocabulary = vocabulary, thread.negatives = negatives;
+    thread.locks = locks, thread.lock_count = lock_count, thread.cbow_mean = cbow_mean;
+    thread.seed = stream(seed, NEGATIVES, position), thread.group = group;
     float4 *room = (float4 *)scratch + (IN_REGISTERS ? 0 : (i64)blockIdx.x * HELD_ROWS * CHUNKS * LANES);
-    learner.hidden.lodge(room), learner.change.lodge(room), learner.upcoming.lodge(room);
-    EACH_SLOT learner.found[k].lodge(room), learner.held[k].lodge(room);
+    thread.hidden.lodge(room), thread.change.lodge(room), thread.upcoming.lodge(room);
+    EACH_SLOT thread.found[k].lodge(room), thread.held[k].lodge(room);
 
     i64 centres = bounds[1] - bounds[0], examples = 0;
     int first = bounds[0] + centres * blockIdx.x / warps, last = bounds[0] + centres * (blockIdx.x + 1) / warps;
     /* The stretches run side by side, so the rate falls along each of them. */
     float rate = start_rate, slope = (end_rate - start_rate) / max(last - first, 1);
     double loss = 0;
-    Draw ahead = learner.draw(first, 0, 0);
+    Draw ahead = thread.draw(first, 0, 0);
     for (int centre = first; centre < last; centre++) {
         int2 span = ((const int2 *)spans)[centre];
         u32 drawn = ahead.word();
-        ahead = learner.draw(centre + 1, 0, 0);
+        ahead = thread.draw(centre + 1, 0, 0);
         int neighbours = span.y - span.x - 1;
         if (!neighbours) continue;
-        learner.rate = rate + slope * (centre - first), learner.loss = 0;
-        if (!(SKIP_GRAM ? learner.skip_gram(centre, span, drawn) : learner.cbow(centre, span, drawn))) {
+        thread.rate = rate + slope * (centre - first), thread.loss = 0;
+        if (!(SKIP_GRAM ? thread.skip_gram(centre, span, drawn) : thread.cbow(centre, span, drawn))) {
             tally[FAILED] = 1;
             return;
         }
-        examples += SKIP_GRAM ? neighbours : 1, loss += learner.loss;
+        examples += SKIP_GRAM ? neighbours : 1, loss += thread.loss;
     }
     float own_loss = sum_lanes((float)loss) / SLOT_LANES;
     if (lane() == 0) {

@@ -6,8 +6,8 @@ from collections.abc import Generator, Iterable
 
 import numpy as np
 
-from w2vbench.backends.cuda.device import LANES, CardArray, Kernel, cupy, free_bytes, round_up
-from w2vbench.backends.cuda.device_state import Residence
+from w2vbench.backends.cuda.device import LANES, DeviceArray, Kernel, cupy, free_bytes, round_up
+from w2vbench.backends.cuda.device_state import DeviceState
 from w2vbench.backends.cuda.job_stats import run_jobs
 from w2vbench.backends.cuda.windows import WindowFinder
 from w2vbench.training.task import Job, JobResult, TrainingTask
@@ -18,11 +18,11 @@ LARGEST_TILES = {1: 8, 2: 6, 3: 6, 4: 4, 5: 2, 6: 2, 7: 2, 8: 2}  # by a lane's 
 SCRATCH_TILE = 2  # for longer rows, which do not fit the registers
 SCHEDULERS = 4  # in a multiprocessor
 SCHEDULER_REGISTERS = 1 << 14
-MOST_SCHEDULER_WARPS = 4
+MAX_SCHEDULER_WARPS = 4
 
 
 def kernel_constants(skip_gram: bool, width: int, negatives: int) -> dict[str, int]:
-    """Return what sampling.cu is compiled for, given the floats in a row on the card."""
+    """Return what sampling.cu is compiled for, given the floats in a row on the GPU."""
     chunks = -(-width // (4 * LANES))
     tiles = -(-(1 + negatives) // LARGEST_TILES.get(chunks, SCRATCH_TILE))
     return {
@@ -34,13 +34,13 @@ def kernel_constants(skip_gram: bool, width: int, negatives: int) -> dict[str, i
 
 
 def train_on_warps(
-    task: TrainingTask, jobs: Iterable[Job], most_warps: int, group: int, residence: Residence
+    task: TrainingTask, jobs: Iterable[Job], most_warps: int, group: int, state: DeviceState
 ) -> Generator[JobResult, None, None]:
     """Yield each job's result. In skip-gram, `group` neighbours at most share their negatives."""
     xp, noise = cupy(), task.noise
     if noise is None:
         raise ValueError("a task needs an objective")
-    with residence.lend(task) as (inputs, outputs):
+    with state.lend(task) as (inputs, outputs):
         constants = kernel_constants(task.skip_gram, inputs.shape[1], noise.negatives)
         train = Kernel("sampling", "train", block_warps=1, **constants)
         warps, scratch = min(most_warps, _resident_warps(train)), None
@@ -51,7 +51,7 @@ def train_on_warps(
         finder, aliases = WindowFinder(task), xp.asarray(np.ascontiguousarray(noise.aliases))
         locks = (None, 0) if task.locks is None else (xp.asarray(task.locks), len(task.locks))
 
-        def start(job: Job, tally: CardArray) -> None:
+        def start(job: Job, tally: DeviceArray) -> None:
             train.on_warps(
                 warps,
                 *(*finder.find(job), DISTINCT_PER_WARP, inputs, outputs, aliases, len(inputs)),
@@ -64,7 +64,7 @@ def train_on_warps(
 
 
 def _resident_warps(kernel: Kernel) -> int:
-    """Return how many warps the card runs at once. Any more would run after those, half idle."""
+    """Return how many warps the GPU runs at once. Any more would run after those, half idle."""
     fitting = SCHEDULER_REGISTERS // (LANES * round_up(kernel.function.num_regs, 8))
     processors = cupy().cuda.Device().attributes["MultiProcessorCount"]
-    return processors * SCHEDULERS * min(fitting, MOST_SCHEDULER_WARPS)
+    return processors * SCHEDULERS * min(fitting, MAX_SCHEDULER_WARPS)

@@ -1,4 +1,4 @@
-"""The search core's scanner, on the card."""
+"""The search core's scanner, on the GPU."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench.backends.cuda.device import CardArray, Kernel, Multiplier, check_room, cupy
+from w2vbench.backends.cuda.device import DeviceArray, Kernel, Multiplier, check_room, cupy
 
 VALUES_PER_PIECE = 1 << 25  # of the rows and their cosines together
 
 
-class CardScanner:
+class DeviceScanner:
     """Has the methods of `Scanner` in `search.pyx`, and sends each piece of rows."""
 
     def __init__(self, queries: Any, keep: int) -> None:
@@ -62,7 +62,7 @@ class CardScanner:
         order = np.lexsort((positions, -scores))
         return np.take_along_axis(positions, order, 1), np.take_along_axis(scores, order, 1)
 
-    def _cosines(self, rows: NDArray[np.float32]) -> CardArray:
+    def _cosines(self, rows: NDArray[np.float32]) -> DeviceArray:
         units = _send(rows, np.float32)
         Kernel("search", "scale_rows").on_warps(len(rows), units, *rows.shape)
         cosines = cupy().empty((len(self._terms), len(rows)), np.float32)
@@ -70,6 +70,6 @@ class CardScanner:
         return cosines
 
 
-def _send(array: NDArray[Any] | None, dtype: type) -> CardArray:
+def _send(array: NDArray[Any] | None, dtype: type) -> DeviceArray:
     # A copy even where host and card share memory. Waiting keeps the copies from piling up.
     return None if array is None else cupy().array(array, dtype, order="C", blocking=True)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from w2vbench.backends.cpu.softmax import Plan, pools_of, rate_at
 from w2vbench.backends.cuda.device import (
-    CardArray,
+    DeviceArray,
     Kernel,
     Multiplier,
     check_room,
@@ -18,33 +18,33 @@ from w2vbench.backends.cuda.device import (
     free_bytes,
     round_up,
 )
-from w2vbench.backends.cuda.device_state import Residence
+from w2vbench.backends.cuda.device_state import DeviceState
 from w2vbench.backends.cuda.job_stats import run_jobs
 from w2vbench.training.task import Job, JobResult, TrainingTask
 from w2vbench.training.windows import Windows, windows_of
 
-MOST_SCORES = 1 << 30  # of a batch
-MOST_SHARDS = 1024
+MAX_SCORES = 1 << 30  # of a batch
+MAX_SHARDS = 1024
 
 
-def train_batches_on_card(
-    task: TrainingTask, jobs: Iterable[Job], plan: Plan, residence: Residence
+def train_batches_on_gpu(
+    task: TrainingTask, jobs: Iterable[Job], plan: Plan, state: DeviceState
 ) -> Generator[JobResult, None, None]:
-    """Yield each job's result. The host lists a job's windows while the card trains the last."""
-    with residence.lend(task) as (inputs, outputs):
-        yield from run_jobs(jobs, _Trainer(task, plan, inputs, outputs).start, ahead=2)
+    """Yield each job's result. The host lists a job's windows while the GPU trains the last."""
+    with state.lend(task) as (inputs, outputs):
+        yield from run_jobs(jobs, _Trainer(task, plan, inputs, outputs).start, max_pending=2)
 
 
 class _Trainer:
-    def __init__(self, task: TrainingTask, plan: Plan, inputs: CardArray, outputs: CardArray):
+    def __init__(self, task: TrainingTask, plan: Plan, inputs: DeviceArray, outputs: DeviceArray):
         xp, (vocabulary, dim) = cupy(), inputs.shape
         self.task, self.plan, self.inputs, self.outputs = task, plan, inputs, outputs
         self.multiply = Multiplier(on_tensor_cores=True)
         self.kernel = cache(partial(Kernel, "softmax", SKIP_GRAM=int(task.skip_gram)))
         # A batch's scores are held whole, so a very large vocabulary gets smaller batches.
-        room = min((free_bytes() - inputs.nbytes) // 8, MOST_SCORES) // vocabulary
+        room = min((free_bytes() - inputs.nbytes) // 8, MAX_SCORES) // vocabulary
         self.batch_size = min(plan.inputs, max(room // 4 * 4, 4))
-        self.shards = min(-(-vocabulary // 16), MOST_SHARDS)
+        self.shards = min(-(-vocabulary // 16), MAX_SHARDS)
         width = round_up(self.batch_size, 4)
         values = vocabulary * (width + dim + 3) + 2 * width * (dim + self.shards + 2)
         check_room(4 * values, f"the exact softmax over {vocabulary:,} words")
@@ -58,7 +58,7 @@ class _Trainer:
         self.input_stiffness, self.output_stiffness = empty(vocabulary), empty(vocabulary)
         self.output_rates = empty(vocabulary)
 
-    def start(self, job: Job, tally: CardArray) -> None:
+    def start(self, job: Job, tally: DeviceArray) -> None:
         xp, task = cupy(), self.task
         windows = windows_of(job, task.keep_thresholds, task.window, task.shrink_windows)
         count, done = len(windows.centres), 0
@@ -78,7 +78,12 @@ class _Trainer:
             done += len(pool.centres)
 
     def _step(
-        self, listed: list[CardArray], batch: range, windows: range, rate: float, tally: CardArray
+        self,
+        listed: list[DeviceArray],
+        batch: range,
+        windows: range,
+        rate: float,
+        tally: DeviceArray,
     ) -> None:
         *pool, firsts, owners = listed
         vocabulary, quads = len(self.inputs), self.inputs.shape[1] // 4

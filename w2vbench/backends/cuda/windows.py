@@ -1,4 +1,4 @@
-"""Subsamples a job and finds its windows on the card, without waiting for it."""
+"""Subsamples a job and finds its windows on the GPU, without waiting for it."""
 
 from __future__ import annotations
 
@@ -6,28 +6,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from w2vbench.backends.cuda.device import CardArray, Kernel, cupy
+from w2vbench.backends.cuda.device import DeviceArray, Kernel, cupy
 from w2vbench.training.task import Job, TrainingTask
 
 
-class CardWindows(NamedTuple):
-    words: CardArray  # the rows of the words that survive subsampling
-    spans: CardArray  # (words, 2): where a centre's window starts and stops
-    bounds: CardArray  # the centres are words[bounds[0]:bounds[1]]
-    distinct: CardArray  # how many different words those are
+class DeviceWindows(NamedTuple):
+    words: DeviceArray  # the rows of the words that survive subsampling
+    spans: DeviceArray  # (words, 2): where a centre's window starts and stops
+    bounds: DeviceArray  # the centres are words[bounds[0]:bounds[1]]
+    distinct: DeviceArray  # how many different words those are
 
 
 class WindowFinder:
     def __init__(self, task: TrainingTask) -> None:
         self._task = task
         self._thresholds = cupy().asarray(task.keep_thresholds)
-        self._numbers: tuple[object, CardArray] = None, None  # on the host, and on the card
+        self._numbers: tuple[object, DeviceArray] = None, None  # on the host, and on the GPU
         self._mark, self._pack, self._count, self._span = (
             Kernel("windows", name)
             for name in ("mark_ids", "pack_words", "count_distinct", "find_spans")
         )
 
-    def find(self, job: Job) -> CardWindows:
+    def find(self, job: Job) -> DeviceWindows:
         xp, task, count = cupy(), self._task, len(job.ids)
         if not 0 <= job.first < job.last <= count < np.iinfo(np.int32).max:
             raise ValueError("the job's centres are not among its ids")
@@ -54,4 +54,4 @@ class WindowFinder:
             *(sentences, starts, bounds, task.window, task.shrink_windows),
             *(seed, job.position, spans),
         )
-        return CardWindows(words, spans, bounds, distinct)
+        return DeviceWindows(words, spans, bounds, distinct)

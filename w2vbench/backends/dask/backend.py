@@ -15,16 +15,16 @@ from w2vbench._runtime.arrays import Floats, Vocabulary
 from w2vbench.backends.dask import round_tasks
 from w2vbench.backends.dask.corpus import ClusterCorpus, SpreadPass
 from w2vbench.backends.dask.merging import merge
-from w2vbench.backends.dask.rounds import Round, lanes_for, plan_rounds
+from w2vbench.backends.dask.rounds import Round, plan_rounds, replicas_for
 from w2vbench.backends.dask.usage import Usage
 from w2vbench.backends.dask.workers import Future
-from w2vbench.corpus.cache import Pass
+from w2vbench.corpus.cache import EpochData
 from w2vbench.corpus.sources import Source
 from w2vbench.training.epoch import Epoch, Totals, progress_of
 from w2vbench.training.task import TrainingTask
 
 BLOCK_BYTES = 32 << 20
-MOST_BLOCKS = 16  # each adds three tasks to each lane's round
+MAX_BLOCKS = 16  # each adds three tasks to each replica's round
 ROUNDS_PER_LEG = 32
 ROUNDS_AHEAD = 2  # that Dask is told of; it would prepare any number, and fill its memory
 
@@ -41,9 +41,9 @@ class DaskBackend:
 
     def __init__(self, client: Any, source: Source, counted: object) -> None:
         """Use the shards of `counted` again, if that corpus is on the same cluster."""
-        if not (isinstance(counted, ClusterCorpus) and counted.crew.client is client):
+        if not (isinstance(counted, ClusterCorpus) and counted.worker_set.client is client):
             counted = ClusterCorpus(client, source)
-        self._corpus, self._crew = counted, counted.crew
+        self._corpus, self._worker_set = counted, counted.worker_set
         self._blocks: list[Future] = []  # the weights, after the last round that was submitted
         self._rounds_since_sent = 0
 
@@ -65,15 +65,15 @@ class DaskBackend:
     ) -> Totals:
         """Train on the whole corpus once, and return the totals. Report them after each round."""
         data = self._corpus.next_pass(vocabulary, unk_index)
-        crew, totals, tables = self._crew, Totals(), task.tables()
+        worker_set, totals, tables = self._worker_set, Totals(), task.tables()
         if not data.words:
             return totals
-        if not epoch.deterministic:  # the result depends on the number of lanes
-            crew.muster()
+        if not epoch.deterministic:  # the result depends on the number of replicas
+            worker_set.refresh()
         # The rate follows what `train` was told to expect, of which the corpus is this share.
         size = data.sentences, data.words
-        share = progress_of(Pass((), text_size=size), epoch, Totals(*size), True)
-        count = lanes_for(len(crew), data.words)
+        share = progress_of(EpochData((), text_size=size), epoch, Totals(*size), True)
+        count = replicas_for(len(worker_set), data.words)
         rounds = plan_rounds(
             len(data),
             count,
@@ -85,18 +85,20 @@ class DaskBackend:
         blocks = blocks_for(sum(4 * table.size for table in tables), count)
         views = [_parts_of_block(tables, number, blocks) for number in range(blocks)]
         hollow = task.with_tables([np.zeros((len(table), 1), np.float32) for table in tables])
-        setup = round_tasks.Setup(Usage.of(hollow), blocks, crew.threads, epoch.deterministic)
-        submit = partial(self._submit, data, crew.send(0, setup), np.random.default_rng(epoch.seed))
+        setup = round_tasks.Setup(Usage.of(hollow), blocks, worker_set.threads, epoch.deterministic)
+        submit = partial(
+            self._submit, data, worker_set.send(0, setup), np.random.default_rng(epoch.seed)
+        )
 
         for first in range(0, len(rounds), ROUNDS_PER_LEG):
             leg = rounds[first : first + ROUNDS_PER_LEG]
             self._send_weights(views, len(leg))
             for futures in _ahead(map(submit, leg)):
-                for part in crew.results(futures):
+                for part in worker_set.results(futures):
                     totals = Totals(*map(add, astuple(totals), astuple(part)))
                 totals.progress = share * totals.words / data.words
                 report(totals)
-            for parts, block in zip(views, crew.results(self._blocks), strict=True):
+            for parts, block in zip(views, worker_set.results(self._blocks), strict=True):
                 for view in parts:
                     view[:], block = block[: len(view)], block[len(view) :]
         return totals
@@ -105,40 +107,55 @@ class DaskBackend:
         self._rounds_since_sent += rounds
         if len(self._blocks) != len(views) or self._rounds_since_sent > ROUNDS_PER_LEG:
             self._blocks = [
-                self._crew.send(number, np.concatenate(parts, dtype=np.float32))
+                self._worker_set.send(number, np.concatenate(parts, dtype=np.float32))
                 for number, parts in enumerate(views)
             ]
             self._rounds_since_sent = rounds
 
     def _submit(
-        self, data: SpreadPass, setup: Future, random: np.random.Generator, turn: Round
+        self, data: SpreadPass, setup: Future, random: np.random.Generator, sync_round: Round
     ) -> list[Future]:
-        """Submit a round's tasks, and return the totals of its lanes."""
-        submit, numbers = self._crew.submit, range(len(self._blocks))
-        seeds = random.integers(1 << 63, size=turn.lanes).tolist()
+        """Submit a round's tasks, and return the totals of its replicas."""
+        submit, numbers = self._worker_set.submit, range(len(self._blocks))
+        seeds = random.integers(1 << 63, size=sync_round.replicas).tolist()
         plans, counts, totals, changes = [], [], [], []
-        for lane, seed in enumerate(seeds):
-            piece = data.piece(self._crew, *turn.span(lane))
-            plans.append(submit(lane, round_tasks.plan_piece, setup, piece, seed=seed))
-            counts.append(submit(lane, _part, plans[-1], name="counts"))
+        for replica, seed in enumerate(seeds):
+            piece = data.piece(self._worker_set, *sync_round.span(replica))
+            plans.append(submit(replica, round_tasks.plan_piece, setup, piece, seed=seed))
+            counts.append(submit(replica, _part, plans[-1], name="counts"))
         all_counts = submit(0, round_tasks.add_counts, *counts)
-        for lane, (plan, seed) in enumerate(zip(plans, seeds, strict=True)):
-            needs = [submit(lane, _part, plan, name="needs", block=b) for b in numbers]
+        for replica, (plan, seed) in enumerate(zip(plans, seeds, strict=True)):
+            needs = [submit(replica, _part, plan, name="needs", block=b) for b in numbers]
             taken = [submit(b, round_tasks.take_rows, self._blocks[b], needs[b]) for b in numbers]
             trained = submit(
-                lane, round_tasks.train_piece, setup, plan, all_counts, *taken, turn=turn, seed=seed
+                replica,
+                round_tasks.train_piece,
+                setup,
+                plan,
+                all_counts,
+                *taken,
+                sync_round=sync_round,
+                seed=seed,
             )
-            totals.append(submit(lane, _part, trained, name="totals"))
-            changes.append([submit(lane, _part, trained, name="changes", block=b) for b in numbers])
+            totals.append(submit(replica, _part, trained, name="totals"))
+            changes.append(
+                [submit(replica, _part, trained, name="changes", block=b) for b in numbers]
+            )
         self._blocks = [
-            submit(b, merge, self._blocks[b], *(own[b] for own in changes), reach=turn.reach)
+            submit(
+                b,
+                merge,
+                self._blocks[b],
+                *(own[b] for own in changes),
+                max_merge_gain=sync_round.max_merge_gain,
+            )
             for b in numbers
         ]
         return totals
 
 
-def blocks_for(model_bytes: int, lanes: int) -> int:
-    return min(-(-model_bytes // BLOCK_BYTES), lanes, MOST_BLOCKS)
+def blocks_for(model_bytes: int, replicas: int) -> int:
+    return min(-(-model_bytes // BLOCK_BYTES), replicas, MAX_BLOCKS)
 
 
 def _parts_of_block(tables: Sequence[Floats], number: int, blocks: int) -> list[Floats]:

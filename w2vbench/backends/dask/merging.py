@@ -1,12 +1,13 @@
-"""How the changes that the lanes made to a row become one.
+"""Merges the changes that the replicas made to each row in a round.
 
 After t uses, each of which closes a share c of its gap, a row has gone 1 - exp(-c t) of the way to
-its goal. One machine would have made every lane's uses in turn. So a lane's change is scaled from
-the way that it went to its share, by uses, of the way that all uses together would go. Changes to
-a rare row then add up, and those to a frequent row are averaged.
+its goal. One machine would have made every replica's uses in turn. So a replica's change is scaled
+from the way that it went to its share, by uses, of the way that all uses together would go. Changes
+to a rare row then add up, and those to a frequent row are averaged.
 
 That c is for a usual direction. In a few others a row arrives much sooner, and the sum would swing
-ever further past the goal. There the lanes agree, which is how `merge` notices and cuts it short.
+ever further past the goal. There the replicas agree, which is how `merge` notices and cuts it
+short.
 """
 
 from __future__ import annotations
@@ -43,30 +44,34 @@ class Change(NamedTuple):
         return cls(np.empty(0, np.int64), block[:0], np.empty(0, np.float32))
 
 
-def merge(block: Rows, *changes: Change, reach: float) -> Rows:
-    """Return the block with the changes of all lanes."""
+def merge(block: Rows, *changes: Change, max_merge_gain: float) -> Rows:
+    """Return the block with the changes of all replicas."""
     total, energy = np.zeros_like(block), np.zeros(len(block), np.float32)
     for change in changes:
         add_rows(total, change.rows, change.values)
         energy[change.rows] += change.energies
-    # For n equal changes, this leaves `reach` times one. Changes at right angles stay whole.
+    # The sum of n equal changes shrinks to `max_merge_gain` times one. Orthogonal ones stay whole.
     squares = np.square(lengths(total))
-    agreed = np.flatnonzero(squares > reach * energy)
-    total[agreed] *= (reach * energy[agreed] / squares[agreed])[:, None]
+    agreed = np.flatnonzero(squares > max_merge_gain * energy)
+    total[agreed] *= (max_merge_gain * energy[agreed] / squares[agreed])[:, None]
     return np.add(total, block, out=total)
 
 
 def merge_scales(
-    usage: Usage, trained: TrainingTask, counts: WordCounts, all_counts: WordCounts, turn: Round
+    usage: Usage,
+    trained: TrainingTask,
+    counts: WordCounts,
+    all_counts: WordCounts,
+    sync_round: Round,
 ) -> NDArray[np.float32]:
-    """Return a scale for each row, for a lane that has `trained` on so many of each word."""
+    """Return a scale for each row, for a replica that has `trained` on so many of each word."""
     own, every = (usage.of_weights(it, usage.draws(it)) for it in (counts, all_counts))
-    closed = [turn.rate(0.5) * SLOPE * it for it in _curvatures(trained, own)]
+    closed = [sync_round.rate(0.5) * SLOPE * it for it in _curvatures(trained, own)]
     gone, all_gone = (
         usage.stacked([c * t for c, t in zip(closed, uses, strict=True)]).astype(np.float32) + 1e-12
         for uses in (own, every)
     )
-    return np.expm1(-all_gone * np.float32(turn.weight)) * (gone / all_gone) / np.expm1(-gone)
+    return np.expm1(-all_gone * np.float32(sync_round.weight)) * (gone / all_gone) / np.expm1(-gone)
 
 
 def _curvatures(task: TrainingTask, uses: list[Amounts]) -> list[float]:

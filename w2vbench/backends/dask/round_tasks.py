@@ -1,7 +1,8 @@
 """The tasks of one round. Each is a pure function, so Dask may run it again, anywhere.
 
-The rows of all tables are numbered through, and block b of K holds rows b, b + K and so on. A lane
-takes from each block the rows that its piece of the corpus needs, and gives back those it changed.
+The rows of all tables are numbered through, and block b of K holds rows b, b + K and so on.
+A replica takes from each block the rows that its piece of the corpus needs, and returns those
+that it changed.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ from w2vbench.backends.cpu.backend import train_on_threads
 from w2vbench.backends.dask.merging import Change, Rows, merge_scales
 from w2vbench.backends.dask.rounds import Round
 from w2vbench.backends.dask.usage import Usage, WordCounts
-from w2vbench.corpus.cache import Pass
+from w2vbench.corpus.cache import EpochData
 from w2vbench.training.epoch import Epoch, JobFeed, Totals
 
 Needs = list[NDArray[np.int64]]  # for each block, rows within it
@@ -31,7 +32,7 @@ RAREST_NEGATIVE = 4  # draws; a word that would get fewer gets either so many or
 
 @dataclass(frozen=True)
 class Setup:
-    """What all lanes of an epoch share."""
+    """What all replicas of an epoch share."""
 
     usage: Usage  # its task has weights of one column, since the real ones are in the blocks
     blocks: int
@@ -79,7 +80,7 @@ def add_counts(*counts: WordCounts) -> WordCounts:
 
 
 def train_piece(
-    setup: Setup, plan: Plan, all_counts: WordCounts, *taken: Taken, turn: Round, seed: int
+    setup: Setup, plan: Plan, all_counts: WordCounts, *taken: Taken, sync_round: Round, seed: int
 ) -> Trained:
     sentences, words = measure_ids(plan.ids)
     if not plan.counts.any():
@@ -95,11 +96,13 @@ def train_piece(
     task = task.with_tables(list(tables))
     if task.noise is not None:
         task = replace(task, noise=replace(task.noise, aliases=alias_table(plan.noise)))
-    epoch = Epoch(turn.rate, None, words, seed, setup.threads, deterministic=setup.deterministic)
-    feed = JobFeed(Pass([plan.ids], None, (sentences, words)), task.window, epoch)
+    epoch = Epoch(
+        sync_round.rate, None, words, seed, setup.threads, deterministic=setup.deterministic
+    )
+    feed = JobFeed(EpochData([plan.ids], None, (sentences, words)), task.window, epoch)
     totals = feed.add_up(train_on_threads(task, feed), lambda _: None)
 
-    scales = merge_scales(setup.usage, task, plan.counts, all_counts, turn)
+    scales = merge_scales(setup.usage, task, plan.counts, all_counts, sync_round)
     changes = []
     for rows, (needed, before) in zip(places, taken, strict=True):
         changed, values = find_changes(stack, rows, before, scales[rows])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench._encode import FIRST_WORD_ID, START_FLAG, Lexicon, count_ids
+from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TokenInterner, count_ids
 from w2vbench._runtime.arrays import Ids, Token, Vocabulary
 from w2vbench.corpus.cached_ids import renumbering, rows_of
 from w2vbench.corpus.counting import Counts, Survives, pruned
@@ -30,13 +30,13 @@ class Numbering:
     """A vocabulary that Dask pickles whole. It would take a bare dict apart, key by key."""
 
     vocabulary: Vocabulary
-    stand_in: int  # the row for unknown words, or -1
+    unk_index: int  # the row for unknown words, or -1
 
 
 def read_shard(source: Source, threads: int) -> Shard:
-    lexicon = Lexicon()
-    ids = np.concatenate([np.empty(0, np.uint32), *source.blocks(lexicon, threads)])
-    return Shard(ids, lexicon.tokens)
+    interner = TokenInterner()
+    ids = np.concatenate([np.empty(0, np.uint32), *source.blocks(interner, threads)])
+    return Shard(ids, interner.tokens)
 
 
 def read_partition(sentences: Iterable[Any]) -> Shard:
@@ -64,17 +64,17 @@ def join_counts(*parts: Counts, most_tokens: int | None, survives: Survives | No
 
 
 def shard_in_rows(shard: Shard, numbering: Numbering) -> Ids:
-    return _in_rows(shard.ids, rows_of(shard.tokens, numbering.vocabulary), numbering.stand_in)
+    return _in_rows(shard.ids, rows_of(shard.tokens, numbering.vocabulary), numbering.unk_index)
 
 
 def saved_in_rows(
-    rows: NDArray[np.int32], path: str, checksum: int, span: tuple[int, int], stand_in: int
+    rows: NDArray[np.int32], path: str, checksum: int, span: tuple[int, int], unk_index: int
 ) -> Ids:
-    return _in_rows(reopen(path, checksum).ids(*span), rows, stand_in)
+    return _in_rows(reopen(path, checksum).ids(*span), rows, unk_index)
 
 
-def _in_rows(ids: Ids, rows: NDArray[np.int32], stand_in: int) -> Ids:
-    return renumbering(np.where(rows < 0, stand_in, rows))(ids)
+def _in_rows(ids: Ids, rows: NDArray[np.int32], unk_index: int) -> Ids:
+    return renumbering(np.where(rows < 0, unk_index, rows))(ids)
 
 
 def cut_piece(*shards: Ids, shares: list[tuple[float, float]]) -> Ids:

@@ -39,19 +39,19 @@ class TextShard(TextSource):
                 yield [text] if start else [b"\n", start_of_corpus(text, self.paths[0])]
 
 
-def split_text(source: TextSource, lanes: int) -> list[list[TextShard]]:
-    """Return each lane's shards. In that order they hold the text, with its sentences."""
+def split_text(source: TextSource, replicas: int) -> list[list[TextShard]]:
+    """Return each replica's shards. In that order they hold the text, with its sentences."""
     paths = [os.path.abspath(path) if is_local(path) else path for path in source.paths]
     sizes = [os.path.getsize(path) if is_local(path) else None for path in paths]
     total = max(sum(size or SHARD_BYTES * (size is None) for size in sizes), 1)
-    wanted = -(-total // (lanes * -(-total // (lanes * SHARD_BYTES))))
+    wanted = -(-total // (replicas * -(-total // (replicas * SHARD_BYTES))))
     blank = TextShard(**vars(source))
-    shards: list[list[TextShard]] = [[] for _ in range(lanes)]
+    shards: list[list[TextShard]] = [[] for _ in range(replicas)]
     placed = start = held = 0
 
     def place(shard: TextShard, size: int) -> None:
         nonlocal placed
-        shards[min((placed + size // 2) * lanes // total, lanes - 1)].append(shard)
+        shards[min((placed + size // 2) * replicas // total, replicas - 1)].append(shard)
         placed += size
 
     def place_files(stop: int) -> None:

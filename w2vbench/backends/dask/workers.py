@@ -38,19 +38,19 @@ def wait_for_worker(client: Any) -> dict[str, int]:
     return threads
 
 
-class Crew:
-    """Gives each lane of work a home. Dask may still run a task on any worker."""
+class WorkerSet:
+    """Assigns each replica to a worker. Dask may still run a task on any other."""
 
     def __init__(self, client: Any) -> None:
         self.client = client
         self._homes: list[str] = []
-        self.muster()
+        self.refresh()
 
     def __len__(self) -> int:
         return len(self._homes)
 
-    def muster(self) -> None:
-        """Have one lane on each worker that there is now. Those that stay keep their numbers."""
+    def refresh(self) -> None:
+        """Assign one replica to each present worker. Workers that stay keep their numbers."""
         threads = wait_for_worker(self.client)
         newcomers = sorted(threads.keys() - set(self._homes), reverse=True)
         homes = [
@@ -58,13 +58,13 @@ class Crew:
             for home in self._homes
         ]
         self._homes = [*filter(None, homes), *reversed(newcomers)]
-        self.threads = min(threads.values())  # a round takes as long as its slowest lane
+        self.threads = min(threads.values())  # a round takes as long as its slowest replica
 
     def submit(
-        self, lane: int | None, function: Callable[..., Any], *futures: Future, **values: Any
+        self, replica: int | None, function: Callable[..., Any], *futures: Future, **values: Any
     ) -> Future:
-        """Start `function(*results, **values)`, at the lane's home or else where its inputs are."""
-        home = None if lane is None else [self._homes[lane % len(self)]]
+        """Start `function(*results, **values)` on the replica's worker, or near its inputs."""
+        home = None if replica is None else [self._homes[replica % len(self)]]
         # Bound here, because Dask would search each value, item by item, for futures and tasks.
         return self.client.submit(
             partial(_run, partial(function, **values)),
@@ -74,10 +74,10 @@ class Crew:
             allow_other_workers=home is not None,
         )
 
-    def send(self, lane: int, value: Any) -> Future:
+    def send(self, replica: int, value: Any) -> Future:
         """Put a value on the cluster. Unlike a scattered one, it outlives its worker."""
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-            return self.submit(lane, _sent, value=value)
+            return self.submit(replica, _sent, value=value)
 
     def results(self, futures: Sequence[Future]) -> list[Any]:
         """Wait for the futures, but not for ever on a cluster that has lost every worker."""

@@ -14,7 +14,7 @@ from w2vbench.compat.keyedvectors.storage import Storage
 from w2vbench.io.files import Readable, name_of
 from w2vbench.scoring.analogies import score_questions
 from w2vbench.scoring.analogy_files import read_analogies
-from w2vbench.scoring.lookup import Words
+from w2vbench.scoring.lookup import VocabLookup
 from w2vbench.scoring.pair_files import Columns, read_pairs
 from w2vbench.scoring.similarities import pair_cosines
 
@@ -48,7 +48,7 @@ class Evaluation(Storage):
         needed only if the file leaves them in doubt. `skip_rows` lines at the top are not read.
         """
         items = read_pairs(pairs, delimiter, encoding, columns, skip_rows)
-        words = Words(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
+        words = VocabLookup(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
         is_known, cosines = pair_cosines(words, items)
         is_used = is_known | bool(dummy4unknown)
         if is_used.sum() < 2:
@@ -87,7 +87,9 @@ class Evaluation(Storage):
             )
         sections = read_analogies(analogies, encoding, skip_rows)
         questions = [question for section in sections for question in section.questions]
-        words = Words(self.index_to_key, self.vectors, restrict_vocab, case_insensitive, device)
+        words = VocabLookup(
+            self.index_to_key, self.vectors, restrict_vocab, case_insensitive, device
+        )
         is_known, is_correct = score_questions(words, questions, multiply)
         is_counted = is_known | dummy4unknown
         if not is_counted.any():

@@ -14,7 +14,7 @@ from w2vbench._native import alias_table
 from w2vbench._runtime.arrays import Ids
 from w2vbench.starspace.bags import Examples, Mask, Places, Singles, spread
 from w2vbench.starspace.dictionary import Dictionary
-from w2vbench.starspace.reading import Reading
+from w2vbench.starspace.reading import ParsedData
 from w2vbench.starspace.rehearsal import with_rehearsal
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.space import Space
@@ -37,7 +37,7 @@ class Noise:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """The kernel trusts that the ids are rows, and that each usable example has a pair."""
 
     kind: Kind
@@ -47,9 +47,9 @@ class Lesson:
     weight: float = 1.0
 
 
-def taught_bags(kinds: Iterable[Kind], readings: Iterable[Reading]) -> dict[Reading, Mask]:
+def taught_bags(kinds: Iterable[Kind], readings: Iterable[ParsedData]) -> dict[ParsedData, Mask]:
     """Mark the bags that are in some pair. A row for anything else would stay random."""
-    taught: dict[Reading, Mask] = {}
+    taught: dict[ParsedData, Mask] = {}
     for kind, reading in zip(kinds, readings, strict=True):
         examples = reading.examples
         if kind == Kind.WORDS:
@@ -64,14 +64,14 @@ def taught_bags(kinds: Iterable[Kind], readings: Iterable[Reading]) -> dict[Read
     return taught
 
 
-def make_lesson(
+def make_training_set(
     kind: Kind,
-    reading: Reading,
+    reading: ParsedData,
     dictionary: Dictionary,
     settings: Settings,
     weight: float = 1.0,
     old: Space | None = None,
-) -> Lesson:
+) -> TrainingSet:
     """Return a task's examples as a trainer takes them. The labels of `old` are rehearsed."""
     if kind == Kind.WORDS:
         examples = _runs_of_words(reading, dictionary)
@@ -89,10 +89,10 @@ def make_lesson(
         examples = with_rehearsal(examples, usable, old, dictionary, settings)
         usable = with_pairs(kind, examples)
     noise = _noise(kind, examples, usable, dictionary, settings, reading.has_documents)
-    return Lesson(kind, examples, usable, noise, weight)
+    return TrainingSet(kind, examples, usable, noise, weight)
 
 
-def _warn_of_skipped(kind: Kind, reading: Reading) -> None:
+def _warn_of_skipped(kind: Kind, reading: ParsedData) -> None:
     """Say how many examples, blank ones aside, lack what a pair needs."""
     raw = reading.examples
     is_skipped = (raw.bags.sizes[: len(raw)] > 0) | (np.diff(raw.label_starts) > 0)
@@ -106,7 +106,7 @@ def _warn_of_skipped(kind: Kind, reading: Reading) -> None:
         )
 
 
-def _pair_needs(kind: Kind, reading: Reading) -> str:
+def _pair_needs(kind: Kind, reading: ParsedData) -> str:
     label = "tab-separated document" if reading.has_documents else "label"
     return f"words and a {label}" if kind == Kind.CLASSIFICATION else f"two {label}s"
 
@@ -122,7 +122,7 @@ def with_pairs(kind: Kind, examples: Examples) -> Places:
     return np.flatnonzero(has_pair)
 
 
-def why_no_pairs(kind: Kind, reading: Reading) -> str:
+def why_no_pairs(kind: Kind, reading: ParsedData) -> str:
     raw, source = reading.examples, reading.source
     if not len(raw.bags.ids):
         return f"{source}: there is no text; the input is empty"
@@ -147,7 +147,7 @@ def why_no_pairs(kind: Kind, reading: Reading) -> str:
     return f"{source}: no example has {needs}, which the task {kind.name.lower()!r} needs"
 
 
-def _runs_of_words(reading: Reading, dictionary: Dictionary) -> Examples:
+def _runs_of_words(reading: ParsedData, dictionary: Dictionary) -> Examples:
     """Make an example of the words of each bag."""
     raw = reading.examples
     words = replace(raw, bags=reading.tokens.only(raw.bags, Role.WORD))
