@@ -31,8 +31,8 @@ from w2vbench._runtime.arrays import Integers
 from w2vbench._runtime.machine import thread_count
 from w2vbench.corpus.cache import Corpus
 from w2vbench.corpus.counting import count_compactly
-from w2vbench.corpus.sources import TextSource
 from w2vbench.corpus.temp_array import TempArray
+from w2vbench.corpus.text import TextSource
 from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.trial import peak_bytes
 from w2vbench.io.atomic import write_file

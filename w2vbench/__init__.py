@@ -19,11 +19,14 @@ if TYPE_CHECKING:
     from w2vbench.compat.usearch_indexer import UsearchIndexer
     from w2vbench.compat.word2vec import Word2Vec
     from w2vbench.corpus.encoded import EncodedCorpus, encode_corpus
+    from w2vbench.corpus.source import Block, Source
     from w2vbench.starspace import StarSpace
 
 __all__ = [
+    "Block",
     "EncodedCorpus",
     "KeyedVectors",
+    "Source",
     "StarSpace",
     "UsearchIndexer",
     "Word2Vec",
@@ -37,8 +40,10 @@ sys.meta_path.append(MovedModuleImporter())
 
 # Loaded on first use, so that what needs no gensim does not wait for its import.
 _MODULES = {
+    "Block": "corpus.source",
     "EncodedCorpus": "corpus.encoded",
     "KeyedVectors": "compat.keyedvectors",
+    "Source": "corpus.source",
     "StarSpace": "starspace",
     "UsearchIndexer": "compat.usearch_indexer",
     "Word2Vec": "compat.word2vec",

@@ -16,7 +16,7 @@ from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TokenInterner, measure_i
 from w2vbench._runtime.arrays import Floats, Ids, Token, Vocabulary
 from w2vbench._runtime.machine import thread_count
 from w2vbench._runtime.threads import bounded_imap, parallel_for
-from w2vbench.corpus.sources import SentenceSource
+from w2vbench.corpus.iterable import SentenceSource
 
 VALUES_PER_PIECE = 1 << 20
 VALUES_PER_DRAW = 1 << 19  # a huge page, which one thread alone then has to clear
@@ -134,7 +134,9 @@ def document_means(
 
     def blocks() -> Iterator[tuple[Ids, Floats]]:
         done = 0
-        for ids in SentenceSource(documents).blocks(TokenInterner(known, on_miss=on_miss), threads):
+        for ids in SentenceSource(documents)._id_blocks(
+            TokenInterner(known, on_miss=on_miss), threads
+        ):
             count = measure_ids(ids)[0]
             yield ids, means[done : done + count]
             done += count

@@ -6,7 +6,7 @@ import pytest
 from builders import as_text, zipf_sentences
 
 from w2vbench._encode import TokenInterner
-from w2vbench.corpus.sources import TextSource
+from w2vbench.corpus.text import TextSource
 
 pytest.importorskip("distributed")
 
@@ -15,7 +15,7 @@ from w2vbench.backends.dask import shards, text
 
 def ids_of(sources):
     interner = TokenInterner()
-    blocks = [ids for source in sources for ids in source.blocks(interner, 1)]
+    blocks = [ids for source in sources for ids in source._id_blocks(interner, 1)]
     return np.concatenate([np.empty(0, np.uint32), *blocks]).tolist(), interner.tokens
 
 

@@ -9,7 +9,8 @@ from gensim.models.word2vec import LineSentence, PathLineSentences, Text8Corpus
 from gensim.utils import RULE_DEFAULT, RULE_DISCARD, RULE_KEEP
 
 from w2vbench import KeyedVectors, Word2Vec
-from w2vbench.corpus import sources
+from w2vbench.corpus import iterable
+from w2vbench.corpus import text as text_module
 
 
 @pytest.fixture(autouse=True)
@@ -50,8 +51,8 @@ def assert_same_vocabulary(ours, theirs):
     ids=str,
 )
 def test_the_vocabulary_is_gensims(random, write, monkeypatch, options, trim_rule, from_file):
-    monkeypatch.setattr(sources, "BLOCK_CHARACTERS", 3000)
-    monkeypatch.setattr(sources, "BLOCK_IDS", 700)
+    monkeypatch.setattr(text_module, "BLOCK_CHARACTERS", 3000)
+    monkeypatch.setattr(iterable, "BLOCK_IDS", 700)
     sentences = zipf_sentences(random, 500)
     corpus = {"corpus_iterable": [*sentences, []]}
     if from_file:

@@ -11,10 +11,12 @@ import pytest
 from builders import as_text
 
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TokenInterner
-from w2vbench.corpus import sources, temp_array
+from w2vbench.corpus import temp_array
+from w2vbench.corpus import text as text_module
 from w2vbench.corpus.cache import Corpus
 from w2vbench.corpus.counting import count_tokens
-from w2vbench.corpus.sources import SentenceSource, TextSource
+from w2vbench.corpus.iterable import SentenceSource
+from w2vbench.corpus.text import TextSource
 from w2vbench.training.jobs import cut_chunks
 
 SPACES = [chr(code) for code in range(sys.maxunicode) if chr(code).isspace()]
@@ -22,7 +24,7 @@ SPACES = [chr(code) for code in range(sys.maxunicode) if chr(code).isspace()]
 
 def read(source, threads=1):
     interner, sentences = TokenInterner(), []
-    for number in chain.from_iterable(ids.tolist() for ids in source.blocks(interner, threads)):
+    for number in chain.from_iterable(ids.tolist() for ids in source._id_blocks(interner, threads)):
         if number >= START_FLAG:
             sentences.append([])
         if number % START_FLAG >= FIRST_WORD_ID:
@@ -34,7 +36,7 @@ def read(source, threads=1):
 @pytest.mark.parametrize("seed", range(40))
 def test_text_splits_as_python_splits_it(write, monkeypatch, seed):
     random = np.random.default_rng(seed)
-    monkeypatch.setattr(sources, "BLOCK_CHARACTERS", int(random.choice([1, 7, 64, 4096])))
+    monkeypatch.setattr(text_module, "BLOCK_CHARACTERS", int(random.choice([1, 7, 64, 4096])))
     letters = [*"ab\0\x1b!é¡ß€あ、\u1681\u200b😀", "x" * 7, "x" * 15, "y" * 40]
     alphabet = [*letters * 6, *SPACES, *" " * 20, "\r\n"]
     text = "".join(alphabet[n] for n in random.integers(len(alphabet), size=2000))
@@ -56,7 +58,9 @@ def test_more_distinct_tokens_than_an_encoder_remembers(write):
     rows = [tokens[start : start + 1000] for start in range(0, len(tokens), 1000)]
     assert read(SentenceSource(rows)) == rows
     numbers = np.tile(np.arange(2_200_000), 2)
-    ids = np.concatenate(list(SentenceSource(numbers.reshape(-1, 1000)).blocks(TokenInterner(), 1)))
+    ids = np.concatenate(
+        list(SentenceSource(numbers.reshape(-1, 1000))._id_blocks(TokenInterner(), 1))
+    )
     np.testing.assert_array_equal(ids % START_FLAG - FIRST_WORD_ID, numbers)
 
 
@@ -134,8 +138,10 @@ def test_spilled_ids_come_back_whole(monkeypatch, random):
 def test_an_unchanged_file_is_read_once_and_a_changed_one_again(write, monkeypatch):
     path = write("a b\n")
     time.sleep(0.06 if path.stat().st_ctime_ns % 10**9 else 2.1)
-    opened, open_file = [], sources.open_file
-    monkeypatch.setattr(sources, "open_file", lambda *args: opened.append(1) or open_file(*args))
+    opened, open_file = [], text_module.open_file
+    monkeypatch.setattr(
+        text_module, "open_file", lambda *args: opened.append(1) or open_file(*args)
+    )
     corpus, vocabulary = Corpus(TextSource((path,))), {"a": 0, "b": 1}
 
     def rows():

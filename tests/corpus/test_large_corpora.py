@@ -16,7 +16,8 @@ from gensim.utils import RULE_DEFAULT, RULE_KEEP
 
 from w2vbench import EncodedCorpus, Word2Vec, encode_corpus
 from w2vbench.cli.main import main
-from w2vbench.corpus import encoded, external_count, sources, token_counts
+from w2vbench.corpus import encoded, external_count, token_counts
+from w2vbench.corpus import text as text_module
 from w2vbench.corpus.discovery import find_files
 from w2vbench.eval.corpora import write_corpus
 
@@ -66,7 +67,7 @@ def folder(tmp_path, lines):
 
 @pytest.fixture
 def small_runs(monkeypatch):
-    monkeypatch.setattr(sources, "BLOCK_CHARACTERS", 500)
+    monkeypatch.setattr(text_module, "BLOCK_CHARACTERS", 500)
     monkeypatch.setattr(external_count, "RUN_TOKENS", 300)
     monkeypatch.setattr(token_counts, "PIECE_BYTES", 700)
     monkeypatch.setattr(encoded, "CHECKED_IDS", 1000)
@@ -161,8 +162,10 @@ def test_spilled_and_encoded_corpora_give_the_same_bits(text, lines, tmp_path, r
 
 @pytest.mark.parametrize("workers", [1, 4])
 def test_spilled_counts_are_exact(text, lines, small_runs, many_cores, monkeypatch, workers):
-    added, add = [], external_count.Runs.add
-    monkeypatch.setattr(external_count.Runs, "add", lambda *given: added.append(add(*given)))
+    added, add = [], external_count.ExternalCounter.add
+    monkeypatch.setattr(
+        external_count.ExternalCounter, "add", lambda *given: added.append(add(*given))
+    )
     model = Word2Vec(workers=workers)
     model.build_vocab(corpus_file=text, keep_raw_vocab=True)
     assert len(added) > 3

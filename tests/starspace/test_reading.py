@@ -59,7 +59,7 @@ def test_lists_and_other_encodings_read_like_the_file(write):
 def test_blocks_of_text_may_end_anywhere(write, monkeypatch, many_cores):
     task = Task("sentence", write("a b\tc\t\td e f\n\n g\th \n" * 20), file_format="labelDoc")
     for size in range(1, 12):
-        monkeypatch.setattr("w2vbench.corpus.sources.BLOCK_CHARACTERS", size)
+        monkeypatch.setattr("w2vbench.corpus.text.BLOCK_CHARACTERS", size)
         assert read(task) == ["|a b|c|d e f", "|g|h"] * 20
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from w2vbench._runtime.arrays import Vocabulary
 from w2vbench.corpus.cache import Corpus
-from w2vbench.corpus.sources import Source
+from w2vbench.corpus.source import Source
 from w2vbench.training.epoch import Epoch, Totals
 from w2vbench.training.task import TrainingTask
 

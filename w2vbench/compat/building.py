@@ -27,8 +27,7 @@ from w2vbench.compat.vocabulary import RawVocab, TrimRule
 from w2vbench.corpus.cache import Corpus
 from w2vbench.corpus.counting import Counts, Survives, count_compactly, count_with_pruning
 from w2vbench.corpus.discovery import CorpusPaths
-from w2vbench.corpus.encoded import EncodedSource
-from w2vbench.corpus.sources import Source
+from w2vbench.corpus.source import Source
 from w2vbench.corpus.token_counts import TokenCounts
 from w2vbench.training.distributions import cumulative_noise
 
@@ -114,10 +113,10 @@ class Building(State):
         survives = partial(keep_vocab_item, trim_rule=trim_rule) if trim_rule else None
         if self._unsaved.client is not None:
             check_cluster_options(self._unsaved.device, self.softmax)
-            if not isinstance(source, EncodedSource):  # which has its counts
+            if source._encoded_corpus is None:  # or else it has its counts
                 return self._scan_on_cluster(source, survives)
         # Between two calls the user may change a list; of a file, we would know.
-        will_train = corpus.is_text or self._unsaved.is_one_call
+        will_train = corpus.notices_changes() or self._unsaved.is_one_call
         threads = thread_count(workers or self.workers)
         logged = 0
 

@@ -1,4 +1,4 @@
-"""Turns the corpus arguments of gensim's methods into the engine's sources."""
+"""Turns the corpus arguments of gensim's methods into a `Source`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,9 @@ from gensim.models.word2vec import MAX_WORDS_IN_BATCH, LineSentence, PathLineSen
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TokenInterner
 from w2vbench.corpus.discovery import CorpusPaths, is_path
 from w2vbench.corpus.encoded import text_source
-from w2vbench.corpus.sources import SentenceSource, Source, TextSource
+from w2vbench.corpus.iterable import SentenceSource
+from w2vbench.corpus.source import Source
+from w2vbench.corpus.text import TextSource
 
 logger = logging.getLogger(__name__)
 
@@ -24,10 +26,13 @@ Sentences = Iterable[Any]
 def source_of(
     sentences: Any, corpus_file: CorpusPaths | None, encoding: str, warn_of_strings: bool = False
 ) -> Source:
+    """Return the source for the one corpus argument that is given, or raise `TypeError`."""
     if (sentences is None) == (corpus_file is None):
         raise TypeError("give exactly one of corpus_iterable (or sentences) and corpus_file")
     if corpus_file is not None:
         return text_source(corpus_file, encoding)
+    if isinstance(sentences, Source):
+        return sentences
     if is_path(sentences) or not isinstance(sentences, Iterable):
         raise TypeError(
             f"the corpus must be an iterable of token lists, not {sentences!r:.60}; "
@@ -46,7 +51,7 @@ class TextSentences:
     def __iter__(self) -> Iterator[list[str]]:
         interner = TokenInterner(per_block=True)
         sentence: list[str] = []
-        for ids in self.source.blocks(interner, 1):
+        for ids in self.source._id_blocks(interner, 1):
             tokens = interner.tokens
             for number in ids.tolist():
                 if sentence and (number >= START_FLAG or len(sentence) == MAX_WORDS_IN_BATCH):

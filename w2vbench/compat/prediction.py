@@ -19,7 +19,7 @@ from w2vbench.compat.keyedvectors.storage import unknown_row
 from w2vbench.compat.state import State
 from w2vbench.compat.task import output_vectors
 from w2vbench.corpus.cache import Corpus, EpochData
-from w2vbench.corpus.sources import Source
+from w2vbench.corpus.source import Source
 from w2vbench.io.files import FilePath
 from w2vbench.training.oov import context_rows, infer_vector
 

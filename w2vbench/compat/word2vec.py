@@ -25,7 +25,7 @@ from w2vbench.compat.task import check_output_weights
 from w2vbench.compat.training import Run
 from w2vbench.compat.vocabulary import TrimRule
 from w2vbench.corpus.discovery import CorpusPaths
-from w2vbench.corpus.sources import Source
+from w2vbench.corpus.source import Source
 
 Self = TypeVar("Self", bound="Word2Vec")
 

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +14,9 @@ from numpy.typing import NDArray
 from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TokenInterner, measure_ids
 from w2vbench._runtime.arrays import Ids, Vocabulary
 from w2vbench.corpus.cached_ids import CachedIds, encode_text, ids_between
-from w2vbench.corpus.encoded import EncodedSource
-from w2vbench.corpus.sources import SentenceSource, Source, TextSource
+from w2vbench.corpus.source import Source
 from w2vbench.corpus.temp_array import TempArray
+from w2vbench.corpus.text import TextSource
 from w2vbench.corpus.token_counts import TokenCounts
 
 
@@ -67,14 +68,18 @@ class _Recorder:
 
 
 class Corpus:
+    """A source, and its cached ids for as long as they are known to be current."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.is_text = isinstance(source, TextSource)
-        self.is_one_shot = isinstance(source, SentenceSource) and isinstance(
-            source.sentences, Iterator
-        )
+        self.is_text = source._is_text
+        self.is_one_shot = source.is_one_shot
         self._user_steps = 0
         self._encoded: CachedIds | None = None
+
+    def notices_changes(self) -> bool:
+        """Return whether ids that are cached now would be safe to use in a later call."""
+        return self.is_text or self.source.version() is not None
 
     def user_code_ran(self) -> None:
         """Note that lists and arrays may have changed."""
@@ -83,8 +88,8 @@ class Corpus:
     def read(self, interner: TokenInterner, threads: int, will_read_again: bool) -> Iterator[Ids]:
         """Read the source, and store the ids if a later pass may be able to use them."""
         self._encoded = None
-        version = self.source.version(self._user_steps)
-        blocks = self.source.blocks(interner, threads)
+        version = self.source._cache_key(self._user_steps)
+        blocks = self.source._id_blocks(interner, threads)
         if will_read_again and (self.is_text or self.is_one_shot or version is not None):
             recorder = _Recorder(version)
             for ids in blocks:
@@ -98,14 +103,13 @@ class Corpus:
         self, threads: int, will_read_again: bool, report: Callable[[int, int], None]
     ) -> TokenCounts:
         """Count text in bounded memory. `report` is told of each block's sentences and words."""
-        source, self._encoded = self.source, None
-        assert isinstance(source, TextSource)
-        if isinstance(source, EncodedSource):
-            report(source.encoded.sentences, source.encoded.words)
-            return source.encoded.tokens
+        source, self._encoded = cast(TextSource, self.source), None
+        if saved := source._encoded_corpus:
+            report(saved.sentences, saved.words)
+            return saved.tokens
         if not will_read_again:
             return encode_text(source, threads, lambda ids: report(*measure_ids(ids)), None)
-        recorder = _Recorder(source.version(self._user_steps))
+        recorder = _Recorder(source._cache_key(self._user_steps))
         file = recorder.ids.file
         tokens = encode_text(source, threads, lambda ids: report(*recorder.take(ids)), file)
         self._encoded = recorder.finish(tokens)
@@ -113,13 +117,12 @@ class Corpus:
 
     def next_pass(self, vocabulary: Vocabulary, threads: int, is_last: bool) -> EpochData:
         """Return an epoch's ids. `vocabulary` must be a new object whenever it has changed."""
-        if isinstance(self.source, EncodedSource):
-            saved = self.source.encoded
+        if saved := self.source._encoded_corpus:
             self._encoded = self._encoded or CachedIds(
                 saved.ids, saved.words, saved.tokens, saved.checksum, saved.sentences, saved.words
             )
         elif self.is_one_shot and self._encoded is not None:
-            blocks = self.source.blocks(TokenInterner(vocabulary), threads)
+            blocks = self.source._id_blocks(TokenInterner(vocabulary), threads)
             if first := list(islice(blocks, 1)):  # some iterators start again when asked to
                 self.is_one_shot = False
                 return EpochData(chain(first, blocks))
@@ -138,7 +141,7 @@ class Corpus:
         return data
 
     def _is_current(self, vocabulary: Vocabulary) -> bool:
-        version = self.source.version(self._user_steps)
+        version = self.source._cache_key(self._user_steps)
         return (
             self._encoded is not None
             and version is not None

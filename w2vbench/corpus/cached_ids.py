@@ -16,7 +16,7 @@ from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TokenInterner
 from w2vbench._runtime.arrays import Ids, Token, Vocabulary
 from w2vbench._runtime.threads import bounded_imap
 from w2vbench.corpus import external_count
-from w2vbench.corpus.sources import TextSource
+from w2vbench.corpus.text import TextSource
 from w2vbench.corpus.token_counts import TokenCounts
 
 ID_BYTES = 4

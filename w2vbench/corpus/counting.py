@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from w2vbench._encode import (
 )
 from w2vbench._runtime.arrays import Ids, Token
 from w2vbench.corpus.cache import Corpus
-from w2vbench.corpus.sources import TextSource
+from w2vbench.corpus.text import TextSource
 from w2vbench.corpus.token_counts import TokenCounts
 
 Survives = Callable[[Token, int, int], bool]  # given a token, its count and the least count
@@ -95,7 +96,7 @@ def count_with_pruning(
     """
     must_record = will_train and corpus.is_one_shot
     interner, counts = TokenInterner(per_block=not must_record), Counts()
-    cuts_lines = isinstance(corpus.source, TextSource) and not corpus.source.longest_sentence
+    cuts_lines = corpus.is_text and not cast(TextSource, corpus.source).longest_sentence
     kept: dict[Token, int] = {}
     prunings = length = 0
     scratch = np.zeros(0, np.uint32)

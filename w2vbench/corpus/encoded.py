@@ -9,7 +9,7 @@ import weakref
 import zlib
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import IO, Any
@@ -31,7 +31,7 @@ from w2vbench.corpus.discovery import (
     listed_paths,
 )
 from w2vbench.corpus.origin import Origin, absolute
-from w2vbench.corpus.sources import Text, TextSource
+from w2vbench.corpus.text import Text, TextSource
 from w2vbench.corpus.token_counts import LINE_FEED, TokenCounts, line_starts
 from w2vbench.io.atomic import local_path, staged
 from w2vbench.io.files import FilePath
@@ -205,13 +205,14 @@ def _checksum(tokens: TokenCounts) -> int:
 class EncodedSource(TextSource):
     """The text of an encoded corpus. `Corpus` takes its ids as they are, where it can."""
 
-    encoded: EncodedCorpus = None  # type: ignore[assignment]  # the fields before it have defaults
+    _encoded_corpus: EncodedCorpus = field(kw_only=True)
 
     def _texts(self) -> Iterator[Text]:
-        return ([text] for text in self.encoded.spell())
+        return ([text] for text in self._encoded_corpus.spell())
 
-    def version(self, user_steps: int) -> Hashable:
-        return self.encoded.checksum
+    def version(self) -> Hashable:
+        """Return the checksum of the whole file."""
+        return self._encoded_corpus.checksum
 
 
 def text_source(corpus_file: CorpusPaths, encoding: str) -> TextSource:
@@ -223,7 +224,7 @@ def text_source(corpus_file: CorpusPaths, encoding: str) -> TextSource:
     else:
         return TextSource(files, encoding)
     encoded.check_source()
-    return EncodedSource((encoded.path,), encoded=encoded)
+    return EncodedSource((encoded.path,), _encoded_corpus=encoded)
 
 
 def encode_corpus(

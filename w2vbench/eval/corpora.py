@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from w2vbench.corpus.encoded import EncodedSource, text_source
+from w2vbench.corpus.encoded import text_source
 from w2vbench.io.files import FilePath, open_text
 
 WIKIPEDIA_SAMPLE = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
@@ -18,9 +18,9 @@ def write_corpus(name: str | None, encoding: str, target: Path) -> None:
         _write_bundled(target)
     elif name == "text8" and not Path(name).exists():
         _write_text8(target)
-    elif isinstance(source := text_source(name, encoding), EncodedSource):
+    elif saved := (source := text_source(name, encoding))._encoded_corpus:
         with target.open("wb") as file:
-            file.writelines(source.encoded.spell())
+            file.writelines(saved.spell())
     else:
         _join_files(source.paths, encoding, target)
 

@@ -15,7 +15,8 @@ from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TextEncoder, TokenIntern
 from w2vbench._runtime.arrays import Ids
 from w2vbench._runtime.caching import cached_property
 from w2vbench._runtime.machine import thread_count
-from w2vbench.corpus.sources import SentenceSource, TextSource
+from w2vbench.corpus.iterable import SentenceSource
+from w2vbench.corpus.text import TextSource
 from w2vbench.io.files import BOM
 from w2vbench.starspace.bags import Bags, Examples, Places, Singles, starts_for
 from w2vbench.starspace.settings import Settings
@@ -82,7 +83,9 @@ def _read_files(task: Task, tokens: Tokens) -> Examples:
     blocks: list[Ids] = []
     ends = []
     for path in task.paths:
-        blocks += TextSource((path,), task.encoding, False, prepare=mark).blocks(interner, threads)
+        blocks += TextSource((path,), task.encoding, False, prepare=mark)._id_blocks(
+            interner, threads
+        )
         ends.append(sum(map(len, blocks)))
     lines = _marked_lines(blocks)
     del blocks[:]
@@ -243,7 +246,9 @@ def _encode_strings(texts: list[str], interner: TokenInterner) -> Iterator[Ids]:
 
 def _encode_sequences(sequences: list[Any]) -> tuple[list[Any], Bags]:
     interner = TokenInterner()
-    ids = np.concatenate([np.empty(0, np.uint32), *SentenceSource(sequences).blocks(interner, 1)])
+    ids = np.concatenate(
+        [np.empty(0, np.uint32), *SentenceSource(sequences)._id_blocks(interner, 1)]
+    )
     starts: Places = np.append(np.flatnonzero(ids >= START_FLAG), len(ids))
     numbers = np.arange(-FIRST_WORD_ID, len(interner.tokens), dtype=np.int32)
     return interner.tokens, Bags(ids & np.uint32(START_FLAG - 1), starts).translated(numbers)

@@ -19,7 +19,7 @@ from w2vbench.backends.dask.rounds import Round, plan_rounds, replicas_for
 from w2vbench.backends.dask.usage import Usage
 from w2vbench.backends.dask.workers import Future
 from w2vbench.corpus.cache import EpochData
-from w2vbench.corpus.sources import Source
+from w2vbench.corpus.source import Source
 from w2vbench.training.epoch import Epoch, Totals, progress_of
 from w2vbench.training.task import TrainingTask
 

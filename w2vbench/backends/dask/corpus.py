@@ -18,8 +18,10 @@ from w2vbench.backends.dask import shards
 from w2vbench.backends.dask.text import split_text
 from w2vbench.backends.dask.workers import Future, WorkerSet
 from w2vbench.corpus.counting import Counts, Survives
-from w2vbench.corpus.encoded import EncodedCorpus, EncodedSource
-from w2vbench.corpus.sources import SentenceSource, Source, TextSource
+from w2vbench.corpus.encoded import EncodedCorpus
+from w2vbench.corpus.iterable import SentenceSource
+from w2vbench.corpus.source import Source
+from w2vbench.corpus.text import TextSource
 
 COUNTS_JOINED = 8  # by one task
 SAVED_SHARD_IDS = 16 << 20
@@ -52,8 +54,10 @@ class ClusterCorpus:
     """Reads files once for as long as they stay the same, and a bag once."""
 
     def __init__(self, client: Any, source: Source) -> None:
-        self.is_bag = isinstance(getattr(source, "sentences", None), dask.bag.Bag)
-        if not (self.is_bag or isinstance(source, TextSource)):
+        self.is_bag = isinstance(source, SentenceSource) and isinstance(
+            source.sentences, dask.bag.Bag
+        )
+        if not (self.is_bag or source._is_text):
             raise TypeError(
                 "with a client, the corpus must be files or a Dask bag of sentences; "
                 "`dask.bag.from_sequence` makes one from a list"
@@ -111,8 +115,8 @@ class ClusterCorpus:
         ]
 
     def _in_rows(self, vocabulary: Vocabulary, unk_index: int) -> list[Future]:
-        if isinstance(self.source, EncodedSource):
-            return self._saved_in_rows(self.source.encoded, vocabulary, unk_index)
+        if saved := self.source._encoded_corpus:
+            return self._saved_in_rows(saved, vocabulary, unk_index)
         worker_set = self.worker_set
         if not self._read:
             self._start_reading()
@@ -144,7 +148,7 @@ class ClusterCorpus:
             self._read = [(i * len(worker_set) // len(futures), it) for i, it in enumerate(futures)]
 
     def _current_version(self) -> Hashable | None:
-        return "a bag" if self.is_bag else self.source.version(0)
+        return "a bag" if self.is_bag else self.source.version()
 
 
 def _size(ids: Any) -> tuple[int, int, int]:

@@ -15,7 +15,8 @@ from w2vbench._runtime.arrays import Ids, Token, Vocabulary
 from w2vbench.corpus.cached_ids import renumbering, rows_of
 from w2vbench.corpus.counting import Counts, Survives, pruned
 from w2vbench.corpus.encoded import reopen
-from w2vbench.corpus.sources import SentenceSource, Source
+from w2vbench.corpus.iterable import SentenceSource
+from w2vbench.corpus.source import Source
 
 LONGEST_WHOLE_SENTENCE = 4096  # ids; a longer one may be cut between two pieces
 
@@ -35,7 +36,7 @@ class Numbering:
 
 def read_shard(source: Source, threads: int) -> Shard:
     interner = TokenInterner()
-    ids = np.concatenate([np.empty(0, np.uint32), *source.blocks(interner, threads)])
+    ids = np.concatenate([np.empty(0, np.uint32), *source._id_blocks(interner, threads)])
     return Shard(ids, interner.tokens)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import IO
 
-from w2vbench.corpus.sources import BLOCK_CHARACTERS, Text, TextSource, start_of_corpus
+from w2vbench.corpus.text import BLOCK_CHARACTERS, Text, TextSource, start_of_corpus
 from w2vbench.io.paths import COMPRESSED, is_local
 
 SHARD_BYTES = 64 << 20

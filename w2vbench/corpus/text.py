@@ -1,4 +1,4 @@
-"""Where sentences come from. Each source turns into blocks of ids, and knows when it may change."""
+"""The source of text files, which are split into tokens on several threads."""
 
 from __future__ import annotations
 
@@ -9,37 +9,24 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, cycle, islice
-from typing import IO, Any, Protocol
+from typing import IO
 
-import numpy as np
-
-from w2vbench._encode import START_FLAG, SentenceEncoder, TextEncoder, TokenInterner, cut_sentences
+from w2vbench._encode import START_FLAG, TextEncoder, TokenInterner, cut_sentences
 from w2vbench._runtime.arrays import Ids
 from w2vbench._runtime.threads import bounded_imap
 from w2vbench.corpus.discovery import file_stamp
+from w2vbench.corpus.source import IdSource
 from w2vbench.io.files import BOM, FilePath, open_file, open_text
 from w2vbench.io.signatures import SIGNATURE_BYTES, refuse_other_formats
 
 Text = str | list[bytes | memoryview]  # the parts of a list are UTF-8
 
 BLOCK_CHARACTERS = 1 << 20
-BLOCK_IDS = 1 << 17
 MAX_TEXT_THREADS = 12  # with more, the thread that reads the file is the limit
 
 
-class Source(Protocol):
-    def blocks(self, interner: TokenInterner, threads: int) -> Iterator[Ids]:
-        """Read the sentences once."""
-
-    def version(self, user_steps: int) -> Hashable | None:
-        """Return a value that stays equal only while the sentences do, or None if none is known.
-
-        `user_steps` changes whenever the user's own code may have run.
-        """
-
-
 @dataclass(frozen=True)
-class TextSource:
+class TextSource(IdSource):
     """Text files of tokens between white space, as `str.split` finds it."""
 
     paths: tuple[FilePath, ...]
@@ -49,7 +36,9 @@ class TextSource:
     line_limit: int | None = None  # for each file
     prepare: Callable[[str], str] | None = None  # rewrites the text, in pieces of whole tokens
 
-    def blocks(self, interner: TokenInterner, threads: int) -> Iterator[Ids]:
+    _is_text = True
+
+    def _id_blocks(self, interner: TokenInterner, threads: int) -> Iterator[Ids]:
         return chain.from_iterable(self.runs(interner, threads, lambda: False))
 
     def runs(
@@ -140,7 +129,8 @@ class TextSource:
                         held.append(piece)
                 yield "".join(held)
 
-    def version(self, user_steps: int) -> Hashable | None:
+    def version(self) -> Hashable | None:
+        """Return the files' sizes and times of change, or None if one is not a regular file."""
         stamps = tuple(map(file_stamp, self.paths))
         return None if None in stamps else stamps
 
@@ -176,27 +166,3 @@ def _pieces(file: IO[str], line_limit: int | None) -> Iterator[str]:
         return iter(lambda: file.read(BLOCK_CHARACTERS), "")
     lines = islice(file, line_limit)
     return iter(lambda: "".join(islice(lines, 1000)), "")
-
-
-class SentenceSource:
-    """Any iterable of sentences, each a sequence of hashable tokens."""
-
-    def __init__(self, sentences: Iterable[Any], on_text: Callable[[], None] | None = None) -> None:
-        """With `on_text`, which is then called, a string is taken as a sentence of characters."""
-        self._on_text = on_text
-        self.sentences = sentences
-        self._is_plain_data = type(sentences) in (list, tuple, deque, np.ndarray, np.memmap)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, SentenceSource) and other.sentences is self.sentences
-
-    def blocks(self, interner: TokenInterner, threads: int) -> Iterator[Ids]:
-        encoder = SentenceEncoder(interner, self.sentences, self._on_text)
-        while not encoder.has_ended:
-            ids = encoder.encode(BLOCK_IDS)
-            self._is_plain_data &= encoder.all_plain
-            if len(ids):
-                yield ids
-
-    def version(self, user_steps: int) -> Hashable | None:
-        return user_steps if self._is_plain_data else None

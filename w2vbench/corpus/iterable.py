@@ -1,0 +1,38 @@
+"""The source of sentences that are Python objects."""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from w2vbench._encode import SentenceEncoder, TokenInterner
+from w2vbench._runtime.arrays import Ids
+from w2vbench.corpus.source import IdSource
+
+BLOCK_IDS = 1 << 17
+
+
+class SentenceSource(IdSource):
+    """Any iterable of sentences, each a sequence of hashable tokens."""
+
+    def __init__(self, sentences: Iterable[Any], on_text: Callable[[], None] | None = None) -> None:
+        """If `on_text` is given, a string is a sentence of characters, and each calls it."""
+        self._on_text = on_text
+        self.sentences = sentences
+        self.is_one_shot = isinstance(sentences, Iterator)
+        self._is_plain_data = type(sentences) in (list, tuple, deque, np.ndarray, np.memmap)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SentenceSource) and other.sentences is self.sentences
+
+    def _id_blocks(self, interner: TokenInterner, threads: int) -> Iterator[Ids]:
+        encoder = SentenceEncoder(interner, self.sentences, self._on_text)
+        while not encoder.has_ended:
+            ids = encoder.encode(BLOCK_IDS)
+            self._is_plain_data &= encoder.all_plain
+            if len(ids):
+                yield ids
+
+    def _cache_key(self, user_steps: int) -> Hashable | None:
+        return user_steps if self._is_plain_data else None
