@@ -21,11 +21,19 @@ __all__ = ["Checkpoint", "EarlyStopping"]
 
 
 class EarlyStopping(CallbackAny2Vec):
-    """Ends training once `patience` epochs in a row fail to beat the best score by `min_delta`.
+    """Ends training once the model's score has stopped improving.
 
-    `score(model)` is higher for a better model; the default is minus the epoch's loss. With
-    `restore_best`, training ends with the weights of the best epoch, which takes a copy of them.
-    That is the default only with a `score`: the loss can rise while the vectors still improve.
+    Parameters
+    ----------
+    score : callable, optional
+        `score(model)` is higher for a better model. The default is minus the epoch's loss.
+    patience : int, default=2
+        Stop after so many epochs in a row that fail to beat the best score.
+    min_delta : float, default=0.0
+        The least gain that counts as beating it.
+    restore_best : bool, optional
+        End with the weights of the best epoch, which takes a copy of them. That is the default only
+        with a `score`, since the loss can rise while the vectors still improve.
     """
 
     def __init__(
@@ -44,17 +52,32 @@ class EarlyStopping(CallbackAny2Vec):
 
     @property
     def scores(self) -> list[float]:
+        """The score after each epoch of the last training."""
         return self._run_state.setdefault("scores", [])
 
     @property
     def best_epoch(self) -> int | None:
-        """A place in `scores`."""
+        """The index of the best score in `scores`, or None before the first."""
         return self._run_state.get("best_epoch")
 
     def on_train_begin(self, model: Word2Vec) -> None:
+        """Stop a resumed run at once if it had already stopped improving.
+
+        Parameters
+        ----------
+        model : Word2Vec
+            The model that is being trained.
+        """
         self._stop_if_stalled(model)
 
     def on_epoch_end(self, model: Word2Vec) -> None:
+        """Score the model, and stop training if it has not improved for `patience` epochs.
+
+        Parameters
+        ----------
+        model : Word2Vec
+            The model that is being trained.
+        """
         self.scores.append(float(self.score(model)))
         best = -math.inf if self.best_epoch is None else self.scores[self.best_epoch]
         if self.scores[-1] > best + self.min_delta:
@@ -69,15 +92,29 @@ class EarlyStopping(CallbackAny2Vec):
             model.stop_training = True
 
     def on_train_end(self, model: Word2Vec) -> None:
+        """Put the best epoch's weights back, if they were kept.
+
+        Parameters
+        ----------
+        model : Word2Vec
+            The model that is being trained.
+        """
         for weights, best in zip(_weights(model), self._run_state.pop("weights", ()), strict=False):
             weights[: len(best)] = best
 
 
 class Checkpoint(CallbackAny2Vec):
-    """Saves the model after every `every` epochs, and when training ends.
+    """Saves the model during training, and when training ends.
 
-    Each save replaces one file in one step, so a run that is killed leaves the last one whole.
-    Go on with `Word2Vec.load(path).resume(corpus)`.
+    Each save replaces one file in one step, so a run that is killed leaves the last one whole. Go
+    on with `Word2Vec.load(path).resume(corpus)`.
+
+    Parameters
+    ----------
+    path : path
+        Where to save.
+    every : int, default=1
+        The number of epochs between two saves.
     """
 
     _runs_last = True
@@ -90,11 +127,25 @@ class Checkpoint(CallbackAny2Vec):
         check_location(self.path)
 
     def on_epoch_end(self, model: Word2Vec) -> None:
+        """Save the model if `every` more epochs are done.
+
+        Parameters
+        ----------
+        model : Word2Vec
+            The model that is being trained.
+        """
         assert model.unfinished_training is not None
         if model.unfinished_training["epochs_done"] % self.every == 0:
             self._save(model)
 
     def on_train_end(self, model: Word2Vec) -> None:
+        """Save the finished model.
+
+        Parameters
+        ----------
+        model : Word2Vec
+            The model that is being trained.
+        """
         self._save(model)
 
     def _save(self, model: Word2Vec) -> None:

@@ -37,9 +37,52 @@ def ppmi_svd(
     workers: int = 3,
     encoding: str = "utf-8",
 ) -> KeyedVectors:
-    """Return U * S ** singular_power, where U S V' approximates max(PMI - log(negative), 0).
+    """Return word vectors from the truncated SVD of the shifted PPMI matrix.
 
-    The other arguments mean what they do for `Word2Vec`, whose vocabulary this has.
+    The vectors are U * S ** singular_power, where U S V' approximates max(PMI - log(negative), 0).
+    The vocabulary is the one that `Word2Vec` would build.
+
+    Parameters
+    ----------
+    sentences : iterable of sequences of hashable, or Source, optional
+        The corpus, as sentences of tokens. A 2-D array or a generator will do. Give either this or
+        `corpus_file`.
+    corpus_file : path, list of paths or EncodedCorpus, optional
+        Text with one sentence a line, compressed or not; a folder or pattern of such files; or an
+        encoded corpus.
+    vector_size : int, default=100
+        The number of values in a vector.
+    window : int, default=5
+        The largest distance between a word and a neighbour.
+    min_count : int, default=5
+        Rarer words are left out of the vocabulary.
+    sample : float, default=1e-3
+        Words with a larger share of the corpus than this are subsampled. 0 keeps them all.
+    negative : float, default=1
+        The shift, which plays the part of skip-gram's number of negatives.
+    ns_exponent : float, default=0.75
+        Smooths the distribution of contexts: their counts are raised to this power.
+    shrink_windows : bool, default=True
+        Weigh a neighbour by how often skip-gram's random window would reach it.
+    singular_power : float, default=0.5
+        The power of the singular values, from 0 to 2.
+    seed : int or None, default=1
+        Seeds the subsampling and the SVD.
+    workers : int, default=3
+        The number of threads, or -1 for one on each core.
+    encoding : str, default="utf-8"
+        The encoding of the text.
+
+    Returns
+    -------
+    KeyedVectors
+
+    Raises
+    ------
+    RuntimeError
+        If no word reaches `min_count`.
+    ValueError
+        If a setting is out of range, or no pair has a PMI above the shift.
     """
     check_sizes(vector_size, window, 0, workers)
     if not (0 < negative < math.inf and 0 <= sample < math.inf and 0 <= singular_power <= 2):

@@ -33,7 +33,21 @@ FORMATS_HELP = (
 
 @dataclass(frozen=True)
 class VectorFile:
-    """A file of vectors, with the options of the `w2vbench` command."""
+    """A file of vectors, with the options for reading it.
+
+    Parameters
+    ----------
+    path : path
+        The file.
+    format : {"text", "binary", "safetensors", "gensim"}, optional
+        By default, the suffix gives it.
+    encoding : str, default="utf-8"
+        The encoding of the keys in a word2vec file.
+    unicode_errors : str, default="strict"
+        What to do with a key that cannot be decoded, as for `bytes.decode`.
+    allow_numbers_in_keys : bool, default=False
+        Accept a key such as "route 66" in text, where it looks like a row with one value too many.
+    """
 
     path: FilePath
     format: str | None = None  # text, binary, safetensors or gensim; by default from the suffix
@@ -42,7 +56,17 @@ class VectorFile:
     allow_numbers_in_keys: bool = False
 
     def load(self, most: int | None = None) -> w2vbench.KeyedVectors:
-        """Read the file; if it is a word2vec file, only its first `most` rows."""
+        """Read the file.
+
+        Parameters
+        ----------
+        most : int, optional
+            If it is a word2vec file, read only so many rows.
+
+        Returns
+        -------
+        KeyedVectors
+        """
         path = os.fspath(self.path)
         source = format_of(path, self.format, "--from")
         if source == "safetensors":

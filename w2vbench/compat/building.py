@@ -49,7 +49,29 @@ class Building(State):
         encoding: str | None = None,
         **kwargs: Any,
     ) -> None:
-        """Count a corpus, choose the vocabulary and make the weights."""
+        """Count a corpus, choose the vocabulary, and make the weights.
+
+        Parameters
+        ----------
+        corpus_iterable : iterable of sequences of hashable, or Source, optional
+            The sentences. A 2-D array or a generator will do. Give either this or `corpus_file`.
+        corpus_file : path, list of paths or EncodedCorpus, optional
+            Text with one sentence a line, compressed or not; a folder or pattern of such files; or
+            an encoded corpus.
+        update : bool, default=False
+            Add to the present vocabulary, whose words keep their rows and weights.
+        progress_per : int, default=10000
+            The number of sentences between two log messages.
+        keep_raw_vocab : bool, default=False
+            Keep the counts of all tokens in `raw_vocab`, which can take much memory.
+        trim_rule : callable, optional
+            `trim_rule(word, count, min_count)` returns gensim's `RULE_KEEP`, `RULE_DISCARD` or
+            `RULE_DEFAULT`, and so overrides `min_count` for that word.
+        encoding : str, optional
+            The encoding of the text; by default the model's.
+        **kwargs
+            Passed to `prepare_vocab`.
+        """
         # Only passed on if given, because a subclass's scan_vocab may not know it.
         options: dict[str, Any] = {} if encoding is None else {"encoding": encoding}
         with self._compact_raw_vocab(unless=keep_raw_vocab or kwargs.get("dry_run", False)):
@@ -69,7 +91,18 @@ class Building(State):
             logger.warning("the vocabulary is empty: %s", why_no_words(self))
 
     def build_vocab_from_freq(self, word_freq: Any, *args: Any, **kwargs: Any) -> None:
-        """Choose the vocabulary and make the weights, from a dict of words and their counts."""
+        """Choose the vocabulary and make the weights, from counts that you already have.
+
+        Parameters
+        ----------
+        word_freq : dict
+            Each word's count.
+        *args
+            `keep_raw_vocab`, `corpus_count`, `trim_rule` and `update`, in that order.
+            `corpus_count` is the number of sentences, and the others are as for `build_vocab`.
+        **kwargs
+            The same, by name.
+        """
         words = list(word_freq.keys())
         if (plain := plain_keys(words)) is not words:
             word_freq = {key: word_freq[word] for key, word in zip(plain, words, strict=False)}
@@ -99,7 +132,29 @@ class Building(State):
         *,
         encoding: str | None = None,
     ) -> tuple[int, int]:
-        """Count a corpus into `raw_vocab`. Return its numbers of words and of sentences."""
+        """Count a corpus into `raw_vocab`. This is the first step of `build_vocab`.
+
+        Parameters
+        ----------
+        corpus_iterable : iterable of sequences of hashable, or Source, optional
+            The sentences. A 2-D array or a generator will do. Give either this or `corpus_file`.
+        corpus_file : path, list of paths or EncodedCorpus, optional
+            Text with one sentence a line, compressed or not; a folder or pattern of such files; or
+            an encoded corpus.
+        progress_per : int, default=10000
+            The number of sentences between two log messages.
+        workers : int, optional
+            The number of threads; by default the model's.
+        trim_rule : callable, optional
+            As for `build_vocab`. It is used only if the model has a `max_vocab_size`.
+        encoding : str, optional
+            The encoding of the text; by default the model's.
+
+        Returns
+        -------
+        tuple of int
+            The numbers of words and of sentences.
+        """
         self._unsaved.counted = None
         encoding = encoding or self.encoding
         source = source_of(corpus_iterable, corpus_file, encoding, not self._unsaved.is_one_call)
@@ -163,7 +218,29 @@ class Building(State):
         sample: float | None = None,
         dry_run: bool = False,
     ) -> dict[str, int]:
-        """Choose the vocabulary from `raw_vocab`, and derive the tables that training needs."""
+        """Choose the vocabulary from `raw_vocab`. This is the second step of `build_vocab`.
+
+        Parameters
+        ----------
+        update : bool, default=False
+            Add to the present vocabulary, whose words keep their rows and weights.
+        keep_raw_vocab : bool, default=False
+            Keep the counts of all tokens in `raw_vocab`, which can take much memory.
+        trim_rule : callable, optional
+            `trim_rule(word, count, min_count)` returns gensim's `RULE_KEEP`, `RULE_DISCARD` or
+            `RULE_DEFAULT`, and so overrides `min_count` for that word.
+        min_count : int, optional
+            Rarer words are left out; by default the model's.
+        sample : float, optional
+            The threshold of subsampling; by default the model's.
+        dry_run : bool, default=False
+            Only return the report, and leave the vocabulary as it is.
+
+        Returns
+        -------
+        dict
+            The numbers of words that are kept, dropped and subsampled.
+        """
         update = update or fine_tuning.awaits_warm_up(self)
         min_count = self.min_count if min_count is None else min_count
         sample = self.sample if sample is None else sample
@@ -211,12 +288,24 @@ class Building(State):
         vocabulary.assign_tree_paths(self.wv)
 
     def make_cum_table(self, domain: int = 2**31 - 1) -> None:
-        """Set `cum_table`, from which negatives are drawn, by the counts and `ns_exponent`."""
+        """Set `cum_table`, from which negatives are drawn, by the counts and `ns_exponent`.
+
+        Parameters
+        ----------
+        domain : int, default=2**31 - 1
+            The table's last and highest value.
+        """
         counts = self.wv.expandos.get("count", np.zeros(0, np.int64))
         self.cum_table = cumulative_noise(counts, self.ns_exponent, domain)
 
     def prepare_weights(self, update: bool = False) -> None:
-        """Make the weights, or with `update` add rows for the keys that are new."""
+        """Make the weights. This is the last step of `build_vocab`.
+
+        Parameters
+        ----------
+        update : bool, default=False
+            Keep the present weights, and add rows for the new keys.
+        """
         super().prepare_weights(update or fine_tuning.awaits_warm_up(self))
 
     def init_weights(self) -> None:
@@ -237,7 +326,18 @@ class Building(State):
         fit_output_weights(self)
 
     def reset_from(self, other_model: gensim.models.Word2Vec) -> None:
-        """Share the other model's vocabulary, with new weights."""
+        """Share another model's vocabulary, and start the weights afresh.
+
+        Parameters
+        ----------
+        other_model : Word2Vec
+            A model whose vocabulary has been built.
+
+        Raises
+        ------
+        ValueError
+            If that vocabulary lacks this model's `unk_token`.
+        """
         if self.unk_token is not None and self.unk_token not in other_model.wv.key_to_index:
             raise ValueError(f"the other model's vocabulary lacks unk_token={self.unk_token!r}")
         super().reset_from(other_model)

@@ -29,10 +29,15 @@ class Patch:
 
 
 def patch_gensim() -> Patch:
-    """From now on, constructing or loading gensim's `Word2Vec` or `KeyedVectors` gives ours.
+    """Make constructing or loading gensim's `Word2Vec` or `KeyedVectors` give ours from now on.
 
-    It works however and whenever the classes were imported. Subclasses, FastText and Doc2Vec
-    among them, stay as they are. `unpatch_gensim`, or the end of a `with` block, undoes it.
+    This speeds up libraries that use gensim inside. It works however and whenever the classes were
+    imported. Subclasses, FastText and Doc2Vec among them, stay as they are.
+
+    Returns
+    -------
+    context manager
+        The end of a `with` block undoes the patch, as `unpatch_gensim` does.
     """
     if _originals:
         return Patch(was_patched=True)

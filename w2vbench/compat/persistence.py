@@ -46,6 +46,9 @@ class SavedAsGensim:
 
     _gensim_class: ClassVar[Any]
 
+    def __repr__(self) -> str:
+        return str(self)  # gensim's, which gives the number of keys and the vector size
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
 
@@ -54,7 +57,17 @@ class SavedAsGensim:
 
     @classmethod
     def adopt(cls: type[Self], other: Any) -> Self:
-        """Return an object of this class that shares the attributes of gensim's object."""
+        """Return an object of this class that shares the attributes of gensim's object.
+
+        Parameters
+        ----------
+        other : gensim.models.Word2Vec or gensim.models.KeyedVectors
+            The object of gensim's class of the same name. Its arrays are not copied.
+
+        Returns
+        -------
+        Word2Vec or KeyedVectors
+        """
         adopted = object.__new__(cls)
         adopted.__setstate__(vars(other))
         return adopted
@@ -67,7 +80,27 @@ class SavedAsGensim:
         ignore: Iterable[str] = frozenset(),
         pickle_protocol: int = gensim.utils.PICKLE_PROTOCOL,
     ) -> None:
-        """Write gensim's own format. If that fails, the old files stay."""
+        """Write gensim's own format, which plain gensim opens. If that fails, the old files stay.
+
+        Parameters
+        ----------
+        fname_or_handle : path or binary file
+            Where to write. An open file gets one pickle, with all arrays inside.
+        separately : list of str, optional
+            The attributes to write to side files of their own, which `load` can map. By default,
+            those are the large arrays.
+        sep_limit : int, default=10 * 1024**2
+            The number of values from which an array counts as large.
+        ignore : iterable of str, optional
+            Attributes that are not saved.
+        pickle_protocol : int, optional
+            The protocol of the pickle.
+
+        Raises
+        ------
+        ValueError
+            If the keys and the arrays do not fit each other.
+        """
         refuse_safetensors_name(fname_or_handle)
         self._check_whole()  # or the file would replace a good one and then not load
         self.add_lifecycle_event("saving", fname_or_handle=str(fname_or_handle))
@@ -92,10 +125,30 @@ class SavedAsGensim:
         allow: Iterable[Any] = (),
         rethrow: bool = False,
     ) -> Any:
-        """Open what `save` or gensim wrote. FastText and Doc2Vec objects stay gensim's.
+        """Open what `save` or gensim wrote.
 
-        The file may name only the classes that gensim's files hold, this class, and the classes
-        and functions in `allow`.
+        Parameters
+        ----------
+        fname : path or binary file
+            The main file.
+        mmap : {"r", "c", "r+"}, optional
+            Map the arrays of the side files, with this mode of `numpy.load`.
+        allow : iterable of classes and functions, optional
+            What the pickle may name, besides this class and the classes that gensim's files hold.
+        rethrow : bool, default=False
+            Accepted for gensim's sake, and not used.
+
+        Returns
+        -------
+        Word2Vec or KeyedVectors
+            The saved object. FastText and Doc2Vec objects keep gensim's classes.
+
+        Raises
+        ------
+        pickle.UnpicklingError
+            If the file names anything that is not allowed.
+        ValueError
+            If the file is damaged or too old.
         """
         name = name_of(fname)
         loaded = _SetReader(fname, mmap, [cls, *allow]).load()

@@ -47,9 +47,19 @@ class Prediction(State):
         return made
 
     def predict_output_word(self, context_words_list: Iterable[Any], topn: int = 10) -> Any:
-        """Return the likeliest words among these neighbours, each with its probability.
+        """Return the likeliest centre words, given some neighbours.
 
-        The result is None if no neighbour is known.
+        Parameters
+        ----------
+        context_words_list : iterable of keys
+            The neighbours. Unknown ones are skipped.
+        topn : int, default=10
+            The number of results.
+
+        Returns
+        -------
+        list of (key, float), or None
+            The words and their probabilities, or None if no neighbour is known.
         """
         outputs = output_vectors(self)
         rows = [self.wv.get_index(word) for word in context_words_list if word in self.wv]
@@ -73,7 +83,23 @@ class Prediction(State):
     ) -> float:
         """Return the mean log P(o|c) of a text, over all whole windows, with no subsampling.
 
-        P is the exact softmax of u . v, or the tree's probability if the model has only `hs`.
+        P is the exact softmax of u . v, or the tree's probability if the model has only `hs`. The
+        model does not change.
+
+        Parameters
+        ----------
+        corpus_iterable : iterable of sequences of hashable, or Source, optional
+            The sentences. A 2-D array or a generator will do. Give either this or `corpus_file`.
+        corpus_file : path, list of paths or EncodedCorpus, optional
+            Text with one sentence a line, compressed or not; a folder or pattern of such files; or
+            an encoded corpus.
+        encoding : str, optional
+            The encoding of the text; by default the model's.
+
+        Returns
+        -------
+        float
+            The mean over skip-gram's pairs, or over CBOW's windows.
         """
         task = self._unsaved.tasks.read_for_scoring(self, by_tree=not self.negative)
         data = self._read(source_of(corpus_iterable, corpus_file, encoding or self.encoding))
@@ -87,7 +113,31 @@ class Prediction(State):
         queue_factor: int = 2,
         report_delay: float = 1,
     ) -> Floats:
-        """Return the log probability of each sentence, or of the first `total_sentences`."""
+        """Return the log probability of each sentence under hierarchical softmax.
+
+        Parameters
+        ----------
+        sentences : iterable of sequences of hashable
+            The sentences to score.
+        total_sentences : int, optional
+            Score only so many.
+        chunksize : int, default=100
+            Accepted for gensim's sake, and not used.
+        queue_factor : int, default=2
+            Not used either.
+        report_delay : float, default=1
+            Not used either.
+
+        Returns
+        -------
+        ndarray of float32
+            One value for each sentence.
+
+        Raises
+        ------
+        RuntimeError
+            If the model was not trained with `hs=1`.
+        """
         if not self.hs:
             raise RuntimeError("score needs a model that was trained with hs=1")
         task = self._unsaved.tasks.read_for_scoring(self, by_tree=True)
@@ -105,8 +155,21 @@ class Prediction(State):
     def infer_word(self, contexts: Iterable[Sequence[Any]], word: Token | None = None) -> Floats:
         """Return a vector for an unseen word from example sentences. The model does not change.
 
-        All known words of the sentences count, or if `word` is given, those within twice the
-        window of it.
+        Parameters
+        ----------
+        contexts : iterable of sequences of hashable
+            Sentences in which the word is used.
+        word : hashable, optional
+            If given, only the tokens within twice the window of it count.
+
+        Returns
+        -------
+        ndarray of shape (vector_size,)
+
+        Raises
+        ------
+        ValueError
+            If the contexts have no known word.
         """
         rows = context_rows(contexts, self.wv.key_to_index, word, 2 * int(self.window))
         return infer_vector(self.wv.vectors, self.wv.expandos["count"], rows)

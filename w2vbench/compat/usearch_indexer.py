@@ -11,10 +11,18 @@ from w2vbench.linalg import unit_rows, unit_vector
 
 
 class UsearchIndexer:
-    """An HNSW index of a model's vectors as they are now; build it again after they change.
+    """An approximate (HNSW) index, for the `indexer` argument of `most_similar`.
 
-    `options` go to `usearch.index.Index`, such as `connectivity` and `expansion_search`. The index
-    holds unit vectors, so the metrics `cos`, `ip` and `l2sq` all find the highest cosines.
+    It holds the vectors as they are now, so build it again after they change. It needs the extra
+    `usearch`.
+
+    Parameters
+    ----------
+    model : Word2Vec or KeyedVectors
+        The vectors to index.
+    **options
+        Passed to `usearch.index.Index`, such as `connectivity` and `expansion_search`. The index
+        holds unit vectors, so the metrics "cos", "ip" and "l2sq" all find the highest cosines.
     """
 
     def __init__(self, model: Any, **options: Any) -> None:
@@ -31,7 +39,20 @@ class UsearchIndexer:
             self.index.add(rows, units, threads=thread_count())
 
     def most_similar(self, vector: Floats, num_neighbors: int) -> list[tuple[Any, float]]:
-        """Return the nearest keys and their cosines; like gensim's indexers, the query's too."""
+        """Return the keys that are nearest to a vector, even one that the query came from.
+
+        Parameters
+        ----------
+        vector : array of shape (vector_size,)
+            The query.
+        num_neighbors : int
+            The number of results.
+
+        Returns
+        -------
+        list of (key, float)
+            The keys and their cosines, the highest first.
+        """
         query = unit_vector(np.asarray(vector, np.float32))
         rows = self.index.search(query, num_neighbors, threads=1).keys
         if not len(rows):

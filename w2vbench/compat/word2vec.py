@@ -41,15 +41,113 @@ OWN_ARGUMENTS = (
 
 
 class Word2Vec(Building, Prediction):
-    """Trains word vectors. Arguments, attributes and methods are those of gensim's class.
+    """Trains word vectors by skip-gram or CBOW (Mikolov et al., 2013).
 
-    Beyond gensim: `workers=-1` uses every core, `corpus_file` may be compressed, `sentences` may
-    be a generator or a 2-D array, and `encoding` names the encoding of text files.
-    `softmax` trains the exact softmax in place of negative sampling. `tie_vectors` trains one
-    table as both input and output vectors. `unk_token` is a key that stands for all the words
-    left out. `deterministic` makes several workers give the same bits each time. `device="cuda"`
-    trains on a GPU, and `client` on the workers of a Dask cluster. `losses` has
-    the mean loss per example of every epoch so far.
+    It has the arguments, attributes and methods of gensim's class. If a corpus is given, the
+    constructor builds the vocabulary and trains. Otherwise, call `build_vocab` and then `train`.
+
+    Parameters
+    ----------
+    sentences : iterable of sequences of hashable, or Source, optional
+        The corpus, as sentences of tokens. A 2-D array or a generator will do. Give either this or
+        `corpus_file`.
+    corpus_file : path, list of paths or EncodedCorpus, optional
+        Text with one sentence a line, compressed or not; a folder or pattern of such files; or an
+        encoded corpus.
+    vector_size : int, default=100
+        The number of values in a vector.
+    alpha : float, default=0.025
+        The learning rate at the start.
+    window : int, default=5
+        The largest distance between a word and a neighbour.
+    min_count : int, default=5
+        Rarer words are left out of the vocabulary.
+    max_vocab_size : int, optional
+        While counting, forget the rarest tokens whenever there are more than this. The counts are
+        then approximate. Text files are counted in bounded memory without it.
+    sample : float, default=1e-3
+        Words with a larger share of the corpus than this are subsampled. 0 keeps them all.
+    seed : int or None, default=1
+        Seeds the first weights and all sampling. With `workers=1` or `deterministic`, a seed always
+        gives the same vectors.
+    workers : int, default=3
+        The number of threads, or -1 for one on each core.
+    min_alpha : float, default=0.0001
+        The learning rate at the end.
+    sg : {0, 1}, default=0
+        1 trains skip-gram, and 0 CBOW.
+    hs : {0, 1}, default=0
+        1 trains by hierarchical softmax. To train by that alone, also pass `negative=0`.
+    negative : int, default=5
+        The number of negative samples for each example. 0 turns negative sampling off.
+    ns_exponent : float, default=0.75
+        Negatives are drawn in proportion to their counts to this power.
+    cbow_mean : {0, 1}, default=1
+        1 makes CBOW take the mean of the context's vectors, and 0 their sum.
+    hashfxn : callable, default=hash
+        Stored as gensim does. Training does not use it.
+    epochs : int, default=5
+        The number of passes over the corpus.
+    null_word : {0, 1}, default=0
+        1 adds the key "\\0" to the vocabulary.
+    trim_rule : callable, optional
+        `trim_rule(word, count, min_count)` returns gensim's `RULE_KEEP`, `RULE_DISCARD` or
+        `RULE_DEFAULT`, and so overrides `min_count` for that word.
+    sorted_vocab : {0, 1}, default=1
+        1 orders the rows by falling count.
+    batch_words : int, default=10000
+        The number of words between two changes of the learning rate.
+    compute_loss : bool, default=False
+        Add up the loss for `get_latest_training_loss`. `losses` is recorded either way.
+    callbacks : sequence of CallbackAny2Vec, optional
+        Called when training and each epoch begin and end.
+    comment : str, optional
+        A note that is stored with the model.
+    max_final_vocab : int, optional
+        Raise `min_count` until no more than so many words are left.
+    shrink_windows : bool, default=True
+        Draw each word's window from 1 to `window`, so that near neighbours count more.
+    encoding : str, default="utf-8"
+        The encoding of the text.
+    softmax : bool, default=False
+        Train the exact softmax in place of negative sampling. Its time grows with the size of the
+        vocabulary.
+    tie_vectors : bool, default=False
+        Train one table as both the input and the output vectors.
+    unk_token : hashable, optional
+        A key that is trained in place of every word that the vocabulary leaves out. Lookups of
+        unknown words then return its vector.
+    deterministic : bool, default=False
+        Make several workers give the same vectors each time, at some cost in speed.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to train.
+    client : dask.distributed.Client, optional
+        Count and train on this cluster. The corpus must then be files or a Dask bag.
+
+    Attributes
+    ----------
+    wv : KeyedVectors
+        The word vectors.
+    losses : list of float
+        The mean loss per example in each epoch so far.
+    corpus_count, corpus_total_words : int
+        The numbers of sentences and of words in the corpus that was last counted.
+    stop_training : bool
+        A callback sets it to end training before the next epoch.
+
+    Raises
+    ------
+    ValueError
+        If a setting is out of range, or cannot be combined with another.
+    RuntimeError
+        If no word reaches `min_count`.
+
+    Examples
+    --------
+    >>> sentences = [["the", "cat", "sat"], ["the", "dog", "ran"]] * 100
+    >>> model = Word2Vec(sentences, vector_size=16, sg=1)
+    >>> model.wv["cat"].shape
+    (16,)
     """
 
     def __init__(
@@ -90,6 +188,7 @@ class Word2Vec(Building, Prediction):
         device: str = "cpu",
         client: Any = None,
     ) -> None:
+        """Set up the model, and train it if there is a corpus. See the class for the arguments."""
         arguments = dict(locals())
         for name in ("self", "__class__", *OWN_ARGUMENTS):
             del arguments[name]
@@ -122,9 +221,36 @@ class Word2Vec(Building, Prediction):
     ) -> Self:
         """Return a model that starts from a copy of these vectors, trained on the corpus if given.
 
-        Words of the corpus that reach `min_count` are added. The keys in `freeze`, or with True
-        all pretrained keys, keep their vectors. `settings` are the constructor's, but `alpha`
-        defaults to half as much.
+        Words of the corpus that reach `min_count` are added.
+
+        Parameters
+        ----------
+        keyed_vectors : KeyedVectors
+            The pretrained vectors.
+        sentences : iterable of sequences of hashable, or Source, optional
+            The corpus, as sentences of tokens. A 2-D array or a generator will do. Give either this
+            or `corpus_file`.
+        corpus_file : path, list of paths or EncodedCorpus, optional
+            Text with one sentence a line, compressed or not; a folder or pattern of such files; or
+            an encoded corpus.
+        freeze : bool or iterable of keys, default=False
+            The keys whose vectors do not change. True freezes all pretrained keys.
+        trim_rule : callable, optional
+            `trim_rule(word, count, min_count)` returns gensim's `RULE_KEEP`, `RULE_DISCARD` or
+            `RULE_DEFAULT`, and so overrides `min_count` for that word.
+        callbacks : sequence of CallbackAny2Vec, optional
+            Called when training and each epoch begin and end.
+        **settings
+            The constructor's other arguments. `alpha` defaults to 0.0125.
+
+        Returns
+        -------
+        Word2Vec
+
+        Raises
+        ------
+        ValueError
+            If no word of the corpus is pretrained or reaches `min_count`.
         """
         size = keyed_vectors.vectors.shape[1]
         if settings.setdefault("vector_size", size) != size:
@@ -171,7 +297,55 @@ class Word2Vec(Building, Prediction):
         *,
         encoding: str | None = None,
     ) -> tuple[int, int]:
-        """Update the weights from a corpus. Return the numbers of words trained and read."""
+        """Update the weights from a corpus. The vocabulary must have been built.
+
+        Parameters
+        ----------
+        corpus_iterable : iterable of sequences of hashable, or Source, optional
+            The sentences. A 2-D array or a generator will do. Give either this or `corpus_file`.
+        corpus_file : path, list of paths or EncodedCorpus, optional
+            Text with one sentence a line, compressed or not; a folder or pattern of such files; or
+            an encoded corpus.
+        total_examples : int, optional
+            The number of sentences in the corpus, usually `corpus_count`. The learning rate falls
+            by this, or else by `total_words`; give at least one.
+        total_words : int, optional
+            The number of words in the corpus.
+        epochs : int, optional
+            The number of passes over the corpus. It must be given.
+        start_alpha : float, optional
+            The learning rate at the start. It replaces the model's `alpha`.
+        end_alpha : float, optional
+            The learning rate at the end. It replaces the model's `min_alpha`.
+        word_count : int, default=0
+            Accepted for gensim's sake, and not used.
+        queue_factor : int, default=2
+            The number of jobs that may wait for each thread.
+        report_delay : float, default=1.0
+            The seconds between two log messages about progress.
+        compute_loss : bool, optional
+            Replaces the model's setting, unless it is None.
+        callbacks : sequence of CallbackAny2Vec, optional
+            Called when training and each epoch begin and end.
+        encoding : str, optional
+            The encoding of the text; by default the model's.
+
+        Returns
+        -------
+        trained_words : int
+            The number of words that subsampling kept, over all epochs.
+        words : int
+            The number of words that were read.
+
+        Raises
+        ------
+        RuntimeError
+            If the vocabulary is empty.
+        ValueError
+            If `epochs` or both totals are missing, or an epoch reads no words.
+        FloatingPointError
+            If the weights diverge, which a lower learning rate prevents.
+        """
         self.alpha = start_alpha or self.alpha
         self.min_alpha = end_alpha or self.min_alpha
         check_trainable(self)
@@ -207,7 +381,32 @@ class Word2Vec(Building, Prediction):
         *,
         encoding: str | None = None,
     ) -> tuple[int, int]:
-        """Finish the last `train` on the same corpus, from the epoch and rate that it reached."""
+        """Finish the last `train` on the same corpus, from the epoch and rate that it reached.
+
+        If that call had finished, nothing is trained.
+
+        Parameters
+        ----------
+        corpus_iterable : iterable of sequences of hashable, or Source, optional
+            The sentences. A 2-D array or a generator will do. Give either this or `corpus_file`.
+        corpus_file : path, list of paths or EncodedCorpus, optional
+            Text with one sentence a line, compressed or not; a folder or pattern of such files; or
+            an encoded corpus.
+        callbacks : sequence of CallbackAny2Vec, optional
+            Called when training and each epoch begin and end.
+        encoding : str, optional
+            The encoding of the text; by default the model's.
+
+        Returns
+        -------
+        tuple of int
+            The numbers of words trained and read, as from `train`.
+
+        Raises
+        ------
+        RuntimeError
+            If the model was never trained.
+        """
         if self.unfinished_training is None:
             if not self.train_count:
                 raise RuntimeError("there is no training to resume; call train")

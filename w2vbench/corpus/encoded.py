@@ -44,10 +44,25 @@ CHECKED_IDS = 1 << 18  # so many have a checksum
 
 
 class EncodedCorpus:
-    """A tokenised corpus in the file that `encode_corpus` wrote. It is a `corpus_file`.
+    """A tokenised corpus in the file that `encode_corpus` wrote. Pass it as `corpus_file`.
 
     It keeps that file open, and pickles as its path. Each part of the file is checked when it is
     first read, and again if the file has been written to since.
+
+    Parameters
+    ----------
+    path : path
+        The file.
+
+    Attributes
+    ----------
+    words, sentences : int
+        The numbers of words and of sentences in the corpus.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged or of another format.
     """
 
     def __init__(self, path: FilePath) -> None:
@@ -99,7 +114,20 @@ class EncodedCorpus:
         return tokens
 
     def ids(self, start: int = 0, stop: int | None = None) -> Ids:
-        """Return a copy of a slice of the ids. The top bit is set where a sentence starts."""
+        """Return a copy of a slice of the ids.
+
+        Parameters
+        ----------
+        start : int, default=0
+            The position of the first word.
+        stop : int, optional
+            The position after the last; by default the end.
+
+        Returns
+        -------
+        ndarray of uint32
+            Token n of `tokens` has the id n + 2. The top bit is set where a sentence starts.
+        """
         start, stop, _ = slice(start, stop).indices(self.words)
         parts = range(start // CHECKED_IDS, -(-stop // CHECKED_IDS))
         if start >= stop:
@@ -133,6 +161,7 @@ class EncodedCorpus:
         return data
 
     def blocks(self) -> Iterator[Ids]:
+        """Yield all the ids, in order, as arrays of a bounded size."""
         for start in range(0, self.words, CHECKED_IDS):
             yield self.ids(start, start + CHECKED_IDS)
 
@@ -230,7 +259,30 @@ def text_source(corpus_file: CorpusPaths, encoding: str) -> TextSource:
 def encode_corpus(
     corpus_file: CorpusPaths, path: FilePath, *, encoding: str = "utf-8", workers: int = -1
 ) -> EncodedCorpus:
-    """Tokenise text into the file `path`, unless that already holds this very text."""
+    """Tokenise text once, into a file on which any number of models can train.
+
+    If `path` already holds this very text, it is left as it is.
+
+    Parameters
+    ----------
+    corpus_file : path, or list of paths
+        Text with one sentence a line, compressed or not; or a folder or pattern of such files.
+    path : path
+        Where to write. The name must end in `.w2vcorpus`.
+    encoding : str, default="utf-8"
+        The encoding of the text.
+    workers : int, default=-1
+        The number of threads, or -1 for one on each core.
+
+    Returns
+    -------
+    EncodedCorpus
+
+    Raises
+    ------
+    ValueError
+        If the name is wrong, or the text changes while it is being read.
+    """
     if not is_encoded(path):
         raise ValueError(f"the name of an encoded corpus must end in {ENCODED_SUFFIX}: {path}")
     check_workers(workers)

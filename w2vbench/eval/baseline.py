@@ -28,12 +28,40 @@ class Figure:
 
 @dataclass
 class Baseline:
+    """Stored figures, each with the floor that a later run must reach. `baseline_of` makes one.
+
+    Parameters
+    ----------
+    kind : {"vectors", "training", "w2vbench"}
+        What was measured: files of vectors, a training run, or the library's own gate.
+    quality : dict
+        The scores, by name.
+    speed : dict, optional
+        The speed-ups, by kind of processor and then by name.
+    """
+
     kind: str  # "w2vbench" for the library's own gate, "vectors" or "training"
     quality: dict[str, Figure]
     speed: dict[str, dict[str, Figure]] = field(default_factory=dict)  # by `platform_name`
 
     @classmethod
     def load(cls, path: FilePath) -> Baseline:
+        """Read what `save` wrote.
+
+        Parameters
+        ----------
+        path : path
+            The JSON file.
+
+        Returns
+        -------
+        Baseline
+
+        Raises
+        ------
+        ValueError
+            If the file is not a baseline.
+        """
         text = read_text(path, "utf-8")
         try:
             stored = json.loads(text)
@@ -49,7 +77,18 @@ class Baseline:
         return baseline
 
     def save(self, path: FilePath) -> None:
-        """Write the baseline, and keep the speeds on other processors that the file has."""
+        """Write the baseline as JSON.
+
+        Parameters
+        ----------
+        path : path
+            Where to write. If it holds a baseline, its speeds on other processors are kept.
+
+        Raises
+        ------
+        ValueError
+            If there is no figure to store, or the file holds something else.
+        """
         if not (self.quality or self.speed):
             raise ValueError(f"there is no score to store in {path}: the sets' words are unknown")
         is_filled = (file := local_path(path)) and file.exists() and file.stat().st_size

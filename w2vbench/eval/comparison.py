@@ -93,9 +93,23 @@ def train(
     announce: Callable[[str], object] = lambda step: None,
     scheduler: str | None = None,
 ) -> Training:
-    """Train all that a plan asks for, here or on the workers of the Dask `scheduler`.
+    """Train all that a plan asks for, and time each run in a process of its own.
 
-    Runs kept in the folder `runs` are not made again.
+    Parameters
+    ----------
+    plan : Plan
+        What to train.
+    runs : path, optional
+        A folder in which finished runs are kept, so that they are not made again.
+    announce : callable, optional
+        Called with a line of text for each run.
+    scheduler : str, optional
+        The address of a Dask scheduler, on whose workers to train.
+
+    Returns
+    -------
+    Training
+        It has the timings in `results`, and the `vectors` and `references` for `evaluate`.
     """
     vectors = {}
     with ExitStack() as stack:

@@ -68,6 +68,28 @@ class ModelInfo:
 
 @dataclass
 class Evaluation:
+    """The scores of some models, and the tests between them. `evaluate` returns it.
+
+    Parameters
+    ----------
+    models : list of ModelInfo
+        Each model's name and size.
+    shared_words : int
+        The number of words that all models know.
+    restrict_vocab : int or None
+        As given to `evaluate`.
+    case_insensitive : bool
+        As given to `evaluate`.
+    left_out : dict
+        The sets that could not be loaded, each with the reason.
+    scores : list of SetScore, optional
+        Every score, with its interval and coverage.
+    comparisons : list of Comparison, optional
+        The paired tests between each model and its reference.
+    pictures : list of Picture, optional
+        The plots of analogy offsets for the HTML report.
+    """
+
     models: list[ModelInfo]
     shared_words: int
     restrict_vocab: int | None
@@ -85,7 +107,30 @@ class Evaluation:
         scope: Scope = "covered",
         task: str | None = None,
     ) -> SetScore:
-        """Return one score; by default that of the set's first method."""
+        """Return one score.
+
+        Parameters
+        ----------
+        model : str
+            The model's name.
+        set : str
+            The data set's name.
+        method : str, optional
+            How the set was scored; by default its first method.
+        scope : {"covered", "shared", "full"}, default="covered"
+            The items that count: those that this model knows, those that all models know, or all.
+        task : str, optional
+            The task, for a set that has several; by default its first.
+
+        Returns
+        -------
+        SetScore
+
+        Raises
+        ------
+        KeyError
+            If there is no such score.
+        """
         for found in self.scores:
             if (found.model, found.set, found.scope) == (model, set, scope) and (
                 method in (None, found.method) and task in (None, found.task)
@@ -110,11 +155,28 @@ def evaluate(
     case_insensitive: bool = True,
     device: str = "cpu",
 ) -> Evaluation:
-    """Score each model on each set; by default on all published sets.
+    """Score each model on each data set, and compare the models by paired tests.
 
-    A model is a path, a `VectorFile`, `KeyedVectors` or `Word2Vec`, or a list of these that differ
-    in their seeds. Each is compared with the first, unless `references` pairs them otherwise.
-    Analogies are searched on `device`.
+    Parameters
+    ----------
+    models : dict
+        The models by name. Each is a path, a `VectorFile`, `KeyedVectors` or `Word2Vec`, or a list
+        of these that differ only in their seeds.
+    sets : iterable of data sets, optional
+        From `load_sets`, `pair_set` or `analogy_set`; by default all published sets.
+    references : dict, optional
+        For a model's name, the name of the model to compare it with. By default, each is compared
+        with the first.
+    restrict_vocab : int or None, default=300000
+        Only the keys of so many rows from the start count as known.
+    case_insensitive : bool, default=True
+        Match words whatever their case. Of keys that differ only in case, the first is used.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to search for the answers to analogies.
+
+    Returns
+    -------
+    Evaluation
     """
     if not isinstance(models, Mapping):
         raise TypeError("models must be a dict of names and models")

@@ -55,7 +55,22 @@ def choose_entries(names: Iterable[str]) -> list[Entry]:
 def load_sets(
     names: str | Iterable[str] = "all", data_dir: FilePath | None = None, offline: bool = False
 ) -> Sets:
-    """Read published sets, and say why any is left out. With `data_dir`, nothing is downloaded."""
+    """Read published data sets, and download those that are not in the cache.
+
+    Parameters
+    ----------
+    names : str or iterable of str, default="all"
+        Names from `REGISTRY`, or groups such as "all", "bundled" and "en".
+    data_dir : path, optional
+        A folder that holds the sets. With it, nothing is downloaded.
+    offline : bool, default=False
+        Use only the sets that are bundled or in the cache.
+
+    Returns
+    -------
+    Sets
+        It has the sets in `loaded`, and in `left_out` the reason for each that is missing.
+    """
     entries = choose_entries([names] if isinstance(names, str) else names)
     if data_dir is not None and not Path(data_dir).is_dir():
         raise FileNotFoundError(f"there is no folder {data_dir}")

@@ -54,7 +54,19 @@ BLAS_HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 
 def baseline_of(report: Report, tolerance: float | None = None) -> Baseline:
-    """Hold a report's scores to within `tolerance`; by default, to what another seed could lose."""
+    """Return a baseline that holds later runs to a report's figures.
+
+    Parameters
+    ----------
+    report : Report
+        The results of an evaluation.
+    tolerance : float, optional
+        How far any score may fall; by default, as far as another seed could lower it.
+
+    Returns
+    -------
+    Baseline
+    """
     quality = {
         name: figure(value, value - (own if tolerance is None else tolerance))
         for name, value, own in _quality(report)
@@ -64,6 +76,20 @@ def baseline_of(report: Report, tolerance: float | None = None) -> Baseline:
 
 
 def check_report(baseline: Baseline, report: Report) -> Check:
+    """Compare a report's figures with the floors of a baseline.
+
+    Parameters
+    ----------
+    baseline : Baseline
+        The stored figures.
+    report : Report
+        The results of an evaluation.
+
+    Returns
+    -------
+    Check
+        The verdict on each figure.
+    """
     quality = {name: value for name, value, _ in _quality(report)}
     return check(baseline, quality, dict(_speed_ups(report)))
 

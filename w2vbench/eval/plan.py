@@ -54,7 +54,35 @@ SETTING_TYPES = {name: kind for name, kind, _, _ in TRAINING_OPTIONS} | {
 
 @dataclass(frozen=True)
 class Plan:
-    """Every model is trained on every corpus, at every combination of the listed settings."""
+    """What to train: every model on every corpus, at every combination of the listed settings.
+
+    Parameters
+    ----------
+    corpora : dict
+        The corpora by name. Each is a path, "text8", or None for the bundled samples.
+    models : sequence of str, optional
+        Names such as "skip-gram", "cbow-hs" and "ppmi-svd"; by default skip-gram and CBOW.
+    settings : dict, optional
+        Arguments of `Word2Vec`, each with a value or a list of values to sweep.
+    libraries : sequence of str, optional
+        Which of "w2vbench" and "gensim" train; by default both.
+    sources : sequence of str, optional
+        How the corpus is passed: "corpus_file", "iterable" or "encoded"; by default the first two.
+    peers : dict, optional
+        Outside trainers by name, each a command with placeholders such as `{corpus}` and
+        `{output}`.
+    seeds : int, default=1
+        The number of runs of each model, with seeds that count up from the setting `seed`.
+    encoding : str, default="utf-8"
+        The encoding of the text.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where w2vbench trains.
+
+    Raises
+    ------
+    ValueError
+        If a name or a setting is unknown, or a library cannot train a model.
+    """
 
     corpora: Mapping[str, FilePath | None]  # by name: a path, "text8", or None for the samples
     models: Sequence[str] = DEFAULT_MODELS
@@ -97,6 +125,7 @@ class Plan:
 
     @property
     def compares_libraries(self) -> bool:
+        """Whether gensim or an outside trainer takes part."""
         return "gensim" in self.libraries or bool(self.peers)
 
     def grid(self) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -131,10 +160,28 @@ SUITE_KEYS: dict[str, type] = {
 def read_suite(
     path: FilePath, data_dir: FilePath | None = None, has_peers: bool = False
 ) -> tuple[Plan, list[str] | None]:
-    """Return a suite's plan, and its data sets if it names any.
+    """Read a plan from a TOML file.
 
-    A corpus's path counts from the suite's folder or, if it is not there, from `data_dir`.
-    `has_peers` says that the caller will add some.
+    Parameters
+    ----------
+    path : path
+        The file. The paths of its corpora count from its folder.
+    data_dir : path, optional
+        A folder in which to look for corpora that are not there.
+    has_peers : bool, default=False
+        Whether outside trainers will be added, so that tokenising must count in the times.
+
+    Returns
+    -------
+    plan : Plan
+        What to train.
+    sets : list of str, or None
+        The data sets, if the file names any.
+
+    Raises
+    ------
+    ValueError
+        If the file has an unknown key or a wrong value.
     """
     text = read_text(path, "utf-8")
     try:

@@ -40,6 +40,18 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 @dataclass
 class Report:
+    """Presents results as text, Markdown, JSON, CSV or HTML.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        The scores.
+    training : Training, optional
+        The timings from `train`, if the models were trained by it.
+    machine : dict, optional
+        The processor and the versions; by default this machine's.
+    """
+
     evaluation: Evaluation
     training: Training | None = None
     machine: dict[str, Any] = field(default_factory=describe_machine)
@@ -58,6 +70,17 @@ class Report:
         ]
 
     def tables(self, sections: bool = False) -> Iterator[Table]:
+        """Yield the report's tables: the timings, the scores and the comparisons.
+
+        Parameters
+        ----------
+        sections : bool, default=False
+            Add the score on each section of the analogy sets.
+
+        Yields
+        ------
+        Table
+        """
         if self.training:
             yield training_table(self.training)
         yield from score_tables(self.evaluation)
@@ -66,6 +89,17 @@ class Report:
         yield from comparison_tables(self.evaluation)
 
     def as_text(self, sections: bool = False) -> str:
+        """Return the report as plain text, with aligned columns.
+
+        Parameters
+        ----------
+        sections : bool, default=False
+            Add the score on each section of the analogy sets.
+
+        Returns
+        -------
+        str
+        """
         parts = ["\n".join(self.summary())]
         for table in self.tables(sections):
             parts.append(f"{table.title}\n{align(table.rows, table.text_columns)}")
@@ -73,6 +107,17 @@ class Report:
         return "\n\n".join([*parts, "\n".join(notes(self.evaluation))])
 
     def as_markdown(self, sections: bool = False) -> str:
+        """Return the report as Markdown.
+
+        Parameters
+        ----------
+        sections : bool, default=False
+            Add the score on each section of the analogy sets.
+
+        Returns
+        -------
+        str
+        """
         parts = list(map(_markdown_text, self.summary()))
         for table in self.tables(sections):
             headings, *rows = ([_markdown_text(cell) for cell in row] for row in table.rows)
@@ -83,6 +128,7 @@ class Report:
         return "\n\n".join([*parts, *map(_markdown_text, notes(self.evaluation))]) + "\n"
 
     def as_json(self) -> str:
+        """Return all of the report's figures as JSON."""
         report: dict[str, Any] = {"version": JSON_VERSION, "machine": self.machine}
         if self.training:
             report |= {"corpus": self.training.corpus, "settings": self.training.settings}
@@ -120,6 +166,7 @@ class Report:
                 yield labels | {"section": name} | vars(part)
 
     def as_html(self) -> str:
+        """Return the report as one HTML page, with plots. This needs the extra `html`."""
         from w2vbench.eval.page import page  # needs the extra `html`
 
         return page(self)

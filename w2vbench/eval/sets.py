@@ -241,12 +241,53 @@ def _spans(sizes: Sequence[tuple[str, int]]) -> list[tuple[str, slice]]:
 def pair_set(
     path: FilePath, encoding: str = "utf-8", columns: Columns | None = None, skip_rows: int = 0
 ) -> WordPairs:
-    """Read a user's file of rated word pairs."""
+    """Read your own file of rated word pairs, as a data set for `evaluate`.
+
+    Parameters
+    ----------
+    path : path
+        A file with two words and a score on each line.
+    encoding : str, default="utf-8"
+        The encoding of the text.
+    columns : sequence of str or int, optional
+        The columns of the two words and the score, by name or by number from 1. They are needed
+        only if the file leaves them in doubt.
+    skip_rows : int, default=0
+        The number of lines at the top of the file that are not read.
+
+    Returns
+    -------
+    WordPairs
+
+    Raises
+    ------
+    ValueError
+        If a line cannot be read.
+    """
     return WordPairs(Path(path).name, read_pairs(path, None, encoding, columns, skip_rows))
 
 
 def analogy_set(path: FilePath, encoding: str = "utf-8", skip_rows: int = 0) -> Analogies:
-    """Read a user's file of questions, or a folder of relations laid out like BATS."""
+    """Read your own analogies, as a data set for `evaluate`.
+
+    Parameters
+    ----------
+    path : path
+        A file with four words on each line, or a folder of relations that is laid out like BATS.
+    encoding : str, default="utf-8"
+        The encoding of the text.
+    skip_rows : int, default=0
+        The number of lines at the top of the file that are not read.
+
+    Returns
+    -------
+    Analogies
+
+    Raises
+    ------
+    ValueError
+        If a line cannot be read, or there are no questions.
+    """
     if not Path(path).is_dir():
         return Analogies.of_questions(Path(path).name, read_analogies(path, encoding, skip_rows))
     files = sorted(file for file in Path(path).rglob("*.txt") if not file.name.startswith("."))

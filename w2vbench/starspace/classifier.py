@@ -13,7 +13,7 @@ from scipy.special import softmax
 from w2vbench._runtime.extras import missing_extra
 from w2vbench.starspace.model import StarSpace
 from w2vbench.starspace.reading import as_list
-from w2vbench.starspace.settings import Settings
+from w2vbench.starspace.settings import Settings, takes_settings
 from w2vbench.starspace.tasks import Text
 
 try:
@@ -34,12 +34,24 @@ EMPTY_TEXTS = ("", "[]", "{}")  # as `str` gives them; they teach nothing
 MAX_MEAN_REPEATS = 10  # of examples whose whole-number weights are taken as repeats
 
 
+@takes_settings
 @dataclass(repr=False, eq=False)
 class StarSpaceClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Settings):
-    """Takes the fields of `Settings`. X is a list of texts, or a matrix of feature weights.
+    """StarSpace as a scikit-learn classifier of texts. It needs the extra `sklearn`.
 
-    A text with no known feature is predicted as the most frequent class, or as `unknown_label` if
-    that is given.
+    Parameters
+    ----------
+    unknown_label : object, optional
+        What to predict for a text with no known feature; by default the most frequent class.
+
+    Attributes
+    ----------
+    model_ : StarSpace
+        The trained model.
+    classes_ : ndarray
+        The classes, in order.
+    class_prior_ : ndarray
+        Each class's share of the training examples.
     """
 
     unknown_label: Any = None
@@ -48,7 +60,23 @@ class StarSpaceClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Sett
     __hash__ = object.__hash__
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> StarSpaceClassifier:
-        """Train a new model. A weight of n counts as n copies of its example."""
+        """Train a new model.
+
+        Parameters
+        ----------
+        X : list of texts, or matrix
+            A text is a string or a list of tokens. A matrix, sparse or dense, holds the weights of
+            features.
+        y : array of shape (examples,)
+            Each example's class.
+        sample_weight : array of shape (examples,), optional
+            A weight of n counts as n copies of its example.
+
+        Returns
+        -------
+        StarSpaceClassifier
+            This classifier.
+        """
         settings = self.checked()
         texts, width = _texts(X)
         y = column_or_1d(y, warn=True)
@@ -73,7 +101,23 @@ class StarSpaceClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Sett
         return self
 
     def transform(self, X: Any) -> NDArray[np.float32]:
-        """Return each text's embedding."""
+        """Return each text's embedding.
+
+        Parameters
+        ----------
+        X : list of texts, or matrix
+            A text is a string or a list of tokens. A matrix, sparse or dense, holds the weights of
+            features.
+
+        Returns
+        -------
+        ndarray of shape (examples, dim)
+
+        Raises
+        ------
+        ValueError
+            If `X` is not of the kind and the width that `fit` was given.
+        """
         check_is_fitted(self)
         texts, width = _texts(X)
         expected = getattr(self, "n_features_in_", None)
@@ -85,7 +129,18 @@ class StarSpaceClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Sett
         return self.model_.embed(texts)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return each text's best class."""
+        """Return each text's best class.
+
+        Parameters
+        ----------
+        X : list of texts, or matrix
+            A text is a string or a list of tokens. A matrix, sparse or dense, holds the weights of
+            features.
+
+        Returns
+        -------
+        ndarray of shape (examples,)
+        """
         vectors = self.transform(X)
         predicted = self.classes_[self._scores(vectors).argmax(axis=1)]
         is_known = vectors.any(axis=1)
@@ -97,13 +152,38 @@ class StarSpaceClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Sett
         return np.where(is_known, predicted, unknown)
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """Return each class's similarity; for two classes, the second's less the first's."""
+        """Return each text's similarity to each class.
+
+        Parameters
+        ----------
+        X : list of texts, or matrix
+            A text is a string or a list of tokens. A matrix, sparse or dense, holds the weights of
+            features.
+
+        Returns
+        -------
+        ndarray of shape (examples, classes)
+            For two classes it has one value for each text: the second's similarity less the
+            first's.
+        """
         scores = self._scores(self.transform(X))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     @available_if(lambda self: self.loss == "softmax")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return each class's probability. A text with no known feature gets `class_prior_`."""
+        """Return each class's probability. Only a model with `loss="softmax"` has this method.
+
+        Parameters
+        ----------
+        X : list of texts, or matrix
+            A text is a string or a list of tokens. A matrix, sparse or dense, holds the weights of
+            features.
+
+        Returns
+        -------
+        ndarray of shape (examples, classes)
+            A text with no known feature gets `class_prior_`.
+        """
         return softmax(self._scores(self.transform(X)) / self.model_.settings.temperature, axis=1)
 
     def __sklearn_tags__(self) -> Any:

@@ -1,4 +1,4 @@
-"""The class that users meet."""
+"""The `StarSpace` model: training, prediction, evaluation and saving."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from inspect import signature
 from itertools import compress
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -23,7 +24,7 @@ from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.metrics import Evaluation
 from w2vbench.starspace.ranking import RankingEvaluator
 from w2vbench.starspace.reading import as_list, read_task, read_tasks
-from w2vbench.starspace.settings import Settings
+from w2vbench.starspace.settings import Settings, takes_settings
 from w2vbench.starspace.space import Side, Space
 from w2vbench.starspace.tasks import KINDS, Kind, Name, Task, Text
 from w2vbench.starspace.training import Epoch, train_space
@@ -39,11 +40,23 @@ Pool = Iterable[Text] | FilePath | Candidates
 Hits = list[list[tuple[Name, float]]]
 
 
+@takes_settings
 class StarSpace:
-    """Embeds bags of features so that each query lies near its targets.
+    """Embeds bags of features so that each query lies near its targets (Wu et al., 2017).
 
-    It takes the fields of `Settings` as arguments. Wherever a `Task` is wanted, a path will do,
-    and so will the task's fields as arguments.
+    It classifies and tags texts, recommends items, and completes graphs. Its keyword arguments are
+    the fields of `Settings`. Wherever a `Task` is wanted, a path will do, and so will the task's
+    fields as arguments.
+
+    Parameters
+    ----------
+
+    Examples
+    --------
+    >>> texts, labels = ["dry dough", "dull knife"], ["bread", "tools"]
+    >>> model = StarSpace(workers=1).train(texts=texts, labels=labels)
+    >>> model.predict(["dough"])[0][0][0]
+    'bread'
     """
 
     def __init__(self, **settings: Any) -> None:
@@ -53,6 +66,19 @@ class StarSpace:
         self.history: list[Epoch] = []
         self._space: Space | None = None
         self._cache: dict[object, Any] = {}
+
+    __init__.__signature__ = signature(Settings.__init__).replace(  # type: ignore[attr-defined]
+        parameters=[
+            each.replace(kind=each.KEYWORD_ONLY) if each.name != "self" else each
+            for each in signature(Settings.__init__).parameters.values()
+        ]
+    )
+
+    def __repr__(self) -> str:
+        if self._space is None:
+            return f"StarSpace<untrained, dim={self.settings.dim}>"
+        words, labels = self._space.dictionary.words, self._space.dictionary.labels
+        return f"StarSpace<words={len(words)}, labels={len(labels)}, dim={self._space.dim}>"
 
     def train(
         self,
@@ -64,9 +90,32 @@ class StarSpace:
     ) -> StarSpace:
         """Train on a mix of tasks. A model that has rows goes on from them, and adds new tokens.
 
-        With `validation`, stop once its loss no longer falls, and keep the best epoch. With
-        `rehearse`, a classifier that learns new labels also trains on made-up examples of its old
-        ones.
+        Parameters
+        ----------
+        *data : Task or path
+            The tasks.
+        validation : Task or path, optional
+            Held-out examples. Training stops once their loss no longer falls, and keeps the best
+            epoch.
+        on_epoch : callable, optional
+            Called after each epoch with its record, which `history` keeps too.
+        rehearse : bool, default=False
+            When a classifier learns new labels, also train on made-up examples of its old ones, so
+            that it forgets less.
+        **fields
+            Fields of `Task`, such as `kind`, `texts` and `labels`.
+
+        Returns
+        -------
+        StarSpace
+            This model.
+
+        Raises
+        ------
+        ValueError
+            If the examples cannot be read.
+        FloatingPointError
+            If training diverges. The model is then as it was before.
         """
         settings = self._checked_settings()
         tasks = [_as_task(given, fields) for given in data or [None]]
@@ -112,9 +161,20 @@ class StarSpace:
         return self
 
     def embed(self, texts: Iterable[Text], side: str = "query") -> Singles:
-        """Return a vector for each text: zeros, if it has no known feature.
+        """Return a vector for each text.
 
-        The dot product of a query's vector and a target's is their similarity.
+        Parameters
+        ----------
+        texts : iterable of texts
+            Each is a string, a list of tokens, or a dict of tokens and their weights.
+        side : {"query", "target"}, default="query"
+            The role of the texts. The dot product of a query's vector and a target's is their
+            similarity.
+
+        Returns
+        -------
+        ndarray of shape (texts, dim)
+            A text with no known feature gets zeros.
         """
         if side not in ("query", "target"):
             raise ValueError(f"side must be 'query' or 'target', not {side!r}")
@@ -123,9 +183,21 @@ class StarSpace:
         return self.space.embed(examples.bags, examples.wholes(), Side[side.upper()], settings)
 
     def predict(self, texts: Iterable[Text], k: int = 1, *, candidates: Pool | None = None) -> Hits:
-        """Return each text's best `k` labels with their scores: none, if it has no known feature.
+        """Return each text's best labels.
 
-        With `candidates`, return places in that list instead of labels.
+        Parameters
+        ----------
+        texts : iterable of texts
+            Each is a string, a list of tokens, or a dict of tokens and their weights.
+        k : int, default=1
+            The number of results for each query.
+        candidates : list of texts, path, or the result of `candidates`, optional
+            Choose among these texts in place of the labels, and return their indices.
+
+        Returns
+        -------
+        list of lists of (label, float)
+            The labels and their scores, the best first. A text with no known feature gets none.
         """
         pool = self.candidates(candidates)
         return self._best(Task(texts=texts), k, pool, self._labels_are_queries())
@@ -137,11 +209,23 @@ class StarSpace:
         *,
         candidates: Pool | None = None,
     ) -> Hits:
-        """Return the best `k` labels for each list of labels, other than those.
+        """Return the best labels for each history, other than those that it holds.
 
-        If the model's labels were trained as queries, `candidates` may list the labels to choose
-        from. Or else they are texts, and their places come back. A history is then a list of texts
-        too, if the model has any words.
+        Parameters
+        ----------
+        histories : iterable of lists
+            Each user's labels. If `candidates` are texts and the model has words, they are texts
+            too.
+        k : int, default=10
+            The number of results for each query.
+        candidates : list of labels or texts, path, or the result of `candidates`, optional
+            What to choose from. They are labels if the model's labels were trained as queries and
+            the list names any. Otherwise they are texts, and their indices are returned.
+
+        Returns
+        -------
+        list of lists of (label, float)
+            The labels and their scores, the best first.
         """
         if not isinstance(candidates, (str, os.PathLike, Candidates, type(None))):
             candidates = as_list(candidates, "candidates")
@@ -153,13 +237,36 @@ class StarSpace:
         return self._best(task, k, pool, True, exclude_query=True)
 
     def nearest(self, texts: Iterable[Text], k: int = 5) -> Hits:
-        """Return the `k` words, and labels with their prefix, that are nearest to each text."""
+        """Return the words and labels that are nearest to each text.
+
+        Parameters
+        ----------
+        texts : iterable of texts
+            Each is a string, a list of tokens, or a dict of tokens and their weights.
+        k : int, default=5
+            The number of results for each query.
+
+        Returns
+        -------
+        list of lists of (token, float)
+            The tokens and their scores, the best first. Labels have their prefix.
+        """
         return self._best(Task(texts=texts), k, self._cached(Candidates.of_tokens), True)
 
     def candidates(self, given: Pool | None, encoding: str = "utf-8") -> Candidates:
-        """Embed a list of texts, or a file's lines, for use as `candidates` in many calls.
+        """Embed texts once, for use as `candidates` in many calls.
 
-        A model that has no words takes a list of its labels too.
+        Parameters
+        ----------
+        given : list of texts, path or None
+            The texts, or a file with one on each line. None stands for all labels. A model that has
+            no words takes a list of its labels too.
+        encoding : str, default="utf-8"
+            The encoding of the file.
+
+        Returns
+        -------
+        Candidates
         """
         if given is None:
             return self._cached(Candidates.of_labels)
@@ -185,10 +292,28 @@ class StarSpace:
         pairs_per_example: int = MAX_PAIRS,
         **fields: Any,
     ) -> Evaluation:
-        """Rank each example's targets among the labels, or among `candidates`.
+        """Rank each example's targets among all labels, or among `candidates`.
 
-        Filtered ranks leave out an example's other labels, and the answers that the `known` data
-        give to the same query. With `exclude_query`, even raw ranks leave out the query's labels.
+        Parameters
+        ----------
+        data : Task or path, optional
+            The test examples. A path is read as the first task of the last training was.
+        candidates : list of texts, path, or the result of `candidates`, optional
+            What to rank among. Targets that are documents need this.
+        known : sequence of tasks or paths, optional
+            More data, such as the training set. Filtered ranks leave out the answers that they give
+            to the same query, besides the example's other labels.
+        exclude_query : bool, default=False
+            Leave the query's own labels out of the raw ranks too.
+        pairs_per_example : int, default=1000
+            The most pairs of one example that are ranked.
+        **fields
+            Fields of `Task`, such as `kind`, `texts` and `labels`.
+
+        Returns
+        -------
+        Evaluation
+            Its parts `raw`, `filtered` and `any_label` each have `hits(k)`, `mean_rank` and `mrr`.
         """
         _check_count("pairs_per_example", pairs_per_example)
         if isinstance(known, (Task, str, os.PathLike)):
@@ -197,14 +322,40 @@ class StarSpace:
         return exam.evaluate(pairs_per_example, exclude_query)
 
     def task_like_first(self, data: Data | None, **fields: Any) -> Task:
-        """Return a task of the kind and the file format of the first that was trained."""
+        """Return a task of the kind and the file format of the first that was trained.
+
+        Parameters
+        ----------
+        data : Task, path or None
+            The examples. A task keeps its own kind and format.
+        **fields
+            Fields of `Task`, such as `kind`, `texts` and `labels`.
+
+        Returns
+        -------
+        Task
+        """
         if not isinstance(data, Task):
             kind = self.kinds[0] if self.kinds else "classification"
             fields = {"kind": kind, "file_format": self.file_format} | fields
         return _as_task(data, fields)
 
     def exam(self, task: Task, candidates: Pool | None, known: Sequence[Data]) -> RankingEvaluator:
-        """Read what `evaluate` ranks."""
+        """Read the examples and candidates that `evaluate` ranks.
+
+        Parameters
+        ----------
+        task : Task
+            The test examples.
+        candidates : list of texts, path, Candidates or None
+            As for `evaluate`.
+        known : sequence of tasks or paths
+            As for `evaluate`.
+
+        Returns
+        -------
+        RankingEvaluator
+        """
         settings = self._checked_settings()
         reading = read_task(task, settings)
         if reading.has_documents and candidates is None:
@@ -215,6 +366,7 @@ class StarSpace:
 
     @property
     def space(self) -> Space:
+        """The model's dictionary and tables. Reading it before training raises `RuntimeError`."""
         if self._space is None:
             raise RuntimeError("the model has not been trained")
         return self._space
@@ -237,12 +389,34 @@ class StarSpace:
         return self._keyed(dictionary.labels, dictionary.label_rows, Side.TARGET)
 
     def save(self, path: FilePath) -> None:
-        """Write the whole model, atomically and with no pickle."""
+        """Write the whole model to a safetensors file, which holds no pickle.
+
+        Parameters
+        ----------
+        path : path
+            Where to write. If that fails, the old file stays.
+        """
         saved = files.Saved(self.space, self._checked_settings(), self.kinds, self.file_format)
         files.write_model(path, saved)
 
     @classmethod
     def load(cls, path: Readable) -> StarSpace:
+        """Open what `save` wrote. This runs no code from the file.
+
+        Parameters
+        ----------
+        path : path or binary file
+            The file.
+
+        Returns
+        -------
+        StarSpace
+
+        Raises
+        ------
+        ValueError
+            If the file is damaged or of another format.
+        """
         model = cls()
         model._space, model.settings, model.kinds, model.file_format = files.read_model(path)
         return model
@@ -250,8 +424,17 @@ class StarSpace:
     def save_tsv(self, path: FilePath, *, allow_incomplete: bool = False) -> None:
         """Write the original's .tsv, which has no settings, no n-grams and only one table.
 
-        A model that would lose rows which its predictions use is refused, unless
-        `allow_incomplete` is true.
+        Parameters
+        ----------
+        path : path
+            Where to write.
+        allow_incomplete : bool, default=False
+            Write the file even if it lacks rows that the model's predictions use.
+
+        Raises
+        ------
+        ValueError
+            If it would lack such rows, and that is not allowed.
         """
         if (lost := self._lost_in_tsv()) and not allow_incomplete:
             raise ValueError(
@@ -264,15 +447,39 @@ class StarSpace:
 
     @classmethod
     def load_tsv(cls, path: Readable, encoding: str = "utf-8", **settings: Any) -> StarSpace:
-        """Read the original's .tsv. Pass the settings that it was trained with."""
+        """Read the original's .tsv.
+
+        Parameters
+        ----------
+        path : path or open file
+            The file.
+        encoding : str, default="utf-8"
+            The encoding of the text.
+        **settings
+            The settings that the model was trained with, which the file does not hold.
+
+        Returns
+        -------
+        StarSpace
+        """
         keys, _, vectors = read_word2vec(path, ReadOptions(encoding=encoding, no_header=True))
         return cls._of_vectors(keys, vectors, settings)
 
     @classmethod
     def from_vectors(cls, vectors: Any, **settings: Any) -> StarSpace:
-        """Start from `KeyedVectors`. Keys that have the label prefix become labels.
+        """Return a model that starts from pretrained vectors.
 
-        Unless you pass a `max_norm`, training does not cut these rows short.
+        Parameters
+        ----------
+        vectors : KeyedVectors
+            The vectors. Keys that have the label prefix become labels.
+        **settings
+            The constructor's arguments. `max_norm` defaults to 0, so that training does not shorten
+            these rows.
+
+        Returns
+        -------
+        StarSpace
         """
         return cls._of_vectors(vectors.index_to_key, vectors.vectors, {"max_norm": 0} | settings)
 

@@ -1,17 +1,20 @@
-"""What can be set, within which limits, and the defaults: ours and the original's."""
+"""StarSpace's settings: their limits, our defaults, and the original program's defaults."""
 
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from types import MappingProxyType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from w2vbench.starspace.tasks import Kind
+
+T = TypeVar("T")
 
 MAX_BATCH_VALUES = 1 << 28  # a thread's scores and vectors for one batch
 
@@ -47,7 +50,79 @@ RANGES: dict[str, tuple[float, float]] = {
 
 @dataclass
 class Settings:
-    """docs/starspace.md explains each of these."""
+    """The settings of a `StarSpace` model. `ORIGINAL` has the original program's defaults.
+
+    Parameters
+    ----------
+    dim : int, default=60
+        The number of values in a vector.
+    epochs : int, default=-1
+        The number of passes over the examples. -1 gives each task 5 passes for each label of its
+        mean example, or as many as make 25,000 pairs, but at most 200.
+    lr : float, default=0.005
+        The learning rate at the start.
+    min_lr : float, default=0.0
+        The learning rate at the end.
+    loss : {"softmax", "hinge"}, default="softmax"
+        How a target is ranked against its negatives.
+    similarity : {"cosine", "dot"}, default="cosine"
+        How a query and a target are scored.
+    margin : float, default=0.05
+        By how much a target should beat a negative, for the hinge loss.
+    temperature : float, default=0.1
+        Divides the scores of the softmax.
+    correct_sampling : bool, default=True
+        Make the sampled softmax over labels estimate the one over all labels. If False, scores
+        ignore how common a label is.
+    length_power : float, default=0.5
+        For "dot", a sum of n rows is divided by n to this power.
+    negatives : int, default=50
+        The number of negatives that a batch draws, and its pairs share.
+    max_violations : int, default=10
+        The hinge loss uses only the first so many negatives within the margin.
+    batch_size : int, default=16
+        The number of pairs in a batch.
+    adagrad : bool, default=True
+        Train by Adagrad. If False, by plain SGD.
+    max_norm : float, default=1.0
+        The largest length of a row, or 0 for no limit.
+    init_sd : float, default=0.01
+        The standard deviation of a row's first values.
+    query_dropout : float, default=0.0
+        The chance that a feature of a query is left out of a step.
+    target_dropout : float, default=0.0
+        The same for a target.
+    window : int, default=5
+        For the kind "words", the largest distance between a word and a neighbour.
+    share_table : bool, default=True
+        If False, targets have a table of their own.
+    min_count : int, default=1
+        Rarer words get no row.
+    min_label_count : int, default=1
+        Rarer labels get no row.
+    min_ngram_count : int, default=2
+        Rarer n-grams get no row.
+    ngrams : int, default=-1
+        The length of the longest word n-gram. -1 is 2 in classification, and otherwise 1.
+    buckets : int, default=2_000_000
+        The number of buckets into which n-grams are hashed.
+    label_prefix : str, default="__label__"
+        Tokens that start with this are labels.
+    feature_weights : bool, default=False
+        Read a token such as `word:0.5` as a word and its weight.
+    weight_separator : str, default=":"
+        What comes before such a weight.
+    normalize_text : bool, default=False
+        Lower ASCII letters, and turn the digits of tokens without letters into 0.
+    max_seconds : float, default=inf
+        Stop training after so long.
+    patience : int, default=10
+        With validation data, the number of epochs in a row that may fail to improve.
+    seed : int, default=1
+        Seeds the first rows and all sampling. With one worker, a seed always gives the same model.
+    workers : int, default=-1
+        The number of threads, or -1 for one on each core.
+    """
 
     dim: int = 60
     epochs: int = -1
@@ -85,9 +160,21 @@ class Settings:
 
     @property
     def longest_ngram(self) -> int:
+        """The length of the longest n-gram that any task may use."""
         return 2 if self.ngrams == -1 else self.ngrams
 
     def learns_ngrams(self, kind: Kind) -> bool:
+        """Return whether tasks of a kind add n-grams to the model.
+
+        Parameters
+        ----------
+        kind : Kind
+            The kind of task.
+
+        Returns
+        -------
+        bool
+        """
         return (
             kind == Kind.CLASSIFICATION
             if self.ngrams == -1
@@ -106,6 +193,15 @@ class Settings:
         if pairs * negatives + (2 * pairs + negatives) * result.dim > MAX_BATCH_VALUES:
             raise ValueError("a batch would take over 1 GB; lower batch_size, negatives or dim")
         return result
+
+
+def takes_settings(cls: type[T]) -> type[T]:
+    """Copy the description of each setting into the Parameters section of a class's docstring."""
+    heading = re.compile(r"Parameters\n *-+\n")
+    if cls.__doc__ and Settings.__doc__:  # `python -OO` drops docstrings
+        described = heading.split(Settings.__doc__)[1].rstrip() + "\n"
+        cls.__doc__ = heading.sub(lambda found: found[0] + described, cls.__doc__)
+    return cls
 
 
 def check_setting(name: str, value: Any, shown_as: str | None = None) -> Any:

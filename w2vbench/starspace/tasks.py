@@ -34,11 +34,32 @@ KINDS = {kind.name.lower(): kind for kind in Kind} | {"tagging": Kind.CLASSIFICA
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A kind of pair to learn, with examples from files or from lists of equal length.
+    """A kind of pair for `StarSpace` to learn, with examples from files or from lists.
 
-    `texts` holds each example's words: a string, a list of tokens, or a dict of their weights.
-    `labels` holds a label or a list of them for each example. In their place, `documents` holds
-    a list of texts for each, of which every one acts as a label.
+    Give either `file`, or lists that have one item for each example.
+
+    Parameters
+    ----------
+    kind : str, default="classification"
+        What makes a query and its target: "classification" (or "tagging"), "recommendation",
+        "article", "sentence", "link" or "words".
+    file : path, or list of paths, optional
+        Text with one example a line, compressed or not.
+    file_format : {"fastText", "labelDoc"}, default="fastText"
+        In the first, tokens with the label prefix are labels. In the second, tabs separate
+        documents, which act as labels.
+    encoding : str, default="utf-8"
+        The encoding of the text.
+    texts : iterable of texts, optional
+        Each example's words: a string, a list of tokens, or a dict of tokens and their weights.
+    labels : iterable, optional
+        Each example's label, or a list of its labels.
+    documents : iterable of lists of texts, optional
+        In place of `labels`: for each example, texts that act as its labels.
+    example_weights : iterable of float, optional
+        Each example's weight.
+    weight : float, default=1.0
+        The weight of the whole task, when several are trained together.
     """
 
     kind: str = "classification"
@@ -70,7 +91,24 @@ class Task:
 
     @classmethod
     def from_triples(cls, triples: Iterable[Sequence[Name]], weight: float = 1.0) -> Task:
-        """Return the task of finding each (head, relation, tail)'s tail, and also its head."""
+        """Return the task of completing a knowledge graph: each triple's tail, and also its head.
+
+        Parameters
+        ----------
+        triples : iterable of (head, relation, tail), or DataFrame
+            The edges of the graph.
+        weight : float, default=1.0
+            The weight of the task, when several are trained together.
+
+        Returns
+        -------
+        Task
+
+        Raises
+        ------
+        ValueError
+            If an integer names both a relation and an entity.
+        """
         texts: list[Text] = []
         labels: list[Name] = []
         relations: set[Name] = set()
@@ -90,6 +128,7 @@ class Task:
 
     @property
     def paths(self) -> tuple[FilePath, ...]:
+        """The task's files. There are none if its examples are lists."""
         if self.file is None:
             return ()
         return (self.file,) if isinstance(self.file, (str, os.PathLike)) else tuple(self.file)

@@ -42,10 +42,40 @@ class Evaluation(Storage):
         columns: Columns | None = None,
         skip_rows: int = 0,
     ) -> tuple[Any, Any, float]:
-        """Return Pearson's and Spearman's correlation, and the percentage of unknown pairs.
+        """Correlate the cosines of word pairs with people's ratings of them.
 
-        `columns` are those of the two words and the score, by name or by number from 1. They are
-        needed only if the file leaves them in doubt. `skip_rows` lines at the top are not read.
+        Parameters
+        ----------
+        pairs : path or open file
+            A file with two words and a score on each line.
+        delimiter : str or None, default="\t"
+            What separates the columns. Tabs, commas, semicolons and spaces are recognised without
+            it.
+        encoding : str, default="utf8"
+            The encoding of the text.
+        restrict_vocab : int or None, default=300000
+            Only the keys of so many rows from the start count as known.
+        case_insensitive : bool, default=True
+            Match words whatever their case. Of keys that differ only in case, the first is used.
+        dummy4unknown : bool, default=False
+            Give pairs with an unknown word a cosine of 0. Otherwise they are skipped.
+        columns : sequence of str or int, optional
+            The columns of the two words and the score, by name or by number from 1. They are needed
+            only if the file leaves them in doubt.
+        skip_rows : int, default=0
+            The number of lines at the top of the file that are not read.
+
+        Returns
+        -------
+        pearson, spearman : tuple of float
+            Each correlation, with its p-value.
+        unknown : float
+            The percentage of pairs with an unknown word.
+
+        Raises
+        ------
+        ValueError
+            If a line cannot be read, or fewer than two pairs can be scored.
         """
         items = read_pairs(pairs, delimiter, encoding, columns, skip_rows)
         words = VocabLookup(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
@@ -75,10 +105,40 @@ class Evaluation(Storage):
         skip_rows: int = 0,
         device: str = "cpu",
     ) -> tuple[float, list[dict[str, Any]]]:
-        """Return the accuracy, and for each section and then the total its lists of questions.
+        """Score the vectors on questions of the form "a is to b as c is to d".
 
-        The lists are `correct`, `incorrect`, and `skipped` for questions with an unknown word.
-        With `dummy4unknown` those count as incorrect. `skip_rows` lines at the top are not read.
+        Parameters
+        ----------
+        analogies : path or open file
+            A file with four words on each line. A line `: name` starts a section.
+        restrict_vocab : int or None, default=300000
+            Only the keys of so many rows from the start count as known, and are searched.
+        case_insensitive : bool, default=True
+            Match words whatever their case. Of keys that differ only in case, the first is used.
+        dummy4unknown : bool, default=False
+            Count questions with an unknown word as incorrect. Otherwise they are skipped.
+        similarity_function : str, default="most_similar"
+            "most_similar" or "3cosadd" adds cosines. "most_similar_cosmul" or "3cosmul" multiplies
+            them.
+        encoding : str, default="utf8"
+            The encoding of the text.
+        skip_rows : int, default=0
+            The number of lines at the top of the file that are not read.
+        device : {"cpu", "cuda"}, default="cpu"
+            Where to search.
+
+        Returns
+        -------
+        accuracy : float
+            The share of the counted questions that were answered correctly.
+        sections : list of dict
+            For each section and then for the total: its name under `section`, and its questions
+            under `correct`, `incorrect` and `skipped`.
+
+        Raises
+        ------
+        ValueError
+            If a line cannot be read, or every question has an unknown word.
         """
         multiply = MULTIPLIES.get(str(similarity_function).lower())
         if multiply is None:

@@ -46,8 +46,38 @@ class Files(Storage):
     ) -> Self:
         """Read a word2vec, GloVe or fastText `.vec` file, compressed or not.
 
-        A key such as "route 66" looks like a row with a value too many, so in text it needs
-        `allow_numbers_in_keys`.
+        Parameters
+        ----------
+        fname : path or open file
+            The vectors.
+        fvocab : path or open file, optional
+            A file with a key and its count on each line. Without it, the counts follow the order of
+            the rows.
+        binary : bool, default=False
+            Whether the values are binary float32, and not text.
+        encoding : str, default="utf8"
+            The encoding of the keys.
+        unicode_errors : str, default="strict"
+            What to do with a key that cannot be decoded, as for `bytes.decode`.
+        limit : int, optional
+            Read only so many vectors.
+        datatype : data-type, default=numpy.float32
+            The type of the values in memory.
+        no_header : bool, default=False
+            Take the first line as a vector, even if it looks like a header. GloVe's files load
+            without this.
+        allow_numbers_in_keys : bool, default=False
+            Accept a key such as "route 66" in text, where it looks like a row with one value too
+            many.
+
+        Returns
+        -------
+        KeyedVectors
+
+        Raises
+        ------
+        ValueError
+            If the file is damaged or of another format. The message says where and why.
         """
         options = ReadOptions(
             bool(binary),
@@ -81,7 +111,27 @@ class Files(Storage):
         encoding: str = "utf8",
         unicode_errors: str = "strict",
     ) -> None:
-        """Take a file's vectors for the keys that are here, and scale their training by `lockf`."""
+        """Take a file's vectors for the keys that are already here. No key is added.
+
+        Parameters
+        ----------
+        fname : path or open file
+            A word2vec file.
+        lockf : float, default=0.0
+            Scales the updates of those vectors in later training: 0 freezes them, and 1 trains them
+            as usual.
+        binary : bool, default=False
+            Whether the values are binary float32, and not text.
+        encoding : str, default="utf8"
+            The encoding of the keys.
+        unicode_errors : str, default="strict"
+            What to do with a key that cannot be decoded, as for `bytes.decode`.
+
+        Raises
+        ------
+        ValueError
+            If the file's vectors have another size.
+        """
         _, rows, vectors = read_word2vec(fname, ReadOptions(bool(binary), encoding, unicode_errors))
         if vectors.shape[1] != self.vector_size:
             raise ValueError(
@@ -108,7 +158,28 @@ class Files(Storage):
         append: bool = False,
         sort_attr: str = "count",
     ) -> None:
-        """Write a word2vec file, by falling `sort_attr`. If that fails, the old file stays."""
+        """Write a word2vec file in UTF-8. If that fails, the old file stays.
+
+        Parameters
+        ----------
+        fname : path or binary file
+            Where to write. A suffix such as `.gz` compresses the file.
+        fvocab : path, optional
+            Where to write each key with its `sort_attr`.
+        binary : bool, default=False
+            Whether the values are binary float32, and not text.
+        total_vec : int, optional
+            The number of vectors that the header states, if more will be appended.
+        write_header : bool, default=True
+            Start with a line that has the number of vectors and their size.
+        prefix : str, default=""
+            Written before each key.
+        append : bool, default=False
+            Add to the end of the file.
+        sort_attr : str, default="count"
+            The rows are written by falling values of this attribute. If the keys lack it, they stay
+            in order.
+        """
         refuse_safetensors_name(fname)
         self._check_shape()
         self.allocate_vecattrs()
@@ -136,7 +207,13 @@ class Files(Storage):
                 write_blocks(file, blocks)
 
     def save_safetensors(self, path: FilePath) -> None:
-        """Write the keys, vectors and attributes to a file that holds no pickle."""
+        """Write the keys, vectors and attributes to a safetensors file, which holds no pickle.
+
+        Parameters
+        ----------
+        path : path
+            Where to write. If that fails, the old file stays.
+        """
         self._check_shape()
         self.allocate_vecattrs()
         attributes = dict(self.expandos)
@@ -148,8 +225,22 @@ class Files(Storage):
     def load_safetensors(cls: type[Self], path: Readable, mmap: MapMode = None) -> Self:
         """Open what `save_safetensors` wrote. This runs no code from the file.
 
-        By default the vectors are read into memory. `mmap="r"` maps them read-only, and with `"c"`
-        changes stay in memory. Nothing may write to a mapped file while its vectors are in use.
+        Parameters
+        ----------
+        path : path or binary file
+            The file.
+        mmap : {"r", "c"}, optional
+            Map the vectors, and do not read them: "r" is read-only, and with "c" changes stay in
+            memory. Nothing may write to a mapped file while its vectors are in use.
+
+        Returns
+        -------
+        KeyedVectors
+
+        Raises
+        ------
+        ValueError
+            If the file is damaged or of another format.
         """
         keys, vectors, attributes = read_safetensors(path, mmap)
         loaded = cls._from_rows(keys, vectors)

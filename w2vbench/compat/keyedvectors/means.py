@@ -22,7 +22,30 @@ class Means(Storage):
         post_normalize: bool = False,
         ignore_missing: bool = True,
     ) -> Floats:
-        """Return the weighted mean of keys and raw vectors. Only keys are normalised first."""
+        """Return the weighted mean of some keys' vectors.
+
+        Parameters
+        ----------
+        keys : sequence of keys and vectors
+            What to average. A vector is taken as it is, and never normalised.
+        weights : array, optional
+            One for each key. By default they are equal.
+        pre_normalize : bool, default=True
+            Scale each key's vector to length 1 first.
+        post_normalize : bool, default=False
+            Scale the result to length 1.
+        ignore_missing : bool, default=True
+            Skip unknown keys. If False, they raise `KeyError`.
+
+        Returns
+        -------
+        ndarray of shape (vector_size,)
+
+        Raises
+        ------
+        ValueError
+            If `keys` is empty.
+        """
         if len(keys) == 0:
             raise ValueError("there are no keys to take the mean of")
         factors = None if weights is None else np.asarray(weights)
@@ -48,9 +71,23 @@ class Means(Storage):
         post_normalize: bool = False,
         ignore_missing: bool = True,
     ) -> Floats:
-        """Return `get_mean_vector` of each list of keys, as the rows of one array.
+        """Return `get_mean_vector` of each document, many times faster than a loop.
 
-        A document that is empty or has no known key gives zeros.
+        Parameters
+        ----------
+        documents : iterable of sequences of keys
+            The documents.
+        pre_normalize : bool, default=True
+            Scale each key's vector to length 1 first.
+        post_normalize : bool, default=False
+            Scale the result to length 1.
+        ignore_missing : bool, default=True
+            Skip unknown keys. If False, they raise `KeyError`.
+
+        Returns
+        -------
+        ndarray of shape (documents, vector_size)
+            A document that is empty or has no known key gives zeros.
         """
         default = -1 if ignore_missing else None
         means = document_means(

@@ -41,10 +41,41 @@ class Similarity(Means):
         *,
         candidates: Iterable[Any] | None = None,
     ) -> Any:
-        """Return the `topn` keys nearest to the mean of the positives less the negatives.
+        """Return the keys with the highest cosine to the mean of the positives less the negatives.
 
-        Each may be a key, a vector, or a list of these and of `(key, weight)` pairs. Only the
-        keys in `candidates` are searched, if given. `topn=None` returns every score as an array.
+        The query's own keys are left out of the results.
+
+        Parameters
+        ----------
+        positive : key, vector, or list of these, optional
+            What the results should be near. An item of a list may also be a pair `(key, weight)`.
+        negative : key, vector, or list of these, optional
+            What the results should be far from.
+        topn : int or None, default=10
+            The number of results. None returns an array with the score of every row that is
+            searched.
+        clip_start : int, default=0
+            The first row to search.
+        clip_end : int, optional
+            The row at which to stop.
+        restrict_vocab : int, optional
+            Search only so many rows from the start, which usually hold the most frequent words.
+        indexer : object, optional
+            An approximate index to ask in place of the exact search, such as a `UsearchIndexer`.
+        candidates : iterable of keys, optional
+            Search only these keys.
+
+        Returns
+        -------
+        list of (key, float)
+            The keys and their cosines, the highest first.
+
+        Raises
+        ------
+        KeyError
+            If a key is unknown.
+        ValueError
+            If the query is empty, or has a value that is not finite.
         """
         if topn is not None and topn < 1:
             return []
@@ -69,7 +100,28 @@ class Similarity(Means):
     ) -> list[Any]:
         """Return `most_similar`'s result for each query, many times faster than a loop.
 
-        A query is what `positive` takes, or a dict with `positive` and `negative`.
+        Parameters
+        ----------
+        queries : iterable, or array of shape (queries, vector_size)
+            Each query is what `positive` takes, or a dict with `positive` and `negative`.
+        topn : int or None, default=10
+            The number of results. None returns an array with the score of every row that is
+            searched.
+        clip_start : int, default=0
+            The first row to search.
+        clip_end : int, optional
+            The row at which to stop.
+        restrict_vocab : int, optional
+            Search only so many rows from the start, which usually hold the most frequent words.
+        candidates : iterable of keys, optional
+            Search only these keys.
+        device : {"cpu", "cuda"}, default="cpu"
+            Where to search.
+
+        Returns
+        -------
+        list of lists of (key, float)
+            The results, in the order of the queries.
         """
         check_device(device)
         if isinstance(queries, KEY_TYPES) or (
@@ -97,7 +149,22 @@ class Similarity(Means):
     def similar_by_vector(
         self, vector: ArrayLike, topn: int | None = 10, restrict_vocab: int | None = None
     ) -> Any:
-        """Return `most_similar`'s result for one vector, whose values may be integers."""
+        """Return `most_similar`'s result for one vector.
+
+        Parameters
+        ----------
+        vector : array of shape (vector_size,)
+            The query. Its values may be integers.
+        topn : int or None, default=10
+            The number of results. None returns an array with the score of every row that is
+            searched.
+        restrict_vocab : int, optional
+            Search only so many rows from the start, which usually hold the most frequent words.
+
+        Returns
+        -------
+        list of (key, float)
+        """
         if self._holds_ids(vector):
             vector = np.asarray(vector, np.float32)
         return super().similar_by_vector(vector, topn, restrict_vocab)
@@ -111,7 +178,29 @@ class Similarity(Means):
         *,
         candidates: Iterable[Any] | None = None,
     ) -> Any:
-        """Like `most_similar`, but multiplies and divides the similarities (3CosMul)."""
+        """Return the best keys by 3CosMul (Levy and Goldberg, 2014), which suits analogies.
+
+        A key's similarities to the positives are multiplied, and divided by those to the negatives.
+
+        Parameters
+        ----------
+        positive : key, vector, or list of these, optional
+            What the results should be near. There must be at least one.
+        negative : key, vector, or list of these, optional
+            What the results should be far from.
+        topn : int or None, default=10
+            The number of results. None returns an array with the score of every row that is
+            searched.
+        restrict_vocab : int, optional
+            Search only so many rows from the start, which usually hold the most frequent words.
+        candidates : iterable of keys, optional
+            Search only these keys.
+
+        Returns
+        -------
+        list of (key, float)
+            The keys and their scores, the highest first.
+        """
         if topn is not None and topn < 1:
             return []
         positives = self._as_list(positive)
@@ -194,12 +283,36 @@ class Similarity(Means):
 
     @staticmethod
     def cosine_similarities(vector_1: Floats, vectors_all: Floats) -> Floats:
-        """Return the cosine of one vector with each row. A zero vector has cosines of 0."""
+        """Return the cosine of one vector with each of many. A zero vector has cosines of 0.
+
+        Parameters
+        ----------
+        vector_1 : array of shape (size,)
+            The one vector.
+        vectors_all : array of shape (rows, size)
+            The others.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         vectors = np.asarray(vectors_all)
         return _cosines(vectors, np.asarray(vector_1), range(len(vectors)))
 
     def distances(self, word_or_vector: Any, other_words: Iterable[Any] = ()) -> Floats:
-        """Return 1 - cosine to each of the other keys, or to every row if there are none."""
+        """Return the cosine distance, 1 - cosine, from one key or vector to others.
+
+        Parameters
+        ----------
+        word_or_vector : key or vector
+            Where to measure from.
+        other_words : iterable of keys, optional
+            Where to measure to. If it is empty, to every row.
+
+        Returns
+        -------
+        ndarray
+        """
         is_key = isinstance(word_or_vector, KEY_TYPES)
         vector = (
             self.get_vector(word_or_vector)
@@ -211,21 +324,76 @@ class Similarity(Means):
         return 1 - _cosines(self.vectors, vector, rows)
 
     def similarity(self, w1: Any, w2: Any) -> Any:
-        """Return the cosine of two keys' vectors."""
+        """Return the cosine of two keys' vectors.
+
+        Parameters
+        ----------
+        w1 : hashable
+            One key.
+        w2 : hashable
+            The other.
+
+        Returns
+        -------
+        float
+        """
         return cosine(self[w1], self[w2])
 
     def n_similarity(self, ws1: Sequence[Any], ws2: Sequence[Any]) -> Any:
-        """Return the cosine of two lists' mean vectors."""
+        """Return the cosine of two lists' mean vectors.
+
+        Parameters
+        ----------
+        ws1 : sequence of keys
+            One list.
+        ws2 : sequence of keys
+            The other.
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        ZeroDivisionError
+            If a list is empty.
+        """
         if len(ws1) == 0 or len(ws2) == 0:
             raise ZeroDivisionError("an empty list has no mean vector")
         return cosine(*(self.get_mean_vector(keys, pre_normalize=False) for keys in (ws1, ws2)))
 
     def closer_than(self, key1: Any, key2: Any) -> list[Any]:
-        """Return the keys that are closer to `key1` than `key2` is."""
+        """Return the keys that are closer to `key1` than `key2` is.
+
+        Parameters
+        ----------
+        key1 : hashable
+            Where to measure from.
+        key2 : hashable
+            The key whose distance is the limit.
+
+        Returns
+        -------
+        list
+            The keys, in the order of their rows.
+        """
         return list(map(self.index_to_key.__getitem__, self._closer_rows(key1, key2).tolist()))
 
     def rank(self, key1: Any, key2: Any) -> int:
-        """Return the place of `key2` among the neighbours of `key1`, from 1."""
+        """Return the rank of `key2` among the neighbours of `key1`.
+
+        Parameters
+        ----------
+        key1 : hashable
+            Where to measure from.
+        key2 : hashable
+            The key to rank.
+
+        Returns
+        -------
+        int
+            1 for the nearest neighbour.
+        """
         return len(self._closer_rows(key1, key2)) + 1
 
     def _closer_rows(self, key1: Any, key2: Any) -> NDArray[np.int64]:
@@ -236,7 +404,25 @@ class Similarity(Means):
         return is_closer.nonzero()[0] if isinstance(rows, range) else rows[is_closer[rows]]
 
     def rank_by_centrality(self, words: Sequence[Any], use_norm: bool = True) -> list[Any]:
-        """Return `(score, key)` for the known keys, the nearest to their mean first."""
+        """Order keys by how near they are to their mean.
+
+        Parameters
+        ----------
+        words : sequence of keys
+            The keys. Unknown ones are skipped, with a warning.
+        use_norm : bool, default=True
+            Scale each vector to length 1 first.
+
+        Returns
+        -------
+        list of (float, key)
+            The scores and keys, the most central first.
+
+        Raises
+        ------
+        ValueError
+            If no key is known.
+        """
         known = [word for word in words if word in self]
         if len(known) < len(words):
             logger.warning("skipping unknown keys: %s", set(words) - set(known))

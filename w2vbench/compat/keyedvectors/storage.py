@@ -42,7 +42,24 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
     _gensim_class = gensim.models.KeyedVectors
 
     def get_index(self, key: Any, default: int | None = None) -> int:
-        """Return a key's row. An integer counts as a row number only if no key is an integer."""
+        """Return a key's row.
+
+        Parameters
+        ----------
+        key : hashable
+            The key. An integer counts as a row number only if no key is an integer.
+        default : int, optional
+            What to return for an unknown key.
+
+        Returns
+        -------
+        int
+
+        Raises
+        ------
+        KeyError
+            If the key is unknown, and there is neither a `default` nor an `unk_token`.
+        """
         row = self.key_to_index.get(key, -1)
         if row >= 0:
             return row
@@ -56,10 +73,39 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         return row
 
     def get_vecattr(self, key: Any, attr: str) -> Any:
+        """Return an attribute of a key, such as its "count".
+
+        Parameters
+        ----------
+        key : hashable
+            A key.
+        attr : str
+            The attribute's name.
+
+        Returns
+        -------
+        object
+
+        Raises
+        ------
+        KeyError
+            If the key or the attribute is unknown.
+        """
         row = self.key_to_index.get(key)
         return self.expandos[attr][self.get_index(self._known(key)) if row is None else row]
 
     def set_vecattr(self, key: Any, attr: str, val: Any) -> None:
+        """Set an attribute of a key. If the attribute is new, the other keys get zeros.
+
+        Parameters
+        ----------
+        key : hashable
+            A key.
+        attr : str
+            The attribute's name.
+        val : object
+            Its value.
+        """
         row = self.get_index(self._known(key))
         column = self.expandos.get(attr)
         if column is None or len(column) != len(self) or column.dtype != type(val):
@@ -67,6 +113,15 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         self.expandos[attr][row] = val
 
     def allocate_vecattrs(self, attrs: Any = None, types: Any = None) -> None:
+        """Give attributes one entry for each key, and keep the values that they have.
+
+        Parameters
+        ----------
+        attrs : list of str, optional
+            The attributes' names; by default all that exist.
+        types : list of types, optional
+            The type of each.
+        """
         if attrs is not None or set(map(len, self.expandos.values())) - {len(self.index_to_key)}:
             super().allocate_vecattrs(attrs, types)
 
@@ -127,7 +182,25 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         return np.asarray(self.vectors).take(self._rows_of(key_or_keys), axis=0)
 
     def get_vector(self, key: Any, norm: bool = False) -> Floats:
-        """Return a key's vector, read-only: a view of its row, or a copy at length 1."""
+        """Return a key's vector.
+
+        Parameters
+        ----------
+        key : hashable
+            A key.
+        norm : bool, default=False
+            Return a copy at length 1, and not a view of the row.
+
+        Returns
+        -------
+        ndarray of shape (vector_size,)
+            It is read-only.
+
+        Raises
+        ------
+        KeyError
+            If the key is unknown, and there is no `unk_token`.
+        """
         vector = self.vectors[self.get_index(key)]
         if norm:
             vector = unit_vector(vector)
@@ -135,18 +208,41 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         return vector
 
     def fill_norms(self, force: bool = False) -> None:
-        """Set `norms` from the rows as they are now. No method of this class reads it."""
+        """Set `norms` to the lengths of the rows as they are now. No method of this class reads it.
+
+        Parameters
+        ----------
+        force : bool, default=False
+            Accepted for gensim's sake. The lengths are always computed afresh.
+        """
         self.norms = lengths(self.vectors)
 
     def get_normed_vectors(self) -> Floats:
+        """Return a copy of all the vectors, each scaled to length 1."""
         return unit_rows(self.vectors)
 
     def unit_normalize_all(self) -> None:
+        """Scale every vector to length 1, in place."""
         unit_rows(self.vectors, in_place=True)
         self.fill_norms()
 
     def add_vector(self, key: Any, vector: ArrayLike) -> int:
-        """Add a key, in an allocated row if one is free. Return its row; an old key stays as is."""
+        """Add one key, in an allocated row if one is free. A key that exists keeps its vector.
+
+        Without a free row, every call copies all the vectors, so prefer `add_vectors`.
+
+        Parameters
+        ----------
+        key : hashable
+            A key.
+        vector : array of shape (vector_size,)
+            Its vector.
+
+        Returns
+        -------
+        int
+            The key's row.
+        """
         if type(key) is not str:
             (key,) = plain_keys([key])
         if key in self.key_to_index:
@@ -177,7 +273,24 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         extras: Mapping[str, ArrayLike] | None = None,
         replace: bool = False,
     ) -> None:
-        """Append new keys; old ones change only with `replace`. An error changes nothing."""
+        """Append keys with their vectors. After an error, nothing has changed.
+
+        Parameters
+        ----------
+        keys : key, or iterable of keys
+            The keys.
+        weights : array of shape (keys, vector_size)
+            Their vectors.
+        extras : dict of arrays, optional
+            Attributes by name, each with one value for each key.
+        replace : bool, default=False
+            Overwrite the vectors of keys that exist. Otherwise those stay as they are.
+
+        Raises
+        ------
+        ValueError
+            If a key is given twice, or the shapes do not fit.
+        """
         keys = [keys] if isinstance(keys, KEY_TYPES) else plain_keys(list(keys))
         vectors = self._as_rows(weights, len(keys))
         attributes = {name: np.asarray(values) for name, values in (extras or {}).items()}
@@ -227,7 +340,13 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         return rows
 
     def resize_vectors(self, seed: int | None = 0) -> None:
-        """Give keys that were appended to `index_to_key` small random vectors."""
+        """Give small random vectors to the keys that were appended to `index_to_key`.
+
+        Parameters
+        ----------
+        seed : int or None, default=0
+            Seeds their values.
+        """
         old_count, shape = len(self.vectors), (len(self), self.vector_size)
         if self.vectors.shape != shape and isinstance(seed, INTEGER_TYPES):  # not a shared stream
             self.vectors = with_random_rows(self.vectors, shape, seed)
@@ -285,7 +404,21 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
     def vectors_for_all(
         self: Self, keys: Iterable[Any], allow_inference: bool = True, copy_vecattrs: bool = False
     ) -> Self:
-        """Return new vectors for those of the keys that are known, in the order given."""
+        """Return new `KeyedVectors` with only some of the keys, in the order given.
+
+        Parameters
+        ----------
+        keys : iterable of keys
+            The keys to take. Unknown ones and repeats are skipped.
+        allow_inference : bool, default=True
+            Also take keys for which a subclass can make up a vector.
+        copy_vecattrs : bool, default=False
+            Copy the keys' attributes too.
+
+        Returns
+        -------
+        KeyedVectors
+        """
         known = self if allow_inference else self.key_to_index
         found = [key for key in dict.fromkeys(keys) if key in known]
         vectors = self[found] if found else self.vectors[:0].copy()
