@@ -292,7 +292,7 @@ def test_reduced_vectors_load_but_reach_no_kernel(model, sentences, tmp_path):
 
 
 @pytest.mark.parametrize("order", "CF")
-def test_large_vectors_are_written_and_read_on_threads(random, tmp_path, monkeypatch, order):
+def test_large_vectors_go_through_side_files(random, tmp_path, monkeypatch, order):
     monkeypatch.setattr("w2vbench.io.raw_arrays.BYTES_PER_READ", 1000)
     vectors, theirs = twins(random, 101, 21)
     vectors.extra = np.arange(5000)

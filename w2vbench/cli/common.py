@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import atexit
-import gc
 import io
 import os
 import sys
@@ -83,7 +81,6 @@ def input_lines(encoding: str) -> Iterator[str]:
 
 def run_command(program: str, command: Callable[[], None]) -> int:
     """Run a command and return its exit status."""
-    atexit.register(gc.freeze)  # which spares the exit a last search for garbage
     try:
         command()
         sys.stdout.flush()

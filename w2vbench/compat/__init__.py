@@ -1,1 +1,1 @@
-"""gensim's classes, as adapters over the engine."""
+"""gensim's classes, as adapters over the packages that train, search and score."""

@@ -1,4 +1,4 @@
-"""Refuses settings and subclasses that the engine cannot train."""
+"""Refuses settings and subclasses that the kernels cannot train."""
 
 from __future__ import annotations
 

@@ -8,7 +8,6 @@ import secrets
 import sys
 import zipfile
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, ClassVar, TypeVar
@@ -105,12 +104,11 @@ class SavedAsGensim:
         self._check_whole()  # or the file would replace a good one and then not load
         self.add_lifecycle_event("saving", fname_or_handle=str(fname_or_handle))
         twin = _as_gensim(self)
-        options = (separately, sep_limit, ignore, pickle_protocol)
         if hasattr(fname_or_handle, "write"):
             pickle.dump(twin, fname_or_handle, pickle_protocol)  # type: ignore[arg-type]
         elif path := local_path(fname_or_handle):
             with staged(path) as temporary:
-                _save_set(twin, str(temporary), *options)
+                twin._smart_save(str(temporary), separately, sep_limit, ignore, pickle_protocol)
                 _mark_set(temporary)
         else:  # a stream can have no side files
             with write_by_path(fname_or_handle) as temporary:
@@ -202,32 +200,6 @@ def _upgrade(cls: type[SavedAsGensim], loaded: Any, name: str) -> Any:
     except (ValueError, TypeError, LookupError, OverflowError) as error:
         raise ValueError(f"{name}: the saved model is damaged or too old: {error}") from error
     return loaded
-
-
-def _save_set(
-    twin: Any,
-    name: str,
-    separately: list[str] | None,
-    sep_limit: int,
-    ignore: Iterable[str],
-    protocol: int,
-) -> None:
-    """Do as gensim's `_smart_save`, but write large vectors while their keys are being pickled."""
-    is_compressed, side_name = twin._adapt_by_suffix(name)
-    is_plain = type(twin) is gensim.models.KeyedVectors and separately is None and not ignore
-    if not is_plain or is_compressed or np.size(twin.vectors) < sep_limit:
-        return twin._smart_save(name, separately, sep_limit, ignore, protocol)
-    vectors = np.ascontiguousarray(vars(twin).pop("vectors"))
-    restores = twin._save_specials(name, None, sep_limit, ignore, protocol, False, side_name)
-    vars(twin)["__numpys"].append("vectors")
-    try:
-        with ThreadPoolExecutor(1, "w2vbench-write") as pool:
-            written = pool.submit(np.save, side_name(name, "vectors"), vectors)
-            gensim.utils.pickle(twin, name, protocol)
-            return written.result()
-    finally:
-        for owner, arrays in restores:  # a user's own attributes are not copies
-            vars(owner).update(arrays)
 
 
 def _mark_set(main: Path) -> None:

@@ -1,4 +1,4 @@
-"""Reads a model's attributes, afresh for each epoch, into a task for the engine."""
+"""Reads a model's attributes, afresh for each epoch, into a `TrainingTask`."""
 
 from collections.abc import Callable
 from functools import lru_cache

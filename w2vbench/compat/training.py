@@ -1,4 +1,4 @@
-"""gensim's `train`: its callbacks and bookkeeping around the engine's epochs."""
+"""Runs the epochs of one `train` call on a backend, with gensim's callbacks and logging."""
 
 from __future__ import annotations
 

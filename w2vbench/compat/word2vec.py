@@ -1,4 +1,4 @@
-"""gensim's `Word2Vec`, trained by the engine."""
+"""The `Word2Vec` class: its constructor, and the methods that train."""
 
 from __future__ import annotations
 

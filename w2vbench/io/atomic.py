@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import errno
 import fcntl
-import io
 import os
 import shutil
-import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -202,13 +200,3 @@ def write_by_path(target: Any) -> Iterator[Path]:
         yield (temporary := Path(folder, "file" + Path(name_of(target)).suffix))
         with temporary.open("rb") as written, open_any(target, "wb", compress=False) as stream:
             shutil.copyfileobj(written, stream)
-
-
-def write_blocks(file: IO[bytes], blocks: Iterable[bytes | memoryview]) -> None:
-    """Write blocks, and let the disk start on each while the next is being made."""
-    can_advise = isinstance(getattr(file, "raw", None), io.FileIO) and file.seekable()
-    for block in blocks:
-        size = file.write(block)
-        if can_advise and sys.platform == "linux":
-            # On pages that are not on disk yet, this starts the write and drops nothing.
-            os.posix_fadvise(file.fileno(), file.tell() - size, size, os.POSIX_FADV_DONTNEED)

@@ -10,10 +10,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench._runtime.machine import thread_count
-from w2vbench._runtime.threads import parallel_for
-
-BYTES_PER_READ = 1 << 24
+BYTES_PER_READ = 1 << 24  # bounds the buffer that a compressed or remote file is read through
 
 
 def read_array(
@@ -29,21 +26,12 @@ def read_array(
     if mmap and size:
         return np.memmap(file, dtype, mmap, start, shape)
     array = np.empty(shape, dtype)
-    memory = array.reshape(-1).view(np.uint8)
-
-    def read(_: int, first: int) -> None:
-        piece = memory[first : first + BYTES_PER_READ].data
-        if is_on_disk:
-            count = os.preadv(file.fileno(), [piece], start + first)
-        else:
-            file.seek(start + first)
-            count = file.readinto(piece)  # type: ignore[attr-defined]
-        if count < len(piece):
+    memory, done = array.reshape(-1).view(np.uint8), 0
+    file.seek(start)
+    while done < size:
+        if not (count := file.readinto(memory[done : done + BYTES_PER_READ].data)):  # type: ignore[attr-defined]
             raise ValueError("the file is cut short")
-
-    # Most of the time goes into clearing and copying memory, which threads can share.
-    firsts = range(0, size, BYTES_PER_READ)
-    parallel_for(range(thread_count() if is_on_disk and len(firsts) > 1 else 1), read, firsts)
+        done += count
     return array
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from w2vbench._bags import starting_with
 from w2vbench._runtime.arrays import Floats
-from w2vbench.io.atomic import write_blocks, write_file
+from w2vbench.io.atomic import write_file
 from w2vbench.io.files import FilePath, Readable, name_of
 from w2vbench.io.safetensors_file import (
     DAMAGE,
@@ -121,7 +121,8 @@ def write_tsv(path: FilePath, space: Space, label_side: Side, prefix: str) -> No
             (labels, dictionary.label_rows, label_side),
         ):
             vectors = np.ascontiguousarray(space.vectors(side)[rows])
-            write_blocks(file, word2vec_records(part, vectors, np.arange(len(part)), False, "\t"))
+            for block in word2vec_records(part, vectors, np.arange(len(part)), False, "\t"):
+                file.write(block)
 
 
 def space_of_vectors(keys: Sequence[Any], vectors: Floats, settings: Settings) -> Space:

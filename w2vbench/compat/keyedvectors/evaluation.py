@@ -1,4 +1,4 @@
-"""gensim's two evaluation methods, on the engine's readers and scoring."""
+"""gensim's two evaluation methods, for word pairs and for analogies."""
 
 from __future__ import annotations
 

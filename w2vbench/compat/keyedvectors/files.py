@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from w2vbench.compat.keyedvectors.storage import Storage, unknown_row
-from w2vbench.io.atomic import write_blocks, write_file
+from w2vbench.io.atomic import write_file
 from w2vbench.io.files import FilePath, Readable, name_of
 from w2vbench.io.paths import refuse_safetensors_name
 from w2vbench.io.safetensors_file import (
@@ -204,7 +204,8 @@ class Files(Storage):
                 total = len(keys) if total_vec is None else total_vec
                 file.write(f"{total} {self.vector_size}\n".encode())
             with closing(word2vec_records(keys, self.vectors, rows, bool(binary))) as blocks:
-                write_blocks(file, blocks)
+                for block in blocks:
+                    file.write(block)
 
     def save_safetensors(self, path: FilePath) -> None:
         """Write the keys, vectors and attributes to a safetensors file, which holds no pickle.

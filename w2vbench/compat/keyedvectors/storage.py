@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 import gensim.models
 import numpy as np
-from numpy import ndarray  # by its own name, since looking into `np` is slow
 from numpy.typing import ArrayLike, NDArray
 
 from w2vbench._encode import plain_keys
@@ -144,7 +143,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
 
     def _holds_ids(self, value: object) -> bool:
         """Tell whether a value is an array of integer keys, which could pass for a vector."""
-        is_integral = isinstance(value, ndarray) and value.dtype.kind in "iu"
+        is_integral = isinstance(value, np.ndarray) and value.dtype.kind in "iu"
         return is_integral and self.vectors.dtype.kind == "f" and not self._has_no_integer_keys()
 
     def _check_vector(self, vector: NDArray[Any]) -> NDArray[Any]:
@@ -249,7 +248,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
             return self.key_to_index[key]
         row, keys = self.next_index, self.index_to_key
         if row < len(keys) and keys[row] is None:
-            if type(vector) is not ndarray or vector.size != self.vector_size:
+            if type(vector) is not np.ndarray or vector.size != self.vector_size:
                 vector = self._as_rows(vector, 1)[0]
             self.vectors[row] = vector
             keys[row] = key
