@@ -24,10 +24,10 @@ lint: .venv/built .venv/tools
 
 # The regression gate; and the command that stores its figures for this processor.
 gate: .venv/built
-	$(BIN)/python -m w2vbench.eval --check eval/baseline.json
+	$(BIN)/python eval/gate.py eval/baseline.json
 
 baseline: .venv/built
-	$(BIN)/python -m w2vbench.eval --save-baseline eval/baseline.json
+	$(BIN)/python eval/gate.py eval/baseline.json --save
 
 bench: .venv/built .venv/tools
 	$(BIN)/pytest -q eval/benchmarks $(ARGS)

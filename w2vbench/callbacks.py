@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from gensim.models.callbacks import CallbackAny2Vec
 
 from w2vbench._runtime.arrays import Floats
@@ -16,6 +14,7 @@ from w2vbench.compat.word2vec import Word2Vec
 from w2vbench.io.atomic import check_location
 from w2vbench.io.files import FilePath
 from w2vbench.io.paths import refuse_safetensors_name
+from w2vbench.training.early_stopping import BestEpoch
 
 __all__ = ["Checkpoint", "EarlyStopping"]
 
@@ -53,12 +52,12 @@ class EarlyStopping(CallbackAny2Vec):
     @property
     def scores(self) -> list[float]:
         """The score after each epoch of the last training."""
-        return self._run_state.setdefault("scores", [])
+        return BestEpoch(self._run_state).scores
 
     @property
     def best_epoch(self) -> int | None:
         """The index of the best score in `scores`, or None before the first."""
-        return self._run_state.get("best_epoch")
+        return BestEpoch(self._run_state).index
 
     def on_train_begin(self, model: Word2Vec) -> None:
         """Stop a resumed run at once if it had already stopped improving.
@@ -78,17 +77,12 @@ class EarlyStopping(CallbackAny2Vec):
         model : Word2Vec
             The model that is being trained.
         """
-        self.scores.append(float(self.score(model)))
-        best = -math.inf if self.best_epoch is None else self.scores[self.best_epoch]
-        if self.scores[-1] > best + self.min_delta:
-            self._run_state["best_epoch"] = len(self.scores) - 1
-            if self.restore_best:
-                self._run_state["weights"] = list(map(np.array, _weights(model)))
+        score, weights = float(self.score(model)), _weights(model) if self.restore_best else []
+        BestEpoch(self._run_state).record(score, weights, self.min_delta)
         self._stop_if_stalled(model)
 
     def _stop_if_stalled(self, model: Word2Vec) -> None:
-        last_gain = -1 if self.best_epoch is None else self.best_epoch
-        if len(self.scores) - 1 - last_gain >= self.patience:
+        if BestEpoch(self._run_state).epochs_since >= self.patience:
             model.stop_training = True
 
     def on_train_end(self, model: Word2Vec) -> None:
@@ -99,8 +93,7 @@ class EarlyStopping(CallbackAny2Vec):
         model : Word2Vec
             The model that is being trained.
         """
-        for weights, best in zip(_weights(model), self._run_state.pop("weights", ()), strict=False):
-            weights[: len(best)] = best
+        BestEpoch(self._run_state).restore(_weights(model))
 
 
 class Checkpoint(CallbackAny2Vec):

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from gensim.models.word2vec import LineSentence
 from gensim.test.utils import datapath
+from workloads import random_vectors, write_zipf_text
 
 from w2vbench import KeyedVectors, Word2Vec
-from w2vbench.eval.workloads import random_vectors, write_zipf_text
 from w2vbench.scoring.analogy_files import read_analogies, read_rated_relations, read_relations
 from w2vbench.scoring.pair_files import read_pairs
 

@@ -1,11 +1,12 @@
 import json
 
+import gate
 import numpy as np
 import pytest
 from builders import small_model, zipf_sentences
 
 from w2vbench.cli.eval import main
-from w2vbench.eval import Baseline, baseline, comparison, gate
+from w2vbench.eval import Baseline, baseline, comparison
 from w2vbench.eval.baseline import Figure, platform_name
 from w2vbench.eval.trial import VECTORS, Measurement
 
@@ -77,7 +78,7 @@ def own(monkeypatch, tmp_path):
         )
         (path := tmp_path / "baseline.json").unlink(missing_ok=True)
         Baseline("w2vbench", {}, {platform: figures}).save(path)
-        return main(["--check", str(path)])
+        return gate.main([str(path)])
 
     return check
 

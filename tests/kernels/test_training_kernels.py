@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import textbook
 from kernel_inputs import KEEP_ALL, RATE, make_job, make_task
 from reference import Reference, pair_error, pair_loss
 from scipy import stats
@@ -101,6 +102,24 @@ def test_a_whole_reference_pass_descends_the_gradient_of_its_loss(random, skip_g
             assert (moved[place] - float(start[place])) / 1e-7 == pytest.approx(
                 -scale * slope, abs=1e-5
             )
+
+
+@pytest.mark.parametrize("skip_gram", [False, True])
+@pytest.mark.parametrize("hs", [False, True], ids=["negative sampling", "hierarchical softmax"])
+def test_with_no_approximation_the_kernel_is_textbook_sgd(simd, random, skip_gram, hs):
+    # The order in which the neighbours to the left are trained is free, so there is only one.
+    settings = {"negatives": 0 if hs else 5, "hs": hs, "skip_gram": skip_gram}
+    task = make_task(random, words=12, scale=0.5, window=1 if skip_gram else 4, **settings)
+    sentences = [random.integers(12, size=size).tolist() for size in (1, 2, 17, 26)]
+    job = make_job(sentences)
+    negatives = [] if hs else drawn_negatives(task, job, Approximations(), 200)
+    expected = textbook.train(task, sentences, RATE, iter(negatives))
+    assert np.abs(task.input_vectors - expected[0]).max() > 0.01
+
+    train(task, job, Approximations())
+
+    for ours, theirs in zip(task.weights(), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
 @pytest.mark.parametrize("skip_gram", [False, True])

@@ -27,9 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments.task = _task(parser, arguments)
 
     def command() -> None:
-        from w2vbench.cli.eval_actions import (
-            run,  # imports gensim, which --help should not wait for
-        )
+        # It imports gensim, which --help should not wait for.
+        from w2vbench.cli.eval_actions import run
 
         run(arguments)
 
@@ -37,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _task(parser: Parser, arguments: argparse.Namespace) -> str:
-    """Return "vectors", "training", or "w2vbench" for its own gate. Refuse unused options."""
+    """Return "vectors" or "training", and refuse the options that it would not use."""
 
     def given(*names: str) -> list[str]:
         used = [name for name in names if vars(arguments)[name] not in (None, [])]
@@ -62,13 +61,9 @@ def _task(parser: Parser, arguments: argparse.Namespace) -> str:
         parser.error("--restrict-vocab must not be negative")
     if arguments.vectors:
         return "vectors"
-    if training or not given("check", "save_baseline"):
-        return "training"
-    if unused := given(*REPORT_FORMATS, "sets", "pairs", "analogies", "data_dir", "tolerance"):
-        parser.error(f"{unused[0]} needs files of vectors or something to train")
-    if arguments.device != "cpu":
-        parser.error("--device needs files of vectors or something to train")
-    return "w2vbench"
+    if (baselines := given("check", "save_baseline")) and not training:
+        parser.error(f"{baselines[0]} needs files of vectors or something to train")
+    return "training"
 
 
 def _parser() -> Parser:
@@ -104,7 +99,7 @@ def _parser() -> Parser:
         add(f"--{name}", type=Path, metavar="FILE", help="also write the results here")
     add("--sections", action="store_true", help="show analogy sections in the tables")
     group = parser.add_argument_group(
-        "regression checks", "With no vectors and nothing to train, these check w2vbench itself."
+        "regression checks", "These need files of vectors, or something to train."
     )
     add = group.add_mutually_exclusive_group().add_argument
     add("--check", type=Path, metavar="BASELINE", help="exit with 1 if a figure is below its floor")

@@ -38,7 +38,7 @@ DEMONSTRATION_NOTE = (
 BASELINE_NEEDS = {
     "vectors": "files of vectors",
     "training": "the options of training that it was saved with",
-    "w2vbench": "no vectors and no options of training",
+    "w2vbench": "`eval/gate.py` in a checkout of w2vbench",
 }
 NAMED_FALLS = 5  # in the last line; the table above it has all
 
@@ -60,12 +60,6 @@ def run(arguments: Namespace) -> None:
         needs = BASELINE_NEEDS.get(baseline.kind, "a later version of w2vbench")
         raise ValueError(f"{arguments.check} is a baseline to check with {needs}")
 
-    if arguments.task == "w2vbench":
-        if baseline:
-            _conclude(gate.check_own(baseline))
-        else:
-            gate.own_baseline().save(arguments.save_baseline)
-        return
     report = _measure(arguments, plan, set_names)
     renderers = {
         "json": report.as_json,
@@ -86,7 +80,7 @@ def run(arguments: Namespace) -> None:
         print(DEMONSTRATION_NOTE)
     if baseline:
         print()
-        _conclude(gate.check_report(baseline, report))
+        conclude(gate.check_report(baseline, report))
 
 
 def _is_demonstration(arguments: Namespace) -> bool:
@@ -199,7 +193,7 @@ def _sets(arguments: Namespace, suite_names: list[str] | None) -> Sets:
     return sets
 
 
-def _conclude(check: Check) -> None:
+def conclude(check: Check) -> None:
     rows = [["figure", "", "now", "floor", "baseline"]]
     for found in check.readings:
         now = "not measured" if found.value is None else f"{found.value:.4f}"

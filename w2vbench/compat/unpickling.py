@@ -55,11 +55,11 @@ def _encode_latin1(text: str, encoding: str) -> bytes:
     return text.encode("latin1")  # how the oldest protocols spell bytes
 
 
-def _new_instance(unk_index: type, base: object, state: object) -> object:
-    return unk_index()
+def _new_instance(cls: type, base: object, state: object) -> object:
+    return cls()
 
 
-def _unk_index(real: type) -> type:
+def _without_constructor(real: type) -> type:
     """Return a class that makes bare instances of `real`, so no constructor can be run."""
     return type(real.__name__, (), {"__new__": lambda *args: object.__new__(real)})
 
@@ -92,7 +92,7 @@ class AllowListUnpickler(pickle.Unpickler):
                 f"{name}. gensim 3.8 may open it, and save it again"
             )
         if key in GENSIM_CLASSES:
-            return _unk_index(super().find_class(module, name))
+            return _without_constructor(super().find_class(module, name))
         if key in self._allowed:
             return self._allowed[key]
         if key in REPLACED:

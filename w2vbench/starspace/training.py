@@ -21,6 +21,7 @@ from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.space import Side, Space
 from w2vbench.starspace.tasks import Kind
 from w2vbench.starspace.training_sets import TrainingSet
+from w2vbench.training.early_stopping import BestEpoch
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +69,7 @@ def train_space(
         passes = [round(count / settings.epochs) for count in wanted]
     deadline = time.monotonic() + settings.max_seconds
     pair_seed = _seed(random)
-    best_loss, best_tables, misses, words = math.inf, None, 0, 0
+    best, words = BestEpoch({}), 0
     with (
         _worker_pool(space, training_sets, settings) as run,
         training_progress(LOG_EVERY) as show,
@@ -90,20 +91,20 @@ def train_space(
             epoch = Epoch(done + 1, loss / (weight or math.nan), checked)
             logger.info("epoch %i: loss %.6g, validation loss %s", *epoch)
             on_epoch(epoch)
-            if checked is not None and checked < best_loss:
-                best_loss, best_tables, misses = checked, [t.copy() for t in space.tables], 0
-            elif checked is not None:
-                misses += 1
-            if misses > settings.patience or time.monotonic() >= deadline:
+            if checked is not None:
+                best.record(-checked, space.tables)
+            if best.epochs_since > settings.patience or time.monotonic() >= deadline:
                 break
-    for table, best in zip(space.tables, best_tables or (), strict=False):
-        table[:] = best
+    best.restore(space.tables)
     for table in space.tables:
         _check_finite(float(table.max()) - float(table.min()))
 
 
 def enough_passes(training_set: TrainingSet) -> int:
-    """A pass takes one pair of each example, so few examples or many labels need more."""
+    """Return how many passes a training set gets by default.
+
+    A pass takes one pair of each example, so few examples or many labels need more passes.
+    """
     labels = 1.0
     if training_set.kind not in (Kind.LINK, Kind.WORDS):
         labels = np.diff(training_set.examples.label_starts)[training_set.usable].mean()

@@ -1,6 +1,6 @@
 """Short, fixed jobs that each spend their time in one kernel, beside a reference.
 
-Run as a module, it times them in turn on one core and prints the ratios of their speeds.
+Run as a script, it times them in turn on one core and prints the ratios of their speeds.
 """
 
 import json
@@ -10,13 +10,14 @@ import random
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import gensim.models
 import numpy as np
+from timing import Call
 
 import w2vbench
 from w2vbench.eval.plan import RECIPES
@@ -25,8 +26,6 @@ from w2vbench.linalg import group_means
 from w2vbench.scoring.analogies import answer_by_offset
 from w2vbench.scoring.lookup import VocabLookup
 from w2vbench.starspace import StarSpace, Task
-
-Call = Callable[[], object]
 
 # For each model: our epochs, and n where gensim trains an nth of one.
 TRAINING_SIZES = {"skip-gram": (1, 10), "cbow": (2, 3), "skip-gram-hs": (1, 10), "cbow-hs": (2, 3)}
