@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -60,3 +61,9 @@ def test_training_on_the_cpu_imports_no_other_backend():
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {name.split(".")[2] for name in loaded} & {"cpu", "cuda", "dask"} == {"cpu"}
+
+
+def test_nothing_branches_on_the_class_of_a_source():
+    check = re.compile(r"(?:isinstance|cast)\(.*\b(?:Text|Sentence|Encoded|Id)Source\b")
+    found = [path.name for path in ROOT.rglob("*.py") for _ in check.finditer(path.read_text())]
+    assert found == ["iterable.py"]  # in its own `__eq__`

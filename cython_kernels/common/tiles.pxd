@@ -1,4 +1,5 @@
 # Declares the SIMD primitives, row operations and prefetching that all kernels share.
+from libc.string cimport memset
 
 cdef extern from "simd.h" nogil:
     enum:
@@ -18,3 +19,9 @@ cdef extern from "prefetch.h" nogil:
     ctypedef struct PrefetchQueue:
         Py_ssize_t count
     void queue_prefetch(PrefetchQueue* prefetches, const float* row)
+
+
+cdef inline void clear_rows(float** rows, Py_ssize_t count, Py_ssize_t dim) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        memset(rows[i], 0, dim * sizeof(float))

@@ -1,4 +1,4 @@
-# The context in which the mean, or the sum, of the neighbours predicts the centre.
+# CBOW: the context in which the mean, or the sum, of the neighbours predicts the centre.
 #
 # Centres go in batches of group * spacing, or fewer where words repeat. All their hidden vectors
 # are formed first. Those that are `spacing` apart then share their negatives. Last, each input row
@@ -7,15 +7,11 @@
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
-from hierarchical_softmax cimport fetch_nodes, train_along_path
-from negative_sampling cimport sample_for_each
-from step_tiles cimport (
-    TILE_INPUTS, TILE_OUTPUTS, Step, add_between, extend_sum, pass_sum_on, sum_between,
-)
-from thread_state cimport (
-    SPARE_ROWS, ThreadState, clear_rows, limit_repeats, lock_at, prepare, word_near,
-)
-from tiles cimport add_row
+from inputs cimport add_sum_to_input
+from objectives cimport predict_each, reads_inputs_once
+from step_tiles cimport TILE_INPUTS, Step, add_between, extend_sum, sum_between
+from thread_state cimport SPARE_ROWS, ThreadState, limit_repeats, prepare, word_near
+from tiles cimport add_row, clear_rows
 from windows cimport Span, Words, neighbours, window_around
 
 cdef enum:
@@ -36,8 +32,7 @@ cdef inline bint train_cbow(ThreadState* thread, Py_ssize_t first, Py_ssize_t st
     cdef Py_ssize_t offset, size = thread.group * thread.spacing
     cdef Batch batch
     batch.hidden = batch.changes = thread.spare
-    # A hidden vector that only one tile reads can make room for its own change.
-    if thread.hs or thread.ns.negatives >= TILE_OUTPUTS:
+    if not reads_inputs_once(&thread.objectives):
         batch.changes = thread.spare + size
     batch.first = first
     while batch.first < stop and not thread.stopped:
@@ -68,11 +63,11 @@ cdef inline void fetch_ahead(
 
 
 cdef inline float* sum_at(const ThreadState* thread, Py_ssize_t place) noexcept nogil:
-    return thread.sums + (place & (thread.sum_count - 1)) * thread.inputs.stride
+    return thread.sums + (place & (thread.sum_count - 1)) * thread.inputs.table.stride
 
 
 cdef inline void clear_sum(const ThreadState* thread, Py_ssize_t place) noexcept nogil:
-    memset(sum_at(thread, place), 0, thread.inputs.stride * sizeof(float))
+    memset(sum_at(thread, place), 0, thread.inputs.table.stride * sizeof(float))
 
 
 cdef inline void form_hidden(ThreadState* thread, Batch* batch) noexcept nogil:
@@ -122,20 +117,10 @@ cdef inline bint predict_centres(
         b += thread.spacing
 
     thread.examples += count
-    step.carry = 0
-    if thread.hs:
-        clear_rows(changes, count, step.dim)
-        step.count, step.carry = 1, -1
-        for i in range(count):
-            fetch_nodes(
-                thread.hs,
-                words[i + 1] if i + 1 < count else word_near(thread, batch.first + offset + 1),
-            )
-            step.inputs, step.moved = &hidden[i], &changes[i]
-            if not train_along_path(thread.hs, step, words[i]):
-                return False
-    step.inputs, step.moved, step.count = hidden, changes, count
-    if thread.ns != NULL and count > 0 and not sample_for_each(thread.ns, step, targets):
+    step.inputs, step.changes, step.count = hidden, changes, count
+    if not predict_each(
+        &thread.objectives, step, words, targets, word_near(thread, batch.first + offset + 1)
+    ):
         return False
     # As in gensim, exactly one of the two directions divides by the number of neighbours.
     for i in range(0 if thread.cbow_mean else count):
@@ -165,11 +150,11 @@ cdef inline void move_input(
     ThreadState* thread, const Batch* batch, Py_ssize_t place
 ) noexcept nogil:
     cdef Span sentence = thread.words.sentences[place]
-    cdef const float* own = thread.sums + thread.sum_count * thread.inputs.stride
+    cdef const float* own = thread.sums + thread.sum_count * thread.inputs.table.stride
     if 0 <= place - batch.first < batch.size:
         own = batch.changes[place - batch.first]
-    pass_sum_on(
-        sum_at(thread, place), sum_at(thread, place + 1), own, thread.step.dim,
-        # What rounding leaves in the sum must not move a word that stands alone.
-        lock_at(thread, place) if neighbours(sentence) else 0, thread.words.rows[place],
+    # What rounding leaves in the sum must not move a word that has no neighbours.
+    add_sum_to_input(
+        &thread.inputs, &thread.words, place, sum_at(thread, place), own, neighbours(sentence) > 0,
+        sum_at(thread, place + 1),
     )

@@ -26,16 +26,16 @@ typedef struct {
 } Likelihood;
 
 /* With G[i][k] = rate * (label k - sigmoid(inputs[i] . outputs[k])), a tile does for each input in turn
-       moved[i] += sum of G[i][k] * outputs[k],    outputs[k] += G[i][k] * inputs[i].
+       changes[i] += sum of G[i][k] * outputs[k],    outputs[k] += G[i][k] * inputs[i].
    All of G comes first, but each input meets the outputs as the one before left them. Moving all
    inputs by the old outputs would let the outputs outgrow them, which costs quality. */
 typedef struct {
     float **inputs;         /* `count` of them, from 1 to TILE_INPUTS */
-    float **moved;          /* may be `inputs` */
+    float **changes;          /* may be `inputs` */
     float **targets;        /* unless NULL, input i has targets[i] in place of outputs[0] */
     ptrdiff_t count, dim;
     float rate;
-    int32_t carry;          /* -1 to add to `moved`, 0 to overwrite it */
+    int32_t carry;          /* -1 to add to `changes`, 0 to overwrite it */
     int learns;             /* 0 to find the loss and move nothing */
     int holds_outputs;      /* whether only the inputs move */
     int tied;               /* whether an input may also be an output */
@@ -150,13 +150,13 @@ INLINE void update_columns(ptrdiff_t n, int m, int kind, const Step *step, float
     UNROLL for (int c = 0; c < width; c++)
         UNROLL for (int k = own; k < m; k++) w[c][k] = start[c][k] = keep(load(outputs[k] + at[c]), mask);
     /* Counting up to 0 spares a register, and a spill in this loop would cost a tenth of the speed. */
-    float *const *moved = (kind == IN_PLACE ? step->inputs : step->moved) + n;
+    float *const *changes = (kind == IN_PLACE ? step->inputs : step->changes) + n;
     float *const *inputs = step->inputs + n, *const *targets = step->targets + own * n;
     ivec carry = step->carry | ~mask;
     ptrdiff_t i = -n, stride = m;
     ROLLED do {
         vec x[MOVED_COLUMNS], y[MOVED_COLUMNS], t[MOVED_COLUMNS];
-        float *input = inputs[i], *destination = moved[i], *target = own ? targets[i] : NULL;
+        float *input = inputs[i], *destination = changes[i], *target = own ? targets[i] : NULL;
         UNROLL for (int c = 0; c < width; c++) {
             y[c] = load(input + at[c]), x[c] = keep(y[c], mask);
             if (kind != IN_PLACE) y[c] = keep(load(destination + at[c]), carry);
@@ -188,20 +188,20 @@ INLINE void update_columns(ptrdiff_t n, int m, int kind, const Step *step, float
     }
 }
 
-INLINE void pull_column(int n, int m, float *const *moved, float *const *outputs, const vec *sizes, ptrdiff_t d,
+INLINE void pull_column(int n, int m, float *const *changes, float *const *outputs, const vec *sizes, ptrdiff_t d,
                         ivec mask) {
     vec y[2];
-    UNROLL for (int i = 0; i < n; i++) y[i] = load(moved[i] + d);
+    UNROLL for (int i = 0; i < n; i++) y[i] = load(changes[i] + d);
     UNROLL for (int k = 0; k < m; k++) {
         vec w = keep(load(outputs[k] + d), mask);
         UNROLL for (int i = 0; i < n; i++) y[i] = muladd(sizes[i * m + k], n > 1 ? in_register(w) : w, y[i]);
     }
-    UNROLL for (int i = 0; i < n; i++) store(moved[i] + d, y[i]);
+    UNROLL for (int i = 0; i < n; i++) store(changes[i] + d, y[i]);
 }
 
 /* Moves 1 or 2 rows by outputs that stay. The steps stay in registers, which spares most loads. */
-INLINE void pull_rows(int n, int m, float *const *moved, float *const *outputs, const float *steps, ptrdiff_t dim) {
-    float *rows[2] = {moved[0], moved[n - 1]};
+INLINE void pull_rows(int n, int m, float *const *changes, float *const *outputs, const float *steps, ptrdiff_t dim) {
+    float *rows[2] = {changes[0], changes[n - 1]};
     vec sizes[2 * TILE_OUTPUTS];
     UNROLL for (int s = 0; s < n * m; s++) sizes[s] = splat(steps[s]);
     if (dim % LANES) pull_column(n, m, rows, outputs, sizes, dim - LANES, tail_mask(dim));
@@ -210,13 +210,13 @@ INLINE void pull_rows(int n, int m, float *const *moved, float *const *outputs, 
 
 INLINE void pull_inputs(ptrdiff_t n, int m, const Step *step, float *const *outputs, const float *steps) {
     ROLLED for (ptrdiff_t i = 0; i < n; i += 2, steps += PAIR_SLOTS(m)) {
-        if (i + 1 < n && step->moved[i] != step->moved[i + 1]) {
-            pull_rows(2, m, step->moved + i, outputs, steps, step->dim);
+        if (i + 1 < n && step->changes[i] != step->changes[i + 1]) {
+            pull_rows(2, m, step->changes + i, outputs, steps, step->dim);
             continue;
         }
         ptrdiff_t alone = i + 1 < n ? 2 : 1;
         ROLLED for (ptrdiff_t j = 0; j < alone; j++)
-            pull_rows(1, m, step->moved + i + j, outputs, steps + j * m, step->dim);
+            pull_rows(1, m, step->changes + i + j, outputs, steps + j * m, step->dim);
     }
 }
 
@@ -276,7 +276,7 @@ INLINE int all_distinct(int m, float *const *rows) {
    Unless `avoided` is NULL, input i skips the shared outputs that equal avoided[i].
    Returns 0, having changed no row, if a score is not finite or has blown up. */
 static inline int logistic_tile(Step *step, float *const *outputs, int m, uint64_t labels, float *const *avoided) {
-    int in_place = step->moved == step->inputs && step->carry && !avoided && !step->tied;
+    int in_place = step->changes == step->inputs && step->carry && !avoided && !step->tied;
     switch (m) { TILE_CASE(1) TILE_CASE(2) TILE_CASE(3) TILE_CASE(4) TILE_CASE(5) TILE_CASE(6) }
     return 0;
 }

@@ -1,12 +1,12 @@
-# The context in which each neighbour predicts the centre.
+# Skip-gram: the context in which each neighbour predicts the centre.
 from libc.stdint cimport uint32_t
 
-from hierarchical_softmax cimport fetch_nodes, train_along_path
+from inputs cimport add_to_input, updates_in_place
 from logistic cimport next_share
-from negative_sampling cimport sample_for_one
+from objectives cimport predict_one, prefetch_next_target
 from step_tiles cimport Step
-from thread_state cimport ThreadState, clear_rows, limit_repeats, lock_at, prepare, word_near
-from tiles cimport add_row
+from thread_state cimport ThreadState, limit_repeats, prepare, word_near
+from tiles cimport clear_rows
 from windows cimport Span, neighbours, swap_centre, window_around
 
 cdef enum:
@@ -21,8 +21,7 @@ cdef inline bint train_skip_gram(
     cdef Span window
     for centre in range(first, stop):
         prepare(thread, centre + thread.words.reach + CENTRES_AHEAD, centre + CENTRES_AHEAD)
-        if thread.hs:
-            fetch_nodes(thread.hs, word_near(thread, centre + 1))
+        prefetch_next_target(&thread.objectives, word_near(thread, centre + 1))
         window = window_around(&thread.words, centre)
         thread.examples += neighbours(window)
         swap_centre(&thread.words, window, centre)
@@ -42,21 +41,17 @@ cdef inline bint train_skip_gram(
 cdef inline bint train_group(
     ThreadState* thread, Span window, Py_ssize_t centre, Py_ssize_t first
 ) noexcept nogil:
+    """Train `step.count` neighbours, from `first` on, to predict the centre."""
     cdef Step* step = &thread.step
     cdef uint32_t word = thread.words.numbers[window.start]  # where `swap_centre` put the centre
+    cdef bint is_in_place = updates_in_place(&thread.inputs)
     cdef Py_ssize_t i
-    cdef float lock
-    step.inputs = step.moved = thread.words.rows + first
-    step.carry = -1
-    if thread.locks:
-        step.moved = thread.spare
-        clear_rows(step.moved, step.count, step.dim)
-    if thread.hs and not train_along_path(thread.hs, step, word):
+    step.inputs = step.changes = thread.words.rows + first
+    if not is_in_place:
+        step.changes = thread.spare
+        clear_rows(step.changes, step.count, step.dim)
+    if not predict_one(&thread.objectives, step, word, thread.words.targets[centre]):
         return False
-    if thread.ns and not sample_for_one(thread.ns, step, thread.words.targets[centre]):
-        return False
-    for i in range(step.count if thread.locks else 0):
-        lock = lock_at(thread, first + i)
-        if lock:
-            add_row(step.moved[i], step.dim, lock, step.inputs[i])
+    for i in range(0 if is_in_place else step.count):
+        add_to_input(&thread.inputs, &thread.words, first + i, step.changes[i])
     return True

@@ -24,7 +24,7 @@ cdef extern from "logistic_tile.h" nogil:
         pass
     ctypedef struct Step:
         float** inputs
-        float** moved
+        float** changes
         float** targets
         Py_ssize_t count, dim
         float rate

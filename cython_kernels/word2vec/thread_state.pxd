@@ -1,12 +1,10 @@
 # What one thread works with, and the steps that both contexts take.
 from libc.stdint cimport int64_t, uint8_t, uint32_t
-from libc.string cimport memset
 
-from hierarchical_softmax cimport HierarchicalSoftmax, fetch_path
-from negative_sampling cimport NegativeSampling
+from inputs cimport Inputs, find_inputs, prefetch_input
+from objectives cimport Objectives, find_targets, prefetch_target
 from step_tiles cimport Step
-from tiles cimport add_row, queue_prefetch, prefetch, squared_length
-from weights cimport Table, find_rows, note_use
+from tiles cimport add_row, clear_rows, squared_length
 from windows cimport Words, fetch_place
 
 cdef enum:
@@ -20,9 +18,8 @@ cdef struct ThreadState:
     Words words
     Py_ssize_t last                    # the place after the job's last centre
     int64_t examples
-    Table* inputs
-    HierarchicalSoftmax* hs            # either objective may be NULL
-    NegativeSampling* ns
+    Inputs inputs
+    Objectives objectives
     Step step
     bint cbow_mean
     Py_ssize_t group                   # inputs that share their negatives, at present
@@ -34,8 +31,6 @@ cdef struct ThreadState:
     float repeat_share                 # pairs of equal words, or else none
     Py_ssize_t repeat_lookback         # for CBOW, the words before a batch that its own can repeat
     uint8_t[REPEAT_SLOTS] occurrences  # all 0 between calls of `limit_repeats`
-    const float* locks                 # the scale of each word's updates; NULL if all are 1
-    Py_ssize_t lock_count
     float* spare[SPARE_ROWS]
     float* sums  # for CBOW, a ring of running sums, and after them a row of zeros
     Py_ssize_t sum_count               # a power of two
@@ -49,9 +44,8 @@ cdef inline void find_job_rows(
     cdef Words* words = &thread.words
     cdef Py_ssize_t start = max(0, first - words.reach), stop = min(last + words.reach, words.count)
     thread.last = last
-    find_rows(thread.inputs, words.numbers + start, stop - start, words.rows + start)
-    if thread.ns:
-        find_rows(thread.ns.table, words.numbers + first, last - first, words.targets + first)
+    find_inputs(&thread.inputs, words, start, stop)
+    find_targets(&thread.objectives, words, first, last)
 
 
 cdef inline uint32_t word_near(const ThreadState* thread, Py_ssize_t place) noexcept nogil:
@@ -66,14 +60,8 @@ cdef inline void prepare(
     input_place = min(input_place, thread.last - 1)
     target_place = min(target_place, thread.last - 1)
     fetch_place(words, input_place + PLACES_AHEAD)
-    queue_prefetch(&thread.step.prefetches, words.rows[input_place])
-    note_use(thread.inputs, words.numbers[input_place])
-    if thread.ns:
-        queue_prefetch(&thread.step.prefetches, words.targets[target_place])
-        note_use(thread.ns.table, words.numbers[target_place])
-    if thread.hs:
-        prefetch(thread.hs.path_starts + words.numbers[input_place])
-        fetch_path(thread.hs, words.numbers[target_place])
+    prefetch_input(&thread.inputs, words, input_place)
+    prefetch_target(&thread.objectives, words, target_place, words.numbers[input_place])
 
 
 cdef inline void choose_group(ThreadState* thread, Py_ssize_t centre) noexcept nogil:
@@ -121,15 +109,3 @@ cdef inline Py_ssize_t limit_repeats(
     for i in range(-before, size):
         occurrences[numbers[i] % REPEAT_SLOTS] = 0
     return max(size, 1)
-
-
-cdef inline float lock_at(const ThreadState* thread, Py_ssize_t place) noexcept nogil:
-    if not thread.locks:
-        return 1
-    return thread.locks[thread.words.numbers[place] % thread.lock_count]
-
-
-cdef inline void clear_rows(float** rows, Py_ssize_t count, Py_ssize_t dim) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        memset(rows[i], 0, dim * sizeof(float))

@@ -10,6 +10,7 @@ from aligned cimport allocate
 from cbow cimport LARGEST_BATCH, train_cbow
 from hierarchical_softmax cimport HierarchicalSoftmax
 from negative_sampling cimport DRAW_LEAD, NegativeSampling, fill_ring, take_negatives
+from objectives cimport begin_objectives
 from row_snapshots cimport MAX_REPLICAS, RowSnapshots, merge_snapshots
 from skip_gram cimport train_skip_gram
 from step_tiles cimport TILE_INPUTS, reset_likelihood, total_loss
@@ -69,7 +70,7 @@ cdef class Worker:
         self.rate_step = task.rate_step
         self.skip_gram = task.skip_gram
         self.summed_uses = approximations.summed_uses
-        thread.inputs = self.add_table(task.input_vectors, approximations.cached_inputs, 0)
+        thread.inputs.table = self.add_table(task.input_vectors, approximations.cached_inputs, 0)
         thread.step.dim = dim
         thread.step.learns = task.learns
         thread.words.window = task.window
@@ -83,20 +84,20 @@ cdef class Worker:
         thread.repeat_lookback = min(max(0, approximations.repeat_lookback), LARGEST_BATCH)
         thread.spacing = max(1, min(approximations.spacing, LARGEST_BATCH // thread.group))
         spares = thread.group if self.skip_gram else 2 * thread.group * thread.spacing
-        cdef Py_ssize_t stride = thread.inputs.stride
+        cdef Py_ssize_t stride = thread.inputs.table.stride
         cdef float* spare = <float*>allocate(self.buffers, spares * stride * sizeof(float))
         for i in range(spares):
             thread.spare[i] = spare + i * stride
         if locks is not None:
-            thread.locks = &locks[0]
-            thread.lock_count = len(locks)
+            thread.inputs.locks = &locks[0]
+            thread.inputs.lock_count = len(locks)
         if task.tree is not None:
             self.open_tree(task.tree, approximations)
         if task.noise is not None:
             self.open_noise(task.noise, approximations)
 
     cdef Table* add_table(self, weights, cached, Py_ssize_t busiest) except NULL:
-        """The cached rows are the nearest to the `busiest`, below it as far as they fit."""
+        """Open a weight matrix. Its cached rows end at the `busiest`, or start at row 0."""
         cdef Table* table = &self.tables[self.table_count]
         count = min(cached.count, len(weights))
         first = max(busiest + 1 - max(count, 1), 0)
@@ -117,14 +118,14 @@ cdef class Worker:
         self.hs.nodes = &nodes[0]
         self.hs.codes = &codes[0]
         self.hs.top_skips = max(0, approximations.top_skips)
-        self.thread.hs = &self.hs
+        self.thread.objectives.hs = &self.hs
 
     cdef open_noise(self, noise, approximations):
         cdef const uint32_t[:, ::1] aliases = noise.aliases
         cdef NegativeSampling* ns = &self.ns
         self.thread.step.tied = noise.vectors is self.task.input_vectors
         if self.thread.step.tied:
-            ns.table = self.thread.inputs
+            ns.table = self.thread.inputs.table
         else:
             ns.table = self.add_table(noise.vectors, approximations.cached_outputs, 0)
         ns.sampler.columns = <const Alias*>&aliases[0, 0]
@@ -135,10 +136,10 @@ cdef class Worker:
         ns.ring_size = (turn + ns.reuse - 1) // ns.reuse * ns.reuse + 1
         ns.ring = <float**>allocate(self.buffers, ns.ring_size * sizeof(float*))
         ns.outputs = <float**>allocate(self.buffers, (1 + ns.negatives) * sizeof(float*))
-        self.thread.ns = ns
+        self.thread.objectives.ns = ns
 
     cdef reserve_sums(self, Py_ssize_t count):
-        cdef Py_ssize_t size, row_size = self.thread.inputs.stride * sizeof(float)
+        cdef Py_ssize_t size, row_size = self.thread.inputs.table.stride * sizeof(float)
         if count > self.thread.sum_count:
             count = 1 << int(count - 1).bit_length()
             size = (count + 1) * row_size
@@ -153,7 +154,7 @@ cdef class Worker:
         """Return the (steps, negatives) words that `train` draws for a job."""
         cdef int64_t[:, ::1] drawn = np.empty((steps, self.ns.negatives), np.int64)
         cdef Py_ssize_t step, k
-        if not self.thread.ns or self.ns.table.cached_count or self.summed_uses:
+        if not self.thread.objectives.ns or self.ns.table.cached_count or self.summed_uses:
             raise ValueError("only a worker with noise and no copied rows can list its draws")
         begin_job(self.ns.table)
         fill_ring(&self.ns, stream(job, NEGATIVES))
@@ -178,10 +179,9 @@ cdef class Worker:
         with nogil:
             for i in range(self.table_count):
                 begin_job(&self.tables[i])
-            if thread.ns:
-                fill_ring(&self.ns, noise_seed)
+            begin_objectives(&thread.objectives, noise_seed)
             find_job_rows(thread, places[0], places[losses.shape[0]])
-            thread.examples = self.hs.skips_left = 0
+            thread.examples = 0
             for i in range(losses.shape[0]):
                 reset_likelihood(&thread.step.likelihood, 0)
                 is_sound = self.train_words(places[i], places[i + 1], tokens, start_rate, end_rate)

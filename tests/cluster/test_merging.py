@@ -6,7 +6,6 @@ from builders import zipf_sentences
 
 from w2vbench import Word2Vec
 from w2vbench._exchange import add_rows, find_changes
-from w2vbench.compat.task import TaskReader
 
 pytest.importorskip("distributed")
 
@@ -64,7 +63,7 @@ def test_different_changes_add_up_and_equal_ones_do_not():
 @pytest.fixture
 def task(random):
     model = Word2Vec(zipf_sentences(random, 2000), min_count=1, sample=0, epochs=3, hs=1)
-    return TaskReader().read(model)
+    return model._make_task()
 
 
 def test_rare_rows_add_up_and_frequent_ones_are_averaged(task):

@@ -6,11 +6,12 @@ import pytest
 from builders import as_text, zipf_sentences
 
 from w2vbench._encode import TokenInterner
+from w2vbench.corpus import text_shards
 from w2vbench.corpus.text import TextSource
 
 pytest.importorskip("distributed")
 
-from w2vbench.backends.dask import shards, text
+from w2vbench.backends.dask import shards
 
 
 def ids_of(sources):
@@ -26,9 +27,9 @@ def flat(replicas):
 @pytest.mark.parametrize("seed", range(30))
 def test_shards_hold_the_text_and_its_sentences(write, monkeypatch, seed):
     random = np.random.default_rng(seed)
-    monkeypatch.setattr(text, "SHARD_BYTES", int(random.integers(20, 400)))
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", int(random.integers(5, 100)))
-    monkeypatch.setattr(text, "LONGEST_WHOLE_LINE", int(random.integers(2, 40)))
+    monkeypatch.setattr(text_shards, "SHARD_BYTES", int(random.integers(20, 400)))
+    monkeypatch.setattr(text_shards, "BLOCK_CHARACTERS", int(random.integers(5, 100)))
+    monkeypatch.setattr(text_shards, "LONGEST_WHOLE_LINE", int(random.integers(2, 40)))
     parts = ["a", "word", "é", "日本語", "x" * 50, " ", " ", " ", "\t", "\u00a0", "\u3000"]
     parts += [["\n", "\r\n", "\r", " \n ", "\n\n", " "][seed % 6]]
     paths = []
@@ -39,36 +40,38 @@ def test_shards_hold_the_text_and_its_sentences(write, monkeypatch, seed):
         else:
             paths.append(write(content, f"{number}.txt"))
     source = TextSource(tuple(map(str, paths)))
-    assert ids_of(flat(text.split_text(source, int(random.integers(1, 6))))) == ids_of([source])
+    assert ids_of(flat(text_shards.split_text(source, int(random.integers(1, 6))))) == ids_of(
+        [source]
+    )
 
 
 @pytest.mark.parametrize("files", [1, 40])
 def test_replicas_get_equal_shares(write, random, files):
     content = as_text(zipf_sentences(random, 4000 // files))
     source = TextSource(tuple(str(write(content, f"{n}.txt")) for n in range(files)))
-    sizes = [len(ids_of(replica)[0]) for replica in text.split_text(source, 4)]
+    sizes = [len(ids_of(replica)[0]) for replica in text_shards.split_text(source, 4)]
     assert max(sizes) < 1.1 * min(sizes)
 
 
 def test_one_giant_line_is_shared(write):
     source = TextSource((str(write("some words " * 100_000)),))
-    sizes = [len(ids_of(replica)[0]) for replica in text.split_text(source, 2)]
+    sizes = [len(ids_of(replica)[0]) for replica in text_shards.split_text(source, 2)]
     assert sizes == pytest.approx([100_000, 100_000], abs=5)
 
 
 def test_other_encodings_are_read_whole(write, sentences):
     source = TextSource((str(write(as_text(sentences).encode("utf-16"))),), "utf-16")
-    assert ids_of(flat(text.split_text(source, 3))) == ids_of([source])
+    assert ids_of(flat(text_shards.split_text(source, 3))) == ids_of([source])
 
 
 def test_bad_bytes_are_named_by_their_line_in_the_file(write):
     path = write(b"good line\n" * 900 + b"caf\xe9\n" + b"good line\n" * 99)
     with pytest.raises(UnicodeDecodeError, match=r"file\.txt, line 901"):
-        ids_of(text.split_text(TextSource((str(path),)), 2)[1])
+        ids_of(text_shards.split_text(TextSource((str(path),)), 2)[1])
 
 
 def test_a_worker_refuses_another_file_than_the_clients(write):
-    replicas = text.split_text(TextSource((str(write("a b\n" * 100)),)), 2)
+    replicas = text_shards.split_text(TextSource((str(write("a b\n" * 100)),)), 2)
     write("a b\n" * 90)
     with pytest.raises(ValueError, match="360 bytes on a worker, but had 400"):
         ids_of(replicas[0])

@@ -18,7 +18,8 @@ distributed = pytest.importorskip("distributed")
 
 import dask.bag  # noqa: E402
 
-from w2vbench.backends.dask import backend, corpus, rounds, text, workers  # noqa: E402
+from w2vbench.backends.dask import backend, corpus, rounds, workers  # noqa: E402
+from w2vbench.corpus import text_shards  # noqa: E402
 
 TOPICS, WORDS = 10, 20
 SETTINGS = {"vector_size": 16, "epochs": 2, "sample": 0}
@@ -35,7 +36,7 @@ def small_parts(monkeypatch):
     """Gives a small corpus the replicas, shards, blocks and legs of a large one."""
     monkeypatch.setattr(rounds, "WORDS_PER_REPLICA", 5000)
     monkeypatch.setattr(rounds, "SHORTEST_PIECE", 5000)
-    monkeypatch.setattr(text, "SHARD_BYTES", 60_000)
+    monkeypatch.setattr(text_shards, "SHARD_BYTES", 60_000)
     monkeypatch.setattr(corpus, "COUNTS_JOINED", 2)
     monkeypatch.setattr(corpus, "SAVED_SHARD_IDS", 9000)
     monkeypatch.setattr(backend, "BLOCK_BYTES", 14_000)

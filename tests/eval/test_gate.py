@@ -63,8 +63,9 @@ def test_lost_words_and_lost_sets_fail(world, gated, tmp_path, capsys):
         == 1
     )
     assert "not measured" in capsys.readouterr().out
-    assert main(check) == 1
-    assert "to check with files of vectors" in capsys.readouterr().err
+    with pytest.raises(SystemExit):
+        main(check)
+    assert "--check needs files of vectors" in capsys.readouterr().err
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ marked, and the first `train` holds them still while it fits the output weights 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gensim.models
 import numpy as np
@@ -15,6 +15,9 @@ from numpy.typing import NDArray
 
 from w2vbench.compat import vocabulary
 from w2vbench.compat.keyedvectors import KeyedVectors
+
+if TYPE_CHECKING:
+    from w2vbench.compat.base import EngineModel
 
 # Attributes of the keys, so they follow them through sorting and saving.
 MARK = "awaits_warm_up"
@@ -24,7 +27,7 @@ RATE = 0.0125  # at the usual rate, the new domain gains more, but general score
 
 
 def take_vectors(
-    model: Any, pretrained: gensim.models.KeyedVectors, freeze: bool | Iterable[Any]
+    model: EngineModel, pretrained: gensim.models.KeyedVectors, freeze: bool | Iterable[Any]
 ) -> None:
     """Give a new model copies of the keys and vectors. Their counts are the new text's to give."""
     rows = np.array(sorted(pretrained.key_to_index.values()), np.int64)
@@ -56,23 +59,23 @@ def _rows_to_freeze(wv: KeyedVectors, freeze: Iterable[Any]) -> list[int]:
     return [wv.key_to_index[key] for key in keys]
 
 
-def awaits_warm_up(model: Any) -> bool:
+def awaits_warm_up(model: EngineModel) -> bool:
     return MARK in model.wv.expandos
 
 
-def awaits_counts(model: Any) -> bool:
+def awaits_counts(model: EngineModel) -> bool:
     return UNCOUNTED in model.wv.expandos
 
 
-def drop_placeholder_counts(model: Any) -> None:
+def drop_placeholder_counts(model: EngineModel) -> None:
     if awaits_counts(model):
         model.wv.expandos["count"][model.wv.expandos.pop(UNCOUNTED)] = 0
 
 
-def warm_up_locks(model: Any) -> NDArray[np.float32]:
+def warm_up_locks(model: EngineModel) -> NDArray[np.float32]:
     locks = np.resize(np.asarray(model.wv.vectors_lockf, np.float32), len(model.wv))
     return np.where(model.wv.expandos[MARK], np.float32(0), locks)
 
 
-def end_warm_up(model: Any) -> None:
+def end_warm_up(model: EngineModel) -> None:
     del model.wv.expandos[MARK]

@@ -6,10 +6,7 @@ from typing import Any
 
 import gensim.models
 
-from w2vbench.compat.keyedvectors import KeyedVectors
-from w2vbench.compat.word2vec import Word2Vec
-
-OURS: dict[Any, Any] = {gensim.models.Word2Vec: Word2Vec, gensim.models.KeyedVectors: KeyedVectors}
+from w2vbench.compat.registry import REPLACEMENTS
 
 _originals: dict[tuple[type, str], Any] = {}  # empty unless patched; None if inherited
 
@@ -41,9 +38,9 @@ def patch_gensim() -> Patch:
     """
     if _originals:
         return Patch(was_patched=True)
-    for theirs in OURS:
+    for theirs in REPLACEMENTS:
         # Stays for good: Python cannot give a class its inherited __new__ back.
-        theirs.__new__ = _constructor(theirs)
+        theirs.__new__ = _constructor(theirs)  # type: ignore[method-assign]
         _redirect(theirs, "load")
     _redirect(gensim.models.KeyedVectors, "load_word2vec_format")
     return Patch(was_patched=False)
@@ -66,7 +63,7 @@ def _constructor(theirs: Any) -> Any:
             caller = sys._getframe(1).f_globals.get("__name__", "")
             # gensim builds Doc2Vec from these classes, and we build on what gensim makes.
             if caller.partition(".")[0] not in ("gensim", "w2vbench"):
-                return object.__new__(OURS[cls])
+                return object.__new__(REPLACEMENTS[cls])
         return object.__new__(cls)
 
     return staticmethod(construct)
@@ -78,7 +75,7 @@ def _redirect(theirs: type, name: str) -> None:
 
     def load(cls: type, *args: Any, **kwargs: Any) -> Any:
         if cls is theirs:
-            return getattr(OURS[cls], name)(*args, **kwargs)
+            return getattr(REPLACEMENTS[cls], name)(*args, **kwargs)
         return function(cls, *args, **kwargs)
 
     setattr(theirs, name, classmethod(load))

@@ -151,7 +151,8 @@ class SavedAsGensim:
         name = name_of(fname)
         loaded = _SetReader(fname, mmap, [cls, *allow]).load()
         if issubclass(cls, gensim.models.Word2Vec) and not isinstance(loaded, cls._gensim_class):
-            raise AttributeError(f"{name} holds a {type(loaded).__name__}, not a Word2Vec model")
+            wanted = cls._gensim_class.__name__
+            raise AttributeError(f"{name} holds a {type(loaded).__name__}, not a {wanted} model")
         loaded.add_lifecycle_event("loaded", fname=name)
         return _upgrade(cls, loaded, name)
 
@@ -160,21 +161,22 @@ class SavedAsGensim:
         raise NotImplementedError
 
 
-def our_class_for(value: object) -> type[SavedAsGensim] | None:
-    """Return our class for an object of exactly one of gensim's two."""
-    import w2vbench  # the two classes are built on this module
+def is_replacement(cls: type) -> bool:
+    """Return whether a class replaces one of gensim's, and is not a user's subclass of such."""
+    return "_gensim_class" in vars(cls)
 
-    if type(value) is gensim.models.Word2Vec:
-        return w2vbench.Word2Vec
-    return w2vbench.KeyedVectors if type(value) is gensim.models.KeyedVectors else None
+
+def _replacements() -> dict[type, type[SavedAsGensim]]:
+    from w2vbench.compat.registry import REPLACEMENTS  # whose classes are built on this module
+
+    return REPLACEMENTS
 
 
 def _as_gensim(value: Any) -> Any:
     """Return a shallow copy of gensim's class. A user's subclass stays what it is."""
     if not isinstance(value, SavedAsGensim):
         return value
-    is_ours = type(value).__module__.startswith("w2vbench.")
-    twin = object.__new__(value._gensim_class if is_ours else type(value))
+    twin = object.__new__(value._gensim_class if is_replacement(type(value)) else type(value))
     vars(twin).update({name: _as_gensim(part) for name, part in vars(value).items()})
     return twin
 
@@ -182,7 +184,7 @@ def _as_gensim(value: Any) -> Any:
 def _upgrade(cls: type[SavedAsGensim], loaded: Any, name: str) -> Any:
     """Let gensim bring an old object up to date, and make it ours."""
     try:
-        ours = our_class_for(loaded)
+        ours = _replacements().get(type(loaded))
         if ours is not None and issubclass(cls, ours):
             ours = cls
         if ours is not None and isinstance(loaded, gensim.models.Word2Vec):
@@ -243,7 +245,9 @@ class _SetReader:
             if not head.startswith(pickle.PROTO) and (found := other_format(head)):
                 raise pickle.UnpicklingError(f"{name}: this is {found}")
             try:
-                value = AllowListUnpickler(file, name, self.allowed).load()
+                value = AllowListUnpickler(
+                    file, name, self.allowed, _replacements().values()
+                ).load()
             except (ForbiddenPickleError, OSError, EOFError):
                 raise
             except Exception as error:  # a damaged pickle can raise anything

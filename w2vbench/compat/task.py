@@ -1,14 +1,17 @@
 """Reads a model's attributes, afresh for each epoch, into a `TrainingTask`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from w2vbench._native import alias_table
 from w2vbench._runtime.arrays import Floats
+from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.compat.vocabulary import assign_tree_paths
 from w2vbench.training.task import (
     KEEP_ALWAYS,
@@ -18,6 +21,9 @@ from w2vbench.training.task import (
     Softmax,
     TrainingTask,
 )
+
+if TYPE_CHECKING:
+    from w2vbench.compat.base import EngineModel
 
 Derived = TypeVar("Derived")
 
@@ -43,13 +49,15 @@ class TaskReader:
     def __init__(self) -> None:
         self._derived: dict[str, tuple[list[_Snapshot], Any]] = {}
 
-    def read(self, model: Any) -> TrainingTask:
+    def read(self, model: EngineModel, input_vectors: Floats, locks: ArrayLike) -> TrainingTask:
+        """Return the task that trains these input vectors, with their updates scaled by `locks`."""
         fit_output_weights(model)
-        locks = np.ascontiguousarray(model.wv.vectors_lockf, np.float32).ravel()
+        locks = np.ascontiguousarray(locks, np.float32).ravel()
         is_locked = (locks != 1).any()
         if is_locked and model.tie_vectors:
             raise ValueError("tie_vectors moves every vector, so none can be frozen or locked")
         return TrainingTask(
+            input_vectors,
             **_shared_settings(model),
             keep_thresholds=_keep_thresholds(model.wv, model.sample),
             noise=self._noise(model) if model.negative and not model.softmax else None,
@@ -60,12 +68,13 @@ class TaskReader:
             rate_step=int(model.batch_words),
         )
 
-    def read_for_scoring(self, model: Any, by_tree: bool) -> TrainingTask:
+    def read_for_scoring(self, model: EngineModel, by_tree: bool) -> TrainingTask:
         """Return a task that finds the loss of every whole window, and changes nothing."""
         if not len(model.wv.vectors):
             raise RuntimeError("the model has no vocabulary yet")
         fit_output_weights(model)
         return TrainingTask(
+            model.wv.vectors,
             **_shared_settings(model),
             keep_thresholds=_keep_thresholds(model.wv, 0),
             tree=self._tree(model) if by_tree else None,
@@ -74,14 +83,14 @@ class TaskReader:
             learns=False,
         )
 
-    def _noise(self, model: Any) -> NegativeSampling:
+    def _noise(self, model: EngineModel) -> NegativeSampling:
         vectors = output_vectors(model)
         if model.cum_table is None or len(model.cum_table) < len(model.wv):
             model.make_cum_table()
         aliases = self._derive("noise", _aliases, np.asarray(model.cum_table))
         return NegativeSampling(vectors, aliases, int(model.negative))
 
-    def _tree(self, model: Any) -> HierarchicalSoftmax:
+    def _tree(self, model: EngineModel) -> HierarchicalSoftmax:
         vectors = _output_weights(model, "syn1", "hs")
         attributes = model.wv.expandos
         paths = self._derive("tree", _paths, attributes["point"], attributes["code"])
@@ -98,9 +107,8 @@ class TaskReader:
         return derived
 
 
-def _shared_settings(model: Any) -> dict[str, Any]:
+def _shared_settings(model: EngineModel) -> dict[str, Any]:
     return {
-        "input_vectors": model.wv.vectors,
         "counts": model.wv.expandos["count"],
         "skip_gram": bool(model.sg),
         "cbow_mean": bool(model.cbow_mean),
@@ -108,7 +116,7 @@ def _shared_settings(model: Any) -> dict[str, Any]:
     }
 
 
-def output_vectors(model: Any) -> Floats:
+def output_vectors(model: EngineModel) -> Floats:
     """Return each word's vector as a target."""
     if not model.negative:
         raise NoOutputVectorsError(
@@ -118,7 +126,7 @@ def output_vectors(model: Any) -> Floats:
     return _output_weights(model, "syn1neg", "negative")
 
 
-def fit_output_weights(model: Any) -> None:
+def fit_output_weights(model: EngineModel) -> None:
     """Follow changes that were made to `wv` by hand: new keys, or a new array of tied vectors."""
     if model.tie_vectors and len(model.wv.vectors):
         model.syn1neg = model.wv.vectors
@@ -128,7 +136,7 @@ def fit_output_weights(model: Any) -> None:
             setattr(model, name, np.pad(weights, ((0, len(model.wv) - len(weights)), (0, 0))))
 
 
-def check_output_weights(model: Any) -> None:
+def check_output_weights(model: EngineModel) -> None:
     for name in ("syn1", "syn1neg"):
         weights = getattr(model, name, None)
         if weights is not None and not (
@@ -140,7 +148,7 @@ def check_output_weights(model: Any) -> None:
         HierarchicalSoftmax(model.syn1, paths).check(len(paths.starts) - 1)
 
 
-def _keep_thresholds(wv: Any, sample: float) -> NDArray[np.uint32]:
+def _keep_thresholds(wv: KeyedVectors, sample: float) -> NDArray[np.uint32]:
     if not sample:
         return _keep_all(len(wv))
     return np.ascontiguousarray(wv.expandos["sample_int"], np.uint32)
@@ -151,7 +159,7 @@ def _keep_all(words: int) -> NDArray[np.uint32]:
     return np.full(words, KEEP_ALWAYS, np.uint32)
 
 
-def _output_weights(model: Any, name: str, option: str) -> NDArray[Any]:
+def _output_weights(model: EngineModel, name: str, option: str) -> NDArray[Any]:
     weights = getattr(model, name, None)
     if weights is None:
         raise NoOutputVectorsError(

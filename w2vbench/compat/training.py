@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from w2vbench._runtime.arrays import Vocabulary
 from w2vbench._runtime.machine import thread_count
@@ -16,9 +16,11 @@ from w2vbench.backends.interface import Backend
 from w2vbench.compat import fine_tuning
 from w2vbench.compat.checks import is_overridden
 from w2vbench.compat.keyedvectors.storage import unknown_row
-from w2vbench.compat.task import TaskReader
 from w2vbench.training.epoch import Epoch, Totals
 from w2vbench.training.task import TrainingTask
+
+if TYPE_CHECKING:
+    from w2vbench.compat.base import EngineModel
 
 
 def decay_power(epochs: int, parts: int, skip_gram: bool) -> float:
@@ -43,7 +45,7 @@ def decay_power(epochs: int, parts: int, skip_gram: bool) -> float:
 class Run:
     """One call of `train` or `resume`, which does what is left of `model.unfinished_training`."""
 
-    model: Any
+    model: EngineModel
     backend: Backend
     callbacks: Sequence[Any]
     from_file: bool  # whether the corpus was given as `corpus_file`
@@ -53,7 +55,7 @@ class Run:
     _vocabulary: Vocabulary | None = None
 
     def __post_init__(self) -> None:
-        self.tasks: TaskReader = self.model._unsaved.tasks
+        assert self.model.unfinished_training is not None
         self.state = self.model.unfinished_training
         self.total_examples, self.total_words = self.state["examples"], self.state["words"]
         # A checkpoint must see what the other callbacks did, and hold what they need to go on.
@@ -90,7 +92,7 @@ class Run:
     def _warm_up(self) -> None:
         model = self.model
         for _ in range(0 if model.tie_vectors else fine_tuning.WARM_UP_EPOCHS):
-            task = replace(self.tasks.read(model), locks=fine_tuning.warm_up_locks(model))
+            task = replace(model._make_task(), locks=fine_tuning.warm_up_locks(model))
             self._run_pass(task, 0, lambda progress: model.alpha, False, lambda totals: None)
         fine_tuning.end_warm_up(model)
 
@@ -110,7 +112,7 @@ class Run:
             show_progress((number + totals.progress) / model.epochs, self.words + totals.words)
 
         is_last = number == model.epochs - 1
-        totals = self._run_pass(self.tasks.read(model), number, rate, is_last, report)
+        totals = self._run_pass(model._make_task(), number, rate, is_last, report)
         seconds = time.perf_counter() - start
         self.trained_words += totals.trained_words
         self.words += totals.words

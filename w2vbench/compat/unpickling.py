@@ -19,10 +19,7 @@ GENSIM_CLASSES = _names(
     "KeyedVectors Word2VecKeyedVectors EuclideanKeyedVectors Doc2VecKeyedVectors "
     "FastTextKeyedVectors Vocab CompatVocab Doctag Word2Vec Word2VecVocab Word2VecTrainables "
     "Doc2Vec Doc2VecVocab Doc2VecTrainables FastText FastTextVocab FastTextTrainables",
-) | {
-    ("w2vbench.compat.keyedvectors", "KeyedVectors"),  # as `pickle.dump` names them
-    ("w2vbench.compat.word2vec", "Word2Vec"),
-}
+)
 PLAIN_DATA = (
     _names("builtins __builtin__", "hash int long float str list dict tuple set frozenset object")
     | _names("collections", "defaultdict OrderedDict Counter")
@@ -77,9 +74,14 @@ REPLACED: dict[tuple[str, str], object] = {
 
 
 class AllowListUnpickler(pickle.Unpickler):
-    def __init__(self, file: IO[bytes], name: object, allowed: Iterable[Any]) -> None:
+    """Unpickles gensim's classes, our `replacements` for them, plain data, and the `allowed`."""
+
+    def __init__(
+        self, file: IO[bytes], name: object, allowed: Iterable[Any], replacements: Iterable[type]
+    ) -> None:
         super().__init__(file, encoding="latin1")
         self._name = name
+        self._ours = {(cls.__module__, cls.__qualname__) for cls in replacements}
         self._allowed = {(item.__module__, item.__qualname__): item for item in allowed}
 
     def find_class(self, module: str, name: str) -> Any:
@@ -91,7 +93,7 @@ class AllowListUnpickler(pickle.Unpickler):
                 f"{self._name}: the saved model is too old, since gensim no longer has its class "
                 f"{name}. gensim 3.8 may open it, and save it again"
             )
-        if key in GENSIM_CLASSES:
+        if key in GENSIM_CLASSES or key in self._ours:
             return _without_constructor(super().find_class(module, name))
         if key in self._allowed:
             return self._allowed[key]

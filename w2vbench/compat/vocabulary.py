@@ -10,6 +10,7 @@ import numpy as np
 from gensim.utils import keep_vocab_item
 
 from w2vbench._runtime.arrays import Integers, Token
+from w2vbench.compat.keyedvectors import KeyedVectors
 from w2vbench.corpus.token_counts import TokenCounts
 from w2vbench.training.distributions import graft_paths, huffman_paths, keep_probabilities
 from w2vbench.training.task import KEEP_ALWAYS
@@ -48,7 +49,9 @@ def select_words(
     return list(compress(raw_vocab, kept.tolist())), counts[kept]
 
 
-def replace_words(wv: Any, words: list[Token], counts: Integers, will_sort: bool = False) -> None:
+def replace_words(
+    wv: KeyedVectors, words: list[Token], counts: Integers, will_sort: bool = False
+) -> None:
     """With `will_sort`, `key_to_index` is left for the sort to fill."""
     if len(getattr(wv, "vectors_lockf", ())) == len(wv.index_to_key) > 0:  # they were by key
         wv.vectors_lockf = np.ones(1, np.float32)
@@ -59,7 +62,7 @@ def replace_words(wv: Any, words: list[Token], counts: Integers, will_sort: bool
     wv.norms = None
 
 
-def extend_words(wv: Any, words: list[Token], raw_vocab: RawVocab) -> None:
+def extend_words(wv: KeyedVectors, words: list[Token], raw_vocab: RawVocab) -> None:
     """Append the words that are new, and add the new text's counts to all."""
     for word in words:
         if wv.key_to_index.setdefault(word, len(wv.index_to_key)) == len(wv.index_to_key):
@@ -69,7 +72,7 @@ def extend_words(wv: Any, words: list[Token], raw_vocab: RawVocab) -> None:
     wv.expandos["count"] = wv.expandos["count"] + _counts_by_row(wv, raw_vocab)
 
 
-def _counts_by_row(wv: Any, raw_vocab: RawVocab) -> Integers:
+def _counts_by_row(wv: KeyedVectors, raw_vocab: RawVocab) -> Integers:
     if not isinstance(raw_vocab, TokenCounts):
         return np.array(list(map(raw_vocab.get, wv.index_to_key, repeat(0))) or [0])
     rows, counts = raw_vocab.rows_in(wv.key_to_index), np.zeros(len(wv.index_to_key), np.int64)
@@ -78,7 +81,7 @@ def _counts_by_row(wv: Any, raw_vocab: RawVocab) -> Integers:
     return counts
 
 
-def count_unknown_words(wv: Any, raw_vocab: RawVocab) -> None:
+def count_unknown_words(wv: KeyedVectors, raw_vocab: RawVocab) -> None:
     """Add `unk_token`, if it is not a key yet, and give it the counts of the words left out."""
     if isinstance(raw_vocab, TokenCounts):
         left_out = int(raw_vocab.counts.sum() - _counts_by_row(wv, raw_vocab).sum())
@@ -87,12 +90,12 @@ def count_unknown_words(wv: Any, raw_vocab: RawVocab) -> None:
     extend_words(wv, [wv.unk_token], {wv.unk_token: left_out})
 
 
-def assign_keep_thresholds(wv: Any, sample: float) -> None:
+def assign_keep_thresholds(wv: KeyedVectors, sample: float) -> None:
     chances = keep_probabilities(wv.expandos["count"], sample)
     wv.expandos["sample_int"] = (chances * KEEP_ALWAYS).astype(np.uint32)
 
 
-def assign_tree_paths(wv: Any, keep_old: bool = False) -> None:
+def assign_tree_paths(wv: KeyedVectors, keep_old: bool = False) -> None:
     if keep_old:
         wv.allocate_vecattrs()
         nodes, codes = wv.expandos["point"].tolist(), wv.expandos["code"].tolist()

@@ -1,31 +1,36 @@
-"""The `Word2Vec` class: its constructor, and the methods that train."""
+"""The `Word2Vec` model: its settings, and what it predicts beyond the vectors in `wv`."""
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Any, TypeVar
 
+import gensim.matutils
 import gensim.models
+import numpy as np
 
-from w2vbench._runtime.arrays import Token
-from w2vbench.backends.devices import (
-    check_client,
-    check_cluster_options,
-    check_device,
-    check_device_options,
-)
-from w2vbench.backends.interface import Backend, open_backend
+from w2vbench._runtime.arrays import Floats, Token
+from w2vbench._runtime.machine import thread_count
+from w2vbench.backends.cpu.likelihood import mean_log_likelihood, sentence_log_likelihoods
+from w2vbench.backends.devices import check_device_options
 from w2vbench.compat import fine_tuning
-from w2vbench.compat.building import Building
-from w2vbench.compat.checks import check_objective, check_sizes, check_trainable
+from w2vbench.compat.base import EngineModel
+from w2vbench.compat.checks import check_objective, check_sizes
 from w2vbench.compat.corpora import Sentences, source_of
 from w2vbench.compat.keyedvectors import KeyedVectors
-from w2vbench.compat.prediction import Prediction
-from w2vbench.compat.task import check_output_weights
-from w2vbench.compat.training import Run
+from w2vbench.compat.keyedvectors.storage import unknown_row
+from w2vbench.compat.task import output_vectors
 from w2vbench.compat.vocabulary import TrimRule
+from w2vbench.corpus.cache import Corpus, EpochData
 from w2vbench.corpus.discovery import CorpusPaths
 from w2vbench.corpus.source import Source
+from w2vbench.io.files import FilePath
+from w2vbench.training.oov import context_rows, infer_vector
+from w2vbench.training.task import TrainingTask
+
+logger = logging.getLogger(__name__)
 
 Self = TypeVar("Self", bound="Word2Vec")
 
@@ -40,7 +45,7 @@ OWN_ARGUMENTS = (
 )
 
 
-class Word2Vec(Building, Prediction):
+class Word2Vec(EngineModel, gensim.models.Word2Vec):
     """Trains word vectors by skip-gram or CBOW (Mikolov et al., 2013).
 
     It has the arguments, attributes and methods of gensim's class. If a corpus is given, the
@@ -150,6 +155,8 @@ class Word2Vec(Building, Prediction):
     (16,)
     """
 
+    _gensim_class = gensim.models.Word2Vec
+
     def __init__(
         self,
         sentences: Sentences | None = None,
@@ -197,14 +204,14 @@ class Word2Vec(Building, Prediction):
         check_device_options(device, bool(hs), bool(softmax), bool(deterministic))
         if softmax and not negative:  # unused, but gensim needs it to go on with the model
             arguments["negative"] = 5
-        self._unsaved.device, self._unsaved.client = check_device(device), check_client(client)
+        self.device, self.client = device, client
         self.unk_token = unk_token
         self.encoding, self.deterministic = encoding, bool(deterministic)
         self.softmax, self.tie_vectors = bool(softmax), bool(tie_vectors)
         self.losses = []
         if not hasattr(self, "wv"):  # a subclass may bring its own
             self.wv = KeyedVectors(int(vector_size))
-        with self._in_one_call():
+        with self._training_next():
             super().__init__(**arguments)
 
     @classmethod
@@ -268,174 +275,180 @@ class Word2Vec(Building, Prediction):
             )
         return model
 
-    def _count_for_fine_tuning(
-        self, sentences: Sentences | None, corpus_file: CorpusPaths | None, **options: Any
-    ) -> dict[str, Any]:
-        """Count the corpus that is about to be trained, and return its totals for `train`."""
-        with self._in_one_call():
-            self.build_vocab(
-                corpus_iterable=sentences, corpus_file=corpus_file, update=True, **options
-            )
-        if not self.wv.expandos["count"].any():
-            raise ValueError("no word of the corpus is pretrained or reaches min_count")
-        return {"total_examples": self.corpus_count, "total_words": self.corpus_total_words}
-
-    def train(
-        self,
-        corpus_iterable: Sentences | None = None,
-        corpus_file: CorpusPaths | None = None,
-        total_examples: int | None = None,
-        total_words: int | None = None,
-        epochs: int | None = None,
-        start_alpha: float | None = None,
-        end_alpha: float | None = None,
-        word_count: int = 0,
-        queue_factor: int = 2,
-        report_delay: float = 1.0,
-        compute_loss: bool | None = None,
-        callbacks: Sequence[Any] = (),
-        *,
-        encoding: str | None = None,
-    ) -> tuple[int, int]:
-        """Update the weights from a corpus. The vocabulary must have been built.
-
-        Parameters
-        ----------
-        corpus_iterable : iterable of sequences of hashable, or Source, optional
-            The sentences. A 2-D array or a generator will do. Give either this or `corpus_file`.
-        corpus_file : path, list of paths or EncodedCorpus, optional
-            Text with one sentence a line, compressed or not; a folder or pattern of such files; or
-            an encoded corpus.
-        total_examples : int, optional
-            The number of sentences in the corpus, usually `corpus_count`. The learning rate falls
-            by this, or else by `total_words`; give at least one.
-        total_words : int, optional
-            The number of words in the corpus.
-        epochs : int, optional
-            The number of passes over the corpus. It must be given.
-        start_alpha : float, optional
-            The learning rate at the start. It replaces the model's `alpha`.
-        end_alpha : float, optional
-            The learning rate at the end. It replaces the model's `min_alpha`.
-        word_count : int, default=0
-            Accepted for gensim's sake, and not used.
-        queue_factor : int, default=2
-            The number of jobs that may wait for each thread.
-        report_delay : float, default=1.0
-            The seconds between two log messages about progress.
-        compute_loss : bool, optional
-            Replaces the model's setting, unless it is None.
-        callbacks : sequence of CallbackAny2Vec, optional
-            Called when training and each epoch begin and end.
-        encoding : str, optional
-            The encoding of the text; by default the model's.
-
-        Returns
-        -------
-        trained_words : int
-            The number of words that subsampling kept, over all epochs.
-        words : int
-            The number of words that were read.
-
-        Raises
-        ------
-        RuntimeError
-            If the vocabulary is empty.
-        ValueError
-            If `epochs` or both totals are missing, or an epoch reads no words.
-        FloatingPointError
-            If the weights diverge, which a lower learning rate prevents.
-        """
-        self.alpha = start_alpha or self.alpha
-        self.min_alpha = end_alpha or self.min_alpha
-        check_trainable(self)
-        if fine_tuning.awaits_counts(self):  # so the caller cannot have known the totals
-            totals = self._count_for_fine_tuning(corpus_iterable, corpus_file, encoding=encoding)
-            total_examples, total_words = totals["total_examples"], totals["total_words"]
-        self._check_training_sanity(
-            epochs=epochs, total_examples=total_examples, total_words=total_words
-        )
-        source = source_of(corpus_iterable, corpus_file, encoding or self.encoding)
-        backend = self._open_backend(source)
-        self.epochs = epochs
-        if compute_loss is not None:
-            self.compute_loss = compute_loss
-        self.running_training_loss = 0.0
-        settings = ("workers", "sg", "hs", "negative", "sample", "window", "shrink_windows")
-        described = " ".join(f"{name}={getattr(self, name)}" for name in settings)
-        self.add_lifecycle_event("train", msg=f"training {self} with {described}")
-        self.unfinished_training = {
-            "epochs_done": 0,
-            "examples": total_examples,
-            "words": total_words,
-        }
-        run = Run(self, backend, list(callbacks), corpus_file is not None, queue_factor)
-        run.train(report_delay)
-        return run.trained_words, run.words
-
-    def resume(
-        self,
-        corpus_iterable: Sentences | None = None,
-        corpus_file: CorpusPaths | None = None,
-        callbacks: Sequence[Any] = (),
-        *,
-        encoding: str | None = None,
-    ) -> tuple[int, int]:
-        """Finish the last `train` on the same corpus, from the epoch and rate that it reached.
-
-        If that call had finished, nothing is trained.
-
-        Parameters
-        ----------
-        corpus_iterable : iterable of sequences of hashable, or Source, optional
-            The sentences. A 2-D array or a generator will do. Give either this or `corpus_file`.
-        corpus_file : path, list of paths or EncodedCorpus, optional
-            Text with one sentence a line, compressed or not; a folder or pattern of such files; or
-            an encoded corpus.
-        callbacks : sequence of CallbackAny2Vec, optional
-            Called when training and each epoch begin and end.
-        encoding : str, optional
-            The encoding of the text; by default the model's.
-
-        Returns
-        -------
-        tuple of int
-            The numbers of words trained and read, as from `train`.
-
-        Raises
-        ------
-        RuntimeError
-            If the model was never trained.
-        """
-        if self.unfinished_training is None:
-            if not self.train_count:
-                raise RuntimeError("there is no training to resume; call train")
-            return 0, 0
-        check_trainable(self)
-        source = source_of(corpus_iterable, corpus_file, encoding or self.encoding)
-        run = Run(self, self._open_backend(source), list(callbacks), corpus_file is not None)
-        run.train(report_delay=1.0)
-        return run.trained_words, run.words
-
-    def _open_backend(self, source: Source) -> Backend:
-        """Return the backend for one call of `train`, with the ids that `scan_vocab` cached."""
-        state = self._unsaved
-        counted, state.counted = state.counted, None
-        if state.client is not None:
-            check_cluster_options(state.device, self.softmax)
-        return open_backend(source, state.device, state.client, counted)
-
-    def _check_corpus_sanity(
-        self, corpus_iterable: Any = None, corpus_file: CorpusPaths | None = None, passes: int = 1
-    ) -> None:
-        source_of(corpus_iterable, corpus_file, self.encoding)
+    def _make_task(self) -> TrainingTask:
+        return self._engine_state.tasks.read(self, self.wv.vectors, self.wv.vectors_lockf)
 
     def _load_specials(self, *args: Any, **kwargs: Any) -> None:
         super()._load_specials(*args, **kwargs)
         if type(self.wv) is gensim.models.KeyedVectors:
             self.wv = KeyedVectors.adopt(self.wv)
 
-    def _check_whole(self) -> None:
-        if isinstance(self.wv, KeyedVectors):
-            self.wv._check_whole()
-        check_output_weights(self)
+    def reset_from(self, other_model: gensim.models.Word2Vec) -> None:
+        """Share another model's vocabulary, and start the weights afresh.
+
+        Parameters
+        ----------
+        other_model : Word2Vec
+            A model whose vocabulary has been built.
+
+        Raises
+        ------
+        ValueError
+            If that vocabulary lacks this model's `unk_token`.
+        """
+        if self.unk_token is not None and self.unk_token not in other_model.wv.key_to_index:
+            raise ValueError(f"the other model's vocabulary lacks unk_token={self.unk_token!r}")
+        super().reset_from(other_model)
+        self.wv = KeyedVectors.adopt(self.wv)
+        self.wv.vectors_lockf = np.ones(1, np.float32)
+        if self.unk_token is None:
+            self.unk_token = getattr(other_model.wv, "unk_token", None)
+        self.wv.unk_token = self.unk_token
+        self.corpus_total_words = other_model.corpus_total_words
+
+    @property
+    def output_wv(self) -> KeyedVectors:
+        """Each word's vector as a target, u, in a new object that shares the model's rows."""
+        return self._with_same_keys(output_vectors(self))
+
+    @property
+    def average_wv(self) -> KeyedVectors:
+        """(u + v) / 2 for each word, computed afresh each time this is read."""
+        average = output_vectors(self) + self.wv.vectors
+        average /= 2
+        return self._with_same_keys(average)
+
+    def _with_same_keys(self, vectors: Floats) -> KeyedVectors:
+        wv = self.wv
+        made = KeyedVectors._from_rows(list(wv.index_to_key), vectors, dict(wv.key_to_index))
+        made.expandos = {"count": wv.expandos["count"].copy()}
+        made.unk_token = getattr(wv, "unk_token", None)
+        return made
+
+    def predict_output_word(self, context_words_list: Iterable[Any], topn: int = 10) -> Any:
+        """Return the likeliest centre words, given some neighbours.
+
+        Parameters
+        ----------
+        context_words_list : iterable of keys
+            The neighbours. Unknown ones are skipped.
+        topn : int, default=10
+            The number of results.
+
+        Returns
+        -------
+        list of (key, float), or None
+            The words and their probabilities, or None if no neighbour is known.
+        """
+        outputs = output_vectors(self)
+        rows = [self.wv.get_index(word) for word in context_words_list if word in self.wv]
+        if not rows:
+            logger.warning("none of the context words is known, so nothing can be predicted")
+            return None
+        hidden = self.wv.vectors[rows].sum(axis=0) / (len(rows) if self.cbow_mean else 1)
+        scores = outputs @ hidden
+        best = gensim.matutils.argsort(scores, topn, reverse=True)
+        scores -= scores[best[0]] if len(best) else scores.max()
+        weights = np.exp(scores, out=scores)
+        keys = map(self.wv.index_to_key.__getitem__, best)
+        return list(zip(keys, weights[best] / weights.sum(), strict=True))
+
+    def log_likelihood(
+        self,
+        corpus_iterable: Iterable[Any] | None = None,
+        corpus_file: FilePath | None = None,
+        *,
+        encoding: str | None = None,
+    ) -> float:
+        """Return the mean log P(o|c) of a text, over all whole windows, with no subsampling.
+
+        P is the exact softmax of u . v, or the tree's probability if the model has only `hs`. The
+        model does not change.
+
+        Parameters
+        ----------
+        corpus_iterable : iterable of sequences of hashable, or Source, optional
+            The sentences. A 2-D array or a generator will do. Give either this or `corpus_file`.
+        corpus_file : path, list of paths or EncodedCorpus, optional
+            Text with one sentence a line, compressed or not; a folder or pattern of such files; or
+            an encoded corpus.
+        encoding : str, optional
+            The encoding of the text; by default the model's.
+
+        Returns
+        -------
+        float
+            The mean over skip-gram's pairs, or over CBOW's windows.
+        """
+        task = self._engine_state.tasks.read_for_scoring(self, by_tree=not self.negative)
+        data = self._read(source_of(corpus_iterable, corpus_file, encoding or self.encoding))
+        return mean_log_likelihood(task, data, thread_count(self.workers))
+
+    def score(
+        self,
+        sentences: Iterable[Any],
+        total_sentences: int | None = None,
+        chunksize: int = 100,
+        queue_factor: int = 2,
+        report_delay: float = 1,
+    ) -> Floats:
+        """Return the log probability of each sentence under hierarchical softmax.
+
+        Parameters
+        ----------
+        sentences : iterable of sequences of hashable
+            The sentences to score.
+        total_sentences : int, optional
+            Score only so many.
+        chunksize : int, default=100
+            Accepted for gensim's sake, and not used.
+        queue_factor : int, default=2
+            Not used either.
+        report_delay : float, default=1
+            Not used either.
+
+        Returns
+        -------
+        ndarray of float32
+            One value for each sentence.
+
+        Raises
+        ------
+        RuntimeError
+            If the model was not trained with `hs=1`.
+        """
+        if not self.hs:
+            raise RuntimeError("score needs a model that was trained with hs=1")
+        task = self._engine_state.tasks.read_for_scoring(self, by_tree=True)
+        if total_sentences is not None:
+            sentences = islice(sentences, int(total_sentences))
+        data = self._read(source_of(sentences, None, self.encoding, warn_of_strings=True))
+        return sentence_log_likelihoods(task, data, thread_count(self.workers)).astype(np.float32)
+
+    def _read(self, source: Source) -> EpochData:
+        vocabulary = self.wv.key_to_index
+        vocabulary = vocabulary if type(vocabulary) is dict else dict(vocabulary)
+        data = Corpus(source).next_pass(vocabulary, thread_count(self.workers), is_last=True)
+        return data.with_unk_index(unknown_row(self.wv))
+
+    def infer_word(self, contexts: Iterable[Sequence[Any]], word: Token | None = None) -> Floats:
+        """Return a vector for an unseen word from example sentences. The model does not change.
+
+        Parameters
+        ----------
+        contexts : iterable of sequences of hashable
+            Sentences in which the word is used.
+        word : hashable, optional
+            If given, only the tokens within twice the window of it count.
+
+        Returns
+        -------
+        ndarray of shape (vector_size,)
+
+        Raises
+        ------
+        ValueError
+            If the contexts have no known word.
+        """
+        rows = context_rows(contexts, self.wv.key_to_index, word, 2 * int(self.window))
+        return infer_vector(self.wv.vectors, self.wv.expandos["count"], rows)

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,6 @@ from w2vbench._runtime.arrays import Ids, Vocabulary
 from w2vbench.corpus.cached_ids import CachedIds, encode_text, ids_between
 from w2vbench.corpus.source import Source
 from w2vbench.corpus.temp_array import TempArray
-from w2vbench.corpus.text import TextSource
 from w2vbench.corpus.token_counts import TokenCounts
 
 
@@ -103,7 +101,7 @@ class Corpus:
         self, threads: int, will_read_again: bool, report: Callable[[int, int], None]
     ) -> TokenCounts:
         """Count text in bounded memory. `report` is told of each block's sentences and words."""
-        source, self._encoded = cast(TextSource, self.source), None
+        source, self._encoded = self.source, None
         if saved := source._encoded_corpus:
             report(saved.sentences, saved.words)
             return saved.tokens

@@ -16,7 +16,7 @@ from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TokenInterner
 from w2vbench._runtime.arrays import Ids, Token, Vocabulary
 from w2vbench._runtime.threads import bounded_imap
 from w2vbench.corpus import external_count
-from w2vbench.corpus.text import TextSource
+from w2vbench.corpus.source import Source
 from w2vbench.corpus.token_counts import TokenCounts
 
 ID_BYTES = 4
@@ -88,7 +88,7 @@ def read_ids(file: IO[bytes], start: int, stop: int, size: int = READ_IDS) -> It
 
 
 def encode_text(
-    source: TextSource, threads: int, take: Callable[[Ids], None], file: IO[bytes] | None
+    source: Source, threads: int, take: Callable[[Ids], None], file: IO[bytes] | None
 ) -> TokenCounts:
     """Count a text in bounded memory, and give its ids to `take`, in order, on another thread.
 
@@ -110,7 +110,7 @@ def encode_text(
 
     # Storing the ids takes as long as all else that cannot be shared out, so it has its own thread.
     with ThreadPoolExecutor(1, "w2vbench-store") as pool:
-        for blocks in source.runs(interner, threads, is_full):
+        for blocks in source._runs(interner, threads, is_full):
             size += sum(bounded_imap(pool, store, blocks, max_pending=4))
             if spilled or is_full():
                 spilled.add(interner, size)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import cast
 
 import numpy as np
 
@@ -20,14 +19,12 @@ from w2vbench._encode import (
 )
 from w2vbench._runtime.arrays import Ids, Token
 from w2vbench.corpus.cache import Corpus
-from w2vbench.corpus.text import TextSource
 from w2vbench.corpus.token_counts import TokenCounts
 
 Survives = Callable[[Token, int, int], bool]  # given a token, its count and the least count
 
-PRUNED_LINE = (
-    10_000  # gensim counts a longer line in pieces of so many words, and may prune between
-)
+# gensim counts a longer line in pieces of so many words, and may prune between them.
+PRUNED_LINE = 10_000
 
 
 @dataclass
@@ -50,7 +47,7 @@ class Counts:
 def count_compactly(
     corpus: Corpus, threads: int, will_train: bool, report: Callable[[Counts], None]
 ) -> tuple[TokenCounts | dict[Token, int], Counts]:
-    """Return the tokens apart from the totals. Those of text are counted in bounded memory."""
+    """Return the count of each token, and the totals. Text is counted in bounded memory."""
     if not corpus.is_text:
         counts = count_tokens(corpus, threads, will_train, report)
         return counts.by_token, counts
@@ -66,6 +63,7 @@ def count_compactly(
 def count_tokens(
     corpus: Corpus, threads: int, will_train: bool, report: Callable[[Counts], None]
 ) -> Counts:
+    """Return the totals, with the count of each token in `by_token`."""
     if corpus.is_text:
         tokens, counts = count_compactly(corpus, threads, will_train, report)
         counts.by_token.update(tokens.items())
@@ -96,7 +94,6 @@ def count_with_pruning(
     """
     must_record = will_train and corpus.is_one_shot
     interner, counts = TokenInterner(per_block=not must_record), Counts()
-    cuts_lines = corpus.is_text and not cast(TextSource, corpus.source).longest_sentence
     kept: dict[Token, int] = {}
     prunings = length = 0
     scratch = np.zeros(0, np.uint32)
@@ -108,7 +105,7 @@ def count_with_pruning(
             kept = pruned(kept, prunings, survives)
 
     for ids in counts.measure(corpus.read(interner, threads, must_record)):
-        if cuts_lines:
+        if corpus.source._has_uncut_lines:
             length = cut_sentences(ids, PRUNED_LINE, length)
         tokens = interner.tokens
         if len(scratch) < len(tokens):

@@ -19,15 +19,15 @@ class SentenceSource(IdSource):
     def __init__(self, sentences: Iterable[Any], on_text: Callable[[], None] | None = None) -> None:
         """If `on_text` is given, a string is a sentence of characters, and each calls it."""
         self._on_text = on_text
-        self.sentences = sentences
+        self._sentences: Iterable[Any] = sentences
         self.is_one_shot = isinstance(sentences, Iterator)
         self._is_plain_data = type(sentences) in (list, tuple, deque, np.ndarray, np.memmap)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, SentenceSource) and other.sentences is self.sentences
+        return isinstance(other, SentenceSource) and other._sentences is self._sentences
 
     def _id_blocks(self, interner: TokenInterner, threads: int) -> Iterator[Ids]:
-        encoder = SentenceEncoder(interner, self.sentences, self._on_text)
+        encoder = SentenceEncoder(interner, self._sentences, self._on_text)
         while not encoder.has_ended:
             ids = encoder.encode(BLOCK_IDS)
             self._is_plain_data &= encoder.all_plain

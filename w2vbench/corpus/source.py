@@ -8,7 +8,7 @@ implements `read`, and this module turns its blocks into ids. The package's own 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -67,9 +67,11 @@ class Source(ABC):
 
     is_one_shot = False
 
-    # What the package's own sources can do beyond `read`.
-    _is_text = False  # it is a `TextSource`, which can be counted in bounded memory
+    # What the package's own sources may offer beyond `read`. Callers ask these, not for the class.
+    _is_text = False  # its tokens are words in files, so it has `_runs` and `_shards`
+    _has_uncut_lines = False  # a sentence is a whole line of a file, however long
     _encoded_corpus: EncodedCorpus | None = None  # a file that holds its ids and counts
+    _sentences: Iterable[Any] | None = None  # the user's iterable, which may be a Dask bag
 
     @abstractmethod
     def read(self) -> Iterator[Block]:
@@ -146,6 +148,20 @@ class Source(ABC):
                 ids = _intern(block.tokens, indices, interner)
                 ids[is_start] |= np.uint32(START_FLAG)
                 yield ids
+
+    def _runs(
+        self, interner: TokenInterner, threads: int, is_full: Callable[[], bool]
+    ) -> Iterator[Iterator[Ids]]:
+        """Yield the blocks of ids in runs, for external counting. Only text has this.
+
+        A run ends soon after `is_full()` holds. Between two runs the interner has all their counts,
+        and may `forget` its tokens.
+        """
+        raise NotImplementedError
+
+    def _shards(self, replicas: int) -> Sequence[Sequence[Source]]:
+        """Return the parts that each replica of a cluster reads, in order. Only text has this."""
+        raise NotImplementedError
 
     def _cache_key(self, user_steps: int) -> Hashable | None:
         """Return `version()`. A list has none, and uses the count of times that user code ran."""

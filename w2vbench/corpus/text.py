@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import os
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, cycle, islice
@@ -15,7 +15,7 @@ from w2vbench._encode import START_FLAG, TextEncoder, TokenInterner, cut_sentenc
 from w2vbench._runtime.arrays import Ids
 from w2vbench._runtime.threads import bounded_imap
 from w2vbench.corpus.discovery import file_stamp
-from w2vbench.corpus.source import IdSource
+from w2vbench.corpus.source import IdSource, Source
 from w2vbench.io.files import BOM, FilePath, open_file, open_text
 from w2vbench.io.signatures import SIGNATURE_BYTES, refuse_other_formats
 
@@ -39,15 +39,20 @@ class TextSource(IdSource):
     _is_text = True
 
     def _id_blocks(self, interner: TokenInterner, threads: int) -> Iterator[Ids]:
-        return chain.from_iterable(self.runs(interner, threads, lambda: False))
+        return chain.from_iterable(self._runs(interner, threads, lambda: False))
 
-    def runs(
+    @property
+    def _has_uncut_lines(self) -> bool:  # type: ignore[override]
+        return not self.longest_sentence
+
+    def _shards(self, replicas: int) -> Sequence[Sequence[Source]]:
+        from w2vbench.corpus.text_shards import split_text  # whose shards derive from this class
+
+        return split_text(self, replicas)
+
+    def _runs(
         self, interner: TokenInterner, threads: int, is_full: Callable[[], bool]
     ) -> Iterator[Iterator[Ids]]:
-        """Yield the blocks in runs, each of which ends soon after `is_full()` holds.
-
-        Between two runs the interner has all their counts, and may `forget`.
-        """
         texts = iter(self._texts())
         sentence = _OpenSentence(self.longest_sentence, self.longest_sentence or 0)
 

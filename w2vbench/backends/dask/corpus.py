@@ -15,13 +15,10 @@ from numpy.typing import NDArray
 from w2vbench._encode import measure_ids
 from w2vbench._runtime.arrays import Vocabulary
 from w2vbench.backends.dask import shards
-from w2vbench.backends.dask.text import split_text
 from w2vbench.backends.dask.workers import Future, WorkerSet
 from w2vbench.corpus.counting import Counts, Survives
 from w2vbench.corpus.encoded import EncodedCorpus
-from w2vbench.corpus.iterable import SentenceSource
 from w2vbench.corpus.source import Source
-from w2vbench.corpus.text import TextSource
 
 COUNTS_JOINED = 8  # by one task
 SAVED_SHARD_IDS = 16 << 20
@@ -54,9 +51,7 @@ class ClusterCorpus:
     """Reads files once for as long as they stay the same, and a bag once."""
 
     def __init__(self, client: Any, source: Source) -> None:
-        self.is_bag = isinstance(source, SentenceSource) and isinstance(
-            source.sentences, dask.bag.Bag
-        )
+        self.is_bag = isinstance(source._sentences, dask.bag.Bag)
         if not (self.is_bag or source._is_text):
             raise TypeError(
                 "with a client, the corpus must be files or a Dask bag of sentences; "
@@ -129,7 +124,7 @@ class ClusterCorpus:
     def _start_reading(self) -> None:
         worker_set, source = self.worker_set, self.source
         self._version = self._current_version()
-        if isinstance(source, TextSource):
+        if source._is_text:
             self._read = [
                 (
                     replica,
@@ -137,12 +132,11 @@ class ClusterCorpus:
                         replica, shards.read_shard, source=text, threads=worker_set.threads
                     ),
                 )
-                for replica, texts in enumerate(split_text(source, len(worker_set)))
+                for replica, texts in enumerate(source._shards(len(worker_set)))
                 for text in texts
             ]
         else:
-            assert isinstance(source, SentenceSource)
-            bag: Any = source.sentences
+            bag: Any = source._sentences
             read = dask.delayed(shards.read_partition, pure=False)
             futures = worker_set.client.compute([read(partition) for partition in bag.to_delayed()])
             self._read = [(i * len(worker_set) // len(futures), it) for i, it in enumerate(futures)]

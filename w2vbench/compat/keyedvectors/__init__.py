@@ -1,5 +1,7 @@
 """gensim's `KeyedVectors`. Each group of methods has a module of its own."""
 
+import gensim.models
+
 from w2vbench.compat.keyedvectors.evaluation import Evaluation
 from w2vbench.compat.keyedvectors.files import Files
 from w2vbench.compat.keyedvectors.queries import Similarity
@@ -39,3 +41,5 @@ class KeyedVectors(Similarity, Files, Evaluation):
     >>> [key for key, cosine in vectors.most_similar("north")]
     ['up', 'east']
     """
+
+    _gensim_class = gensim.models.KeyedVectors

@@ -38,8 +38,6 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
     _checked_keys: tuple[object, int]  # a `key_to_index`, and how many keys it had with no integer
     _model_set: weakref.WeakSet[Any]
 
-    _gensim_class = gensim.models.KeyedVectors
-
     def get_index(self, key: Any, default: int | None = None) -> int:
         """Return a key's row.
 
