@@ -28,9 +28,9 @@ from w2vbench.backends.dask.backend import ROUNDS_PER_LEG, blocks_for
 from w2vbench.backends.dask.round_tasks import RAREST_NEGATIVE
 from w2vbench.backends.dask.rounds import plan_rounds
 from w2vbench.backends.dask.workers import WorkerSet
-from w2vbench.eval.comparison import MODELS
-from w2vbench.eval.corpora import write_corpus
 from w2vbench.eval.report import align
+from w2vbench.eval.trainers.corpora import write_corpus
+from w2vbench.eval.trainers.runner import MODELS
 
 EPOCHS = 5  # the default
 PROJECTED_WORDS, PROJECTED_SIZES, PROJECTED_CORES = 100 * 10**9, (300_000, 3_000_000), 32

@@ -13,8 +13,8 @@ import gensim.models
 from gensim.test.utils import datapath
 
 from w2vbench.eval import Evaluation, evaluate, load_sets
-from w2vbench.eval.quality import PAIR_SETS
 from w2vbench.eval.report import align
+from w2vbench.eval.trainers.quality import PAIR_SETS
 
 TOLERANCE = 1e-4  # gensim's cosines are float32, so near ties may fall the other way
 

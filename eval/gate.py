@@ -19,11 +19,18 @@ import numpy as np
 from w2vbench import Word2Vec
 from w2vbench.cli.common import run_command
 from w2vbench.cli.eval_actions import conclude
-from w2vbench.eval.baseline import Baseline, Check, Figure, check, figure, platform_name
-from w2vbench.eval.corpora import write_corpus
-from w2vbench.eval.gate import MIN_TOLERANCE
-from w2vbench.eval.plan import RECIPES
-from w2vbench.eval.quality import score_vectors
+from w2vbench.eval.baseline import (
+    MIN_TOLERANCE,
+    Baseline,
+    Check,
+    Figure,
+    check,
+    figure,
+    platform_name,
+)
+from w2vbench.eval.trainers.corpora import write_corpus
+from w2vbench.eval.trainers.plan import RECIPES
+from w2vbench.eval.trainers.quality import score_vectors
 from w2vbench.linalg import group_means
 from w2vbench.training.task import KEEP_ALWAYS
 

@@ -22,9 +22,9 @@ from w2vbench import Word2Vec
 from w2vbench._runtime.machine import usable_cores
 from w2vbench.backends.cuda.device import cupy
 from w2vbench.backends.devices import check_device
-from w2vbench.eval.comparison import MODELS
-from w2vbench.eval.machine import processor
 from w2vbench.eval.report import align
+from w2vbench.eval.trainers.runner import MODELS
+from w2vbench.eval.trainers.trial import processor
 
 HERE = Path(__file__).parent
 THREADS = 16  # for which the targets are set

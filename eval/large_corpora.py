@@ -33,8 +33,8 @@ from w2vbench.corpus.cache import Corpus
 from w2vbench.corpus.counting import count_compactly
 from w2vbench.corpus.temp_array import TempArray
 from w2vbench.corpus.text import TextSource
-from w2vbench.eval.corpora import write_corpus
-from w2vbench.eval.trial import peak_bytes
+from w2vbench.eval.trainers.corpora import write_corpus
+from w2vbench.eval.trainers.trial import peak_bytes
 from w2vbench.io.atomic import write_file
 
 TOPICS, TOPIC_WORDS = 20, 10

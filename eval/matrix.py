@@ -22,8 +22,8 @@ from matrix_cells import Cell, Inputs
 from matrix_corpora import GCIDE, Texts
 from timing import seconds
 
-from w2vbench.eval.machine import describe_machine
 from w2vbench.eval.report import align
+from w2vbench.eval.trainers.trial import describe_machine
 
 GROUPS = {
     "training": matrix_cells.training_cells,

@@ -26,7 +26,7 @@ from timing import Call
 
 import w2vbench
 from w2vbench._native import simd_levels
-from w2vbench.eval.quality import PAIR_SETS
+from w2vbench.eval.trainers.quality import PAIR_SETS
 
 MILLION = 1_000_000
 WORKERS = 2

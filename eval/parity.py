@@ -14,8 +14,8 @@ from parity_cases import Case, cases
 
 import w2vbench
 from w2vbench.backends.devices import DEVICES
-from w2vbench.eval.comparison import MODELS
 from w2vbench.eval.report import align
+from w2vbench.eval.trainers.runner import MODELS
 
 LIBRARIES = {"gensim": gensim.models, "w2vbench": w2vbench}
 MARGINS = {"analogy": 0.005}  # how far our mean may be below gensim's

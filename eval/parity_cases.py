@@ -18,8 +18,8 @@ from hostile_corpora import ORDERS, event_log, group_score
 from numpy.typing import NDArray
 
 from w2vbench import KeyedVectors
-from w2vbench.eval.corpora import write_corpus
-from w2vbench.eval.quality import PAIR_SETS, analogy_score, similarity_score
+from w2vbench.eval.trainers.corpora import write_corpus
+from w2vbench.eval.trainers.quality import PAIR_SETS, analogy_score, similarity_score
 from w2vbench.io.files import open_text
 from w2vbench.scoring.lookup import VocabLookup
 

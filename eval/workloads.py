@@ -20,7 +20,7 @@ import numpy as np
 from timing import Call
 
 import w2vbench
-from w2vbench.eval.plan import RECIPES
+from w2vbench.eval.trainers.plan import RECIPES
 from w2vbench.io.word2vec_writer import word2vec_records
 from w2vbench.linalg import group_means
 from w2vbench.scoring.analogies import answer_by_offset

@@ -9,7 +9,7 @@ from builders import as_text, keyed
 from w2vbench import KeyedVectors, StarSpace, Word2Vec
 from w2vbench.cli.eval import main as eval_main
 from w2vbench.cli.main import main
-from w2vbench.eval.defaults import REPORT_FORMATS
+from w2vbench.eval import REPORT_FORMATS
 
 VECTORS = "3 2\na 1 0\nb 1 1\nold mill 0 1\n"
 

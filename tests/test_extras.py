@@ -10,7 +10,10 @@ import w2vbench
 
 @pytest.mark.parametrize(
     ("extra", "hidden", "module"),
-    [("html", "matplotlib", "eval.plots"), ("sklearn", "sklearn.base", "starspace.classifier")],
+    [
+        ("html", "matplotlib", "eval.report.plots"),
+        ("sklearn", "sklearn.base", "starspace.classifier"),
+    ],
 )
 def test_a_module_names_its_missing_extra(monkeypatch, extra, hidden, module):
     monkeypatch.setitem(sys.modules, hidden, None)

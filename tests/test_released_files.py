@@ -20,7 +20,7 @@ from safetensors.numpy import save_file
 
 from w2vbench import EncodedCorpus, KeyedVectors, StarSpace, Word2Vec
 from w2vbench.callbacks import EarlyStopping
-from w2vbench.eval.trial import Trial, run_trial
+from w2vbench.eval.trainers.trial import Trial, run_trial
 from w2vbench.scoring.analogy_files import Section, read_analogies
 from w2vbench.scoring.pair_files import Pair, read_pairs
 

@@ -9,7 +9,7 @@ from workloads import STEADY_TRAINING, random_vectors, write_zipf_text, zipf_row
 
 from w2vbench import StarSpace, Word2Vec
 from w2vbench._native import simd_levels
-from w2vbench.eval.plan import RECIPES
+from w2vbench.eval.trainers.plan import RECIPES
 from w2vbench.linalg import lengths, unit_rows
 from w2vbench.scoring import analogies
 from w2vbench.scoring.lookup import VocabLookup

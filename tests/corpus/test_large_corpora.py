@@ -19,7 +19,7 @@ from w2vbench.cli.main import main
 from w2vbench.corpus import encoded, external_count, token_counts
 from w2vbench.corpus import text as text_module
 from w2vbench.corpus.discovery import find_files
-from w2vbench.eval.corpora import write_corpus
+from w2vbench.eval.trainers.corpora import write_corpus
 
 SMALL = {"vector_size": 16, "epochs": 2, "workers": 1, "min_count": 2}
 

@@ -6,7 +6,7 @@ from builders import twins
 
 from w2vbench.backends.cuda import search
 from w2vbench.eval import evaluate
-from w2vbench.eval.sets import analogy_set
+from w2vbench.eval.datasets.tasks import analogy_set
 from w2vbench.search.topk import Queries, all_scores, best_rows, plain_queries
 
 pytestmark = pytest.mark.usefixtures("card")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from builders import keyed
 
-from w2vbench.eval import registry, retrying
+from w2vbench.eval.datasets import loading, registry
 
 
 @pytest.fixture(autouse=True)
@@ -14,7 +14,7 @@ def _no_network(monkeypatch, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setattr(registry, "HOST", f"http://127.0.0.1:{closed.getsockname()[1]}")
-        monkeypatch.setattr(retrying, "WAITS", (0.001, 0.002))
+        monkeypatch.setattr(loading, "WAITS", (0.001, 0.002))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("W2VBENCH_CACHE", str(tmp_path / "cache"))
         yield

@@ -8,8 +8,8 @@ from gensim.test.utils import datapath
 
 from w2vbench import Word2Vec
 from w2vbench.cli.eval import main
-from w2vbench.eval import comparison
-from w2vbench.eval.corpora import write_corpus
+from w2vbench.eval.trainers import runner
+from w2vbench.eval.trainers.corpora import write_corpus
 
 
 def test_a_comparison_from_a_compressed_file(write, tmp_path, capsys):
@@ -35,7 +35,7 @@ def test_a_comparison_from_a_compressed_file(write, tmp_path, capsys):
 
 
 def test_the_demonstration_downloads_nothing(monkeypatch, capsys):
-    monkeypatch.setattr(comparison, "write_corpus", lambda *given: given[2].write_text("a b\n" * 9))
+    monkeypatch.setattr(runner, "write_corpus", lambda *given: given[2].write_text("a b\n" * 9))
     assert main(["--models", "cbow", "--libraries", "w2vbench", "--sources", "iterable"]) == 0
     printed = capsys.readouterr().out
     assert "epochs=12" in printed

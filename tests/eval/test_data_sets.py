@@ -10,8 +10,9 @@ from urllib.parse import unquote
 import pooch
 import pytest
 
-from w2vbench.eval import REGISTRY, analogy_set, load_sets, registry, retrying
-from w2vbench.eval.fetching import choose_entries
+from w2vbench.eval import REGISTRY, analogy_set, load_sets
+from w2vbench.eval.datasets import loading, registry
+from w2vbench.eval.datasets.loading import choose_entries
 from w2vbench.scoring.analogy_files import read_rated_relations
 from w2vbench.scoring.pair_files import read_pairs
 
@@ -98,7 +99,7 @@ def answer(status, **headers):
     ],
 )
 def test_a_download_is_tried_again(server, monkeypatch, fault, waits):
-    monkeypatch.setattr(retrying, "time", SimpleNamespace(sleep=(slept := []).append))
+    monkeypatch.setattr(loading, "time", SimpleNamespace(sleep=(slept := []).append))
     server.faults += [fault] * 2
     assert (sizes(load_sets(["mc30", "bats"])), slept) == ({"mc30": 2, "bats": 80}, waits)
 

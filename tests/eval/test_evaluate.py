@@ -5,7 +5,7 @@ from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 
 from w2vbench.eval import Report, analogy_set, evaluate, pair_set
-from w2vbench.eval.sets import SentencePairs
+from w2vbench.eval.datasets.tasks import SentencePairs
 from w2vbench.scoring.pair_files import Pair
 
 

@@ -6,9 +6,10 @@ import pytest
 from builders import small_model, zipf_sentences
 
 from w2vbench.cli.eval import main
-from w2vbench.eval import Baseline, baseline, comparison
+from w2vbench.eval import Baseline, baseline
 from w2vbench.eval.baseline import Figure, platform_name
-from w2vbench.eval.trial import VECTORS, Measurement
+from w2vbench.eval.trainers import runner
+from w2vbench.eval.trainers.trial import VECTORS, Measurement
 
 
 @pytest.fixture
@@ -148,7 +149,7 @@ def test_a_trainers_speed_up_and_scores_are_gated(world, monkeypatch, write, tmp
             world.vectors(0.4).save_safetensors(folder / VECTORS)
             return Measurement(10 if trial.library == "gensim" else seconds, 0, 0, 1, 5, 0)
 
-        monkeypatch.setattr(comparison, "run_trial", run_trial)
+        monkeypatch.setattr(runner, "run_trial", run_trial)
         plan = ["--corpus", str(write("a")), "--models", "cbow", "--sources", "iterable"]
         sets = ["--sets", "none", "--pairs", str(world.pairs)]
         return main([*plan, *sets, option, str(tmp_path / "b.json")])

@@ -13,7 +13,7 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 from w2vbench.eval import REGISTRY, analogy_set, evaluate, load_sets, pair_set
-from w2vbench.eval.sets import Analogies, OddOnesOut, RatedRelations, SentencePairs
+from w2vbench.eval.datasets.tasks import Analogies, OddOnesOut, RatedRelations, SentencePairs
 from w2vbench.scoring import analogies
 from w2vbench.scoring.analogy_files import RatedRelation, Relation
 from w2vbench.scoring.lookup import VocabLookup

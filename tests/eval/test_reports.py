@@ -10,9 +10,9 @@ from html.parser import HTMLParser
 import pytest
 
 from w2vbench.eval import Report, analogy_set, evaluate, pair_set
-from w2vbench.eval.comparison import Result, Training
-from w2vbench.eval.quality import Score
-from w2vbench.eval.trial import Measurement
+from w2vbench.eval.evaluation import Score
+from w2vbench.eval.trainers.runner import Result, Training
+from w2vbench.eval.trainers.trial import Measurement
 
 HOSTILE = "=1+1 <script>document.title='x'</script> $a_{$ | *b* [c](d) 猫"
 

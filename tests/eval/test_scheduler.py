@@ -10,8 +10,9 @@ from clusters import local_cluster
 
 from w2vbench import Word2Vec
 from w2vbench.cli.eval import main
-from w2vbench.eval import Plan, comparison, read_suite, train
-from w2vbench.eval.trial import RESULT
+from w2vbench.eval import Plan, read_suite, train
+from w2vbench.eval.trainers import runner
+from w2vbench.eval.trainers.trial import RESULT
 
 PEER = """
 import os, sys, time
@@ -71,7 +72,7 @@ def test_runs_on_one_host_take_turns_and_are_kept(scheduler, corpus, write, tmp_
         sent.extend(len(heat) for heat in heats)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("w2vbench.eval.remote.Cluster.run", run)
+    monkeypatch.setattr("w2vbench.eval.trainers.cluster.Cluster.run", run)
     assert train(plan, tmp_path / "runs", scheduler=scheduler).results == training.results
     next((tmp_path / "runs").glob(f"*/{RESULT}")).unlink()
     with pytest.raises(KeyboardInterrupt):
@@ -120,7 +121,7 @@ def test_a_missing_dask_names_the_extra(corpus, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, "w2vbench.backends.dask", raising=False)
     with pytest.raises(ImportError, match="the extra `dask`"):
-        comparison.train(Plan({"c": corpus}), scheduler="inproc://nowhere")
+        runner.train(Plan({"c": corpus}), scheduler="inproc://nowhere")
 
 
 def test_tokenising_is_timed_wherever_there_is_a_rival(corpus, write):

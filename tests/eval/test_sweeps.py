@@ -10,8 +10,9 @@ from builders import as_text, keyed, zipf_sentences
 
 from w2vbench import KeyedVectors, Word2Vec
 from w2vbench.cli.eval import main
-from w2vbench.eval import Plan, comparison, read_suite, train
-from w2vbench.eval.trial import VECTORS, Measurement
+from w2vbench.eval import Plan, read_suite, train
+from w2vbench.eval.trainers import runner
+from w2vbench.eval.trainers.trial import VECTORS, Measurement
 from w2vbench.ppmi import ppmi_svd
 
 SMALL = {"vector_size": 16, "epochs": 2, "workers": 1}
@@ -43,8 +44,8 @@ def instant(monkeypatch):
             seconds, share = outcome(trial)
             return Measurement(seconds, 0, 0, 100, int(100 * share * trial.settings["epochs"]), 0)
 
-        monkeypatch.setattr(comparison, "run_trial", run_trial)
-        monkeypatch.setattr(comparison, "score_vectors", lambda keys, vectors: {})
+        monkeypatch.setattr(runner, "run_trial", run_trial)
+        monkeypatch.setattr(runner, "score_vectors", lambda keys, vectors: {})
 
     return install
 
@@ -86,7 +87,7 @@ def test_a_stopped_suite_goes_on(corpus, write, tmp_path, monkeypatch, capsys):
     )
     command, run_trial = (
         ["--suite", str(suite), "--json", str(tmp_path / "o")],
-        comparison.run_trial,
+        runner.run_trial,
     )
 
     def interrupted(trial, folder):
@@ -97,7 +98,7 @@ def test_a_stopped_suite_goes_on(corpus, write, tmp_path, monkeypatch, capsys):
         return run_trial(trial, folder)
 
     with monkeypatch.context() as patch:
-        patch.setattr(comparison, "run_trial", interrupted)
+        patch.setattr(runner, "run_trial", interrupted)
         assert main(command) == 130
     (kept,) = (tmp_path / "sweep.runs").glob("*/result.json")
     first = json.loads(kept.read_text())["measurement"]
@@ -111,7 +112,7 @@ def test_a_stopped_suite_goes_on(corpus, write, tmp_path, monkeypatch, capsys):
     assert [model["vector_size"] for model in report["evaluation"]["models"]] == [8, 16]
 
     corpus.write_text(corpus.read_text() + "more")
-    monkeypatch.setattr(comparison, "run_trial", lambda trial, folder: sys.exit(folder.exists()))
+    monkeypatch.setattr(runner, "run_trial", lambda trial, folder: sys.exit(folder.exists()))
     with pytest.raises(SystemExit, match="False"):
         main(command)
 
@@ -127,7 +128,7 @@ def test_a_check_of_a_suite_trains_afresh(corpus, write, tmp_path, monkeypatch, 
     assert main([*command, "--check", baseline, "--runs", str(tmp_path / "s.runs")]) == 1
     assert f"{kept} is damaged" in capsys.readouterr().err
 
-    monkeypatch.setattr(comparison, "run_trial", lambda trial, folder: sys.exit(folder.exists()))
+    monkeypatch.setattr(runner, "run_trial", lambda trial, folder: sys.exit(folder.exists()))
     with pytest.raises(SystemExit, match="False"):
         main([*command, "--check", baseline])
 
@@ -164,11 +165,11 @@ def test_a_peer_is_timed_and_scored_for_each_model(corpus, write, tmp_path, monk
     assert theirs.words_per_second is None  # since the command takes no {epochs}
     assert training.vectors["skip-gram (theirs)"][0]["w1"].tolist() == [1] * 16
     assert training.references == {"skip-gram (theirs)": "skip-gram (w2vbench)"}
-    assert comparison._peer_models("{sg}", ["cbow", "cbow-hs", "skip-gram"]) == [
+    assert runner._peer_models("{sg}", ["cbow", "cbow-hs", "skip-gram"]) == [
         "cbow",
         "skip-gram",
     ]
-    assert comparison._peer_models("", ["cbow", "skip-gram"]) == ["peer"]
+    assert runner._peer_models("", ["cbow", "skip-gram"]) == ["peer"]
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from w2vbench.backends.devices import DEVICES
 from w2vbench.cli.common import Parser, add_training_options, run_command
-from w2vbench.eval.defaults import DEMONSTRATION_EPOCHS, MAX_WORDS, REPORT_FORMATS
-from w2vbench.eval.plan import LIBRARIES, RECIPES, SOURCES
+from w2vbench.eval import MAX_WORDS, REPORT_FORMATS
+from w2vbench.eval.trainers.plan import DEMONSTRATION_EPOCHS, LIBRARIES, RECIPES, SOURCES
 from w2vbench.training.options import TRAINING_OPTIONS
 from w2vbench.vector_files import FORMATS, FORMATS_HELP
 

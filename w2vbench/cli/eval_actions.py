@@ -16,17 +16,16 @@ from w2vbench._runtime.machine import simd_level
 from w2vbench.backends.devices import check_device
 from w2vbench.cli.common import check_output, training_settings
 from w2vbench.corpus.discovery import files_at
-from w2vbench.eval import gate
-from w2vbench.eval.baseline import Baseline, Check
-from w2vbench.eval.comparison import train
-from w2vbench.eval.defaults import DEMONSTRATION_EPOCHS, REPORT_FORMATS
+from w2vbench.eval import REPORT_FORMATS
+from w2vbench.eval.baseline import Baseline, Check, baseline_of, check_report
+from w2vbench.eval.datasets.loading import Sets, load_sets
+from w2vbench.eval.datasets.registry import REGISTRY
+from w2vbench.eval.datasets.tasks import analogy_set, pair_set
 from w2vbench.eval.evaluation import check_sets, evaluate
-from w2vbench.eval.fetching import Sets, load_sets
-from w2vbench.eval.peers import split_command
-from w2vbench.eval.plan import LIBRARIES, Plan, read_suite
-from w2vbench.eval.registry import REGISTRY
 from w2vbench.eval.report import Report, align, holds_report
-from w2vbench.eval.sets import analogy_set, pair_set
+from w2vbench.eval.trainers.peers import split_command
+from w2vbench.eval.trainers.plan import DEMONSTRATION_EPOCHS, LIBRARIES, Plan, read_suite
+from w2vbench.eval.trainers.runner import train
 from w2vbench.io.atomic import write_file
 from w2vbench.io.files import FileDecodeError
 from w2vbench.vector_files import VectorFile
@@ -73,14 +72,14 @@ def run(arguments: Namespace) -> None:
                 with write_file(path) as file:
                     file.write(render().encode(errors="replace"))
         if arguments.save_baseline:
-            gate.baseline_of(report, arguments.tolerance).save(arguments.save_baseline)
+            baseline_of(report, arguments.tolerance).save(arguments.save_baseline)
     finally:  # so neither a closed pipe nor a full disk loses both the files and the tables
         print(report.as_text(arguments.sections))
     if _is_demonstration(arguments):
         print(DEMONSTRATION_NOTE)
     if baseline:
         print()
-        conclude(gate.check_report(baseline, report))
+        conclude(check_report(baseline, report))
 
 
 def _is_demonstration(arguments: Namespace) -> bool:
@@ -129,7 +128,7 @@ def _check_outputs(arguments: Namespace, plan: Plan | None) -> None:
     if path := arguments.save_baseline:
         check_output(path, "a baseline", lambda old: bool(Baseline.load(old)), inputs)
     if arguments.html:
-        importlib.import_module("w2vbench.eval.plots")  # which names the extra, if it is missing
+        importlib.import_module("w2vbench.eval.report.plots")  # fails early without matplotlib
 
 
 def _measure(arguments: Namespace, plan: Plan | None, set_names: list[str] | None) -> Report:

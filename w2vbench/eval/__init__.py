@@ -12,30 +12,33 @@ from w2vbench.vector_files import VectorFile as VectorFile
 
 if TYPE_CHECKING:
     from w2vbench.eval.baseline import Baseline as Baseline
-    from w2vbench.eval.comparison import train as train
+    from w2vbench.eval.baseline import baseline_of as baseline_of
+    from w2vbench.eval.baseline import check_report as check_report
+    from w2vbench.eval.datasets.loading import load_sets as load_sets
+    from w2vbench.eval.datasets.registry import REGISTRY as REGISTRY
+    from w2vbench.eval.datasets.tasks import analogy_set as analogy_set
+    from w2vbench.eval.datasets.tasks import pair_set as pair_set
     from w2vbench.eval.evaluation import Evaluation as Evaluation
     from w2vbench.eval.evaluation import evaluate as evaluate
-    from w2vbench.eval.fetching import load_sets as load_sets
-    from w2vbench.eval.gate import baseline_of as baseline_of
-    from w2vbench.eval.gate import check_report as check_report
-    from w2vbench.eval.plan import Plan as Plan
-    from w2vbench.eval.plan import read_suite as read_suite
-    from w2vbench.eval.registry import REGISTRY as REGISTRY
     from w2vbench.eval.report import Report as Report
-    from w2vbench.eval.sets import analogy_set as analogy_set
-    from w2vbench.eval.sets import pair_set as pair_set
+    from w2vbench.eval.trainers.plan import Plan as Plan
+    from w2vbench.eval.trainers.plan import read_suite as read_suite
+    from w2vbench.eval.trainers.runner import train as train
+
+# These are here because `--help` shows them, and must not wait for gensim or SciPy to load.
+MAX_WORDS = 300_000  # as in gensim's evaluation methods
+REPORT_FORMATS = ("json", "csv", "markdown", "html")
 
 # Loaded on first use, so that they add nothing to the memory of a trainer that is being measured.
 _NAMES = {
-    "baseline": ["Baseline"],
-    "comparison": ["train"],
+    "baseline": ["Baseline", "baseline_of", "check_report"],
+    "datasets.loading": ["load_sets"],
+    "datasets.registry": ["REGISTRY"],
+    "datasets.tasks": ["analogy_set", "pair_set"],
     "evaluation": ["Evaluation", "evaluate"],
-    "fetching": ["load_sets"],
-    "gate": ["baseline_of", "check_report"],
-    "plan": ["Plan", "read_suite"],
-    "registry": ["REGISTRY"],
     "report": ["Report"],
-    "sets": ["analogy_set", "pair_set"],
+    "trainers.plan": ["Plan", "read_suite"],
+    "trainers.runner": ["train"],
 }
 
 

@@ -9,13 +9,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from w2vbench.backends.devices import check_device
-from w2vbench.eval.defaults import MAX_WORDS
-from w2vbench.eval.fetching import Sets, load_sets
+from w2vbench.eval import MAX_WORDS
+from w2vbench.eval.datasets.loading import Sets, load_sets
+from w2vbench.eval.datasets.tasks import NO_OFFSET, Analogies, DataSet, Finding, Mask, SentencePairs
 from w2vbench.eval.models import Model, as_model
-from w2vbench.eval.offsets import Picture, picture_offsets
-from w2vbench.eval.quality import Score
-from w2vbench.eval.sets import NO_OFFSET, Analogies, DataSet, Finding, Mask, SentencePairs
 from w2vbench.eval.statistics import Estimate, difference, estimate, value_of, verdicts
+from w2vbench.scoring.analogy_files import Relation
+from w2vbench.scoring.lookup import VocabLookup, all_known
 
 # covered: the items that a model knows, among its own words.
 # shared:  the items that all models know, among the words that all have.
@@ -23,6 +23,14 @@ from w2vbench.eval.statistics import Estimate, difference, estimate, value_of, v
 Scope = Literal["covered", "shared", "full"]
 
 FEW_QUESTIONS = 100  # a section of so few is half as worth a picture, since its gain may be luck
+MAX_PAIRS = 8
+
+
+@dataclass(frozen=True)
+class Score:
+    value: float | None  # Spearman's correlation, or accuracy; None if too little is known
+    known: int  # items whose words all have vectors
+    total: int
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,15 @@ class ModelInfo:
     seeds: int
     has_counts: bool  # if not, SIF takes frequencies from the order of the words
     first_words: str = ""  # to show how it spells them
+
+
+@dataclass(frozen=True)
+class Picture:
+    model: str
+    set: str
+    section: str
+    pairs: list[tuple[str, str]]
+    points: list[list[list[float]]]  # for each pair, each word's x and y
 
 
 @dataclass
@@ -352,3 +369,24 @@ def _pictures(
     _, set_name, relation = max(gains, key=lambda gain: gain[0])
     pictures = (picture_offsets(n, runs[0].words, set_name, relation) for n, runs in groups.items())
     return list(filter(None, pictures))
+
+
+def picture_offsets(
+    model: str, words: VocabLookup, set_name: str, relation: Relation
+) -> Picture | None:
+    """Project the most frequent pairs that share no word on two principal components."""
+    pairs = [(word, answers[0]) for word, answers in relation.pairs]
+    rows = words.rows_of(pairs, 2)
+    known = np.flatnonzero(all_known(rows))
+    chosen: list[int] = []
+    for place in known[np.argsort(rows[known].max(axis=1), kind="stable")].tolist():
+        if len(chosen) < MAX_PAIRS and not np.isin(rows[place], rows[chosen]).any():
+            chosen.append(place)
+    if len(chosen) < 2 or words.vectors.shape[1] < 2:
+        return None
+    units = words.units(rows[chosen].ravel())
+    left, scales, _ = np.linalg.svd(units - units.mean(axis=0), full_matrices=False)
+    points = (left * scales)[:, :2].reshape(-1, 2, 2)
+    points *= np.where((points[:, 1] - points[:, 0]).sum(axis=0) < 0, -1, 1)  # all point one way
+    shown = [pairs[place] for place in chosen]
+    return Picture(model, set_name, relation.name, shown, points.round(4).tolist())

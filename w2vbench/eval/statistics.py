@@ -7,15 +7,18 @@ on the number of units, so two models' resamples of the same items are paired.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, stats
 
 from w2vbench._runtime.arrays import Floats, Integers
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
 
 RESAMPLES = 1000
 CONFIDENCE = 0.95
@@ -201,3 +204,10 @@ def verdicts(differences: Sequence[Difference]) -> list[str]:
         else "no difference shown"
         for found in differences
     ]
+
+
+def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups

@@ -8,12 +8,11 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from w2vbench._runtime.extras import missing_extra
-from w2vbench.eval.comparison import Training, median_seconds
-from w2vbench.eval.evaluation import Evaluation, SetScore
-from w2vbench.eval.grouping import group_by
-from w2vbench.eval.offsets import Picture
-from w2vbench.eval.sets import NO_OFFSET
-from w2vbench.eval.tables import ACCURACIES, COMPARED_METHODS, TITLES
+from w2vbench.eval.datasets.tasks import NO_OFFSET
+from w2vbench.eval.evaluation import Evaluation, Picture, SetScore
+from w2vbench.eval.report.tables import ACCURACIES, COMPARED_METHODS, TITLES
+from w2vbench.eval.statistics import group_by
+from w2vbench.eval.trainers.runner import Training, median_seconds
 
 try:
     import matplotlib

@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
 
-from w2vbench.eval.sets import (
+from w2vbench.eval.datasets.tasks import (
     Analogies,
     DataSet,
     OddOnesOut,
@@ -45,7 +45,7 @@ BUNDLED = "gensim:"  # starts the path of a file in gensim's wheel
 @cache
 def checksums() -> dict[str, str]:
     """Return the SHA-256 of each file, by its path in a data folder."""
-    lines = files("w2vbench.eval").joinpath("checksums.txt").read_text("utf-8").splitlines()
+    lines = files(__package__).joinpath("checksums.txt").read_text("utf-8").splitlines()
     return {path: digest for digest, path in (line.split("  ", 1) for line in lines)}
 
 

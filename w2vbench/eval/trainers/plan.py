@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from w2vbench.backends.devices import check_device_options
 from w2vbench.corpus.discovery import files_at
-from w2vbench.eval.peers import check_peer
+from w2vbench.eval.trainers.peers import check_peer
 from w2vbench.io.files import FilePath, read_text
 from w2vbench.training.options import TRAINING_OPTIONS
 
@@ -40,6 +40,7 @@ RECIPES = {
     for context, settings in _CONTEXTS.items()
 } | {"ppmi-svd": Recipe({"negative": 1, "epochs": 1}, "ppmi")}
 DEFAULT_MODELS = tuple(_CONTEXTS)
+DEMONSTRATION_EPOCHS = 12  # gensim's four runs then take under a minute on two cores
 LIBRARIES = ("w2vbench", "gensim")
 USUAL_SOURCES = ("corpus_file", "iterable")
 SOURCES = (*USUAL_SOURCES, "encoded")  # the last is tokenised once, before any clock starts

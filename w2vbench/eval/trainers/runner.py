@@ -18,17 +18,24 @@ import pooch
 
 from w2vbench import KeyedVectors, encode_corpus
 from w2vbench.corpus.discovery import ENCODED_SUFFIX
-from w2vbench.eval.corpora import write_corpus
-from w2vbench.eval.grouping import group_by
-from w2vbench.eval.machine import describe_machine
-from w2vbench.eval.peers import MODEL_PLACEHOLDERS, placeholders
-from w2vbench.eval.plan import DEFAULT_MODELS, DEFAULTS, RECIPES, Plan, Recipe
-from w2vbench.eval.quality import Score, score_vectors
-from w2vbench.eval.trial import HOST, VECTORS, Measurement, Trial, is_finished, run_trial
+from w2vbench.eval.statistics import group_by
+from w2vbench.eval.trainers.corpora import write_corpus
+from w2vbench.eval.trainers.peers import MODEL_PLACEHOLDERS, placeholders
+from w2vbench.eval.trainers.plan import DEFAULT_MODELS, DEFAULTS, RECIPES, Plan, Recipe
+from w2vbench.eval.trainers.quality import Score, score_vectors
+from w2vbench.eval.trainers.trial import (
+    HOST,
+    VECTORS,
+    Measurement,
+    Trial,
+    describe_machine,
+    is_finished,
+    run_trial,
+)
 from w2vbench.io.files import FilePath
 
 if TYPE_CHECKING:
-    from w2vbench.eval.remote import Cluster
+    from w2vbench.eval.trainers.cluster import Cluster
 
 MODELS = {name: RECIPES[name].settings for name in DEFAULT_MODELS}
 MIN_SHARE_READ = 0.98
@@ -116,7 +123,7 @@ def train(
         cluster = None
         if scheduler is not None:
             import w2vbench.backends.dask  # noqa: F401  # which names the extra, if Dask is missing
-            from w2vbench.eval.remote import connect
+            from w2vbench.eval.trainers.cluster import connect
 
             cluster = stack.enter_context(connect(scheduler))
         machine = cluster.machine if cluster else describe_machine()

@@ -6,17 +6,20 @@ import importlib
 import inspect
 import json
 import logging
+import platform
 import resource
 import subprocess
 import sys
 import time
 from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import w2vbench
 from w2vbench._runtime.errors import USER_ERRORS
-from w2vbench.eval.peers import run_peer
+from w2vbench._runtime.machine import simd_level, usable_cores
+from w2vbench.eval.trainers.peers import run_peer
 from w2vbench.io.atomic import write_file
 
 # A list of token lists takes over ten times the file's size in memory.
@@ -24,6 +27,8 @@ LARGEST_LISTED_FILE = 256 << 20
 VECTORS, RESULT, ERROR = "vectors.safetensors", "result.json", "error.txt"
 HOST = "host.txt"  # beside a run that a cluster made
 RESULT_VERSION = 1
+# A virtual machine may give one name to several generations, which the numbers tell apart.
+CPUINFO_FIELDS = ("model name", "cpu family", "model", "CPU implementer", "CPU part")
 
 
 @dataclass(frozen=True)
@@ -126,6 +131,28 @@ def peak_bytes() -> int:
         status = Path("/proc/self/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) * 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def processor() -> str:
+    if sys.platform == "darwin":
+        return subprocess.getoutput("sysctl -n machdep.cpu.brand_string")
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().split("\n\n")[0].splitlines() if cpuinfo.exists() else []
+    found = {name.strip(): value.strip() for name, _, value in (x.partition(":") for x in lines)}
+    parts = [f"{name} {found[name]}" for name in CPUINFO_FIELDS if name in found]
+    return ", ".join(parts).removeprefix("model name ") or platform.machine()
+
+
+def describe_machine() -> dict[str, Any]:
+    return {
+        "processor": processor(),
+        "architecture": platform.machine(),
+        "cores": usable_cores(),
+        "simd": simd_level(),
+        "python": platform.python_version(),
+        "w2vbench": w2vbench.__version__,
+        **{package: version(package) for package in ("gensim", "numpy", "scipy")},
+    }
 
 
 def _main(trial: Trial, folder: Path) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,8 @@ from gensim.test.utils import datapath
 from scipy import stats
 
 from w2vbench._runtime.arrays import Floats
-from w2vbench.eval.defaults import MAX_WORDS
+from w2vbench.eval import MAX_WORDS
+from w2vbench.eval.evaluation import Score
 from w2vbench.scoring.analogies import score_questions
 from w2vbench.scoring.analogy_files import read_analogies
 from w2vbench.scoring.lookup import VocabLookup
@@ -20,13 +20,6 @@ from w2vbench.scoring.pair_files import read_pairs
 from w2vbench.scoring.similarities import pair_cosines
 
 PAIR_SETS = {"wordsim353": "wordsim353.tsv", "simlex999": "simlex999.txt"}
-
-
-@dataclass(frozen=True)
-class Score:
-    value: float | None  # Spearman's correlation, or accuracy; None if too little is known
-    known: int  # items whose words all have vectors
-    total: int
 
 
 def score_vectors(keys: Sequence[Any], vectors: Floats) -> dict[str, Score]:

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
-from w2vbench.eval.comparison import Result, Training, median_seconds, median_speed_up
-from w2vbench.eval.evaluation import Comparison, Evaluation, SetScore
-from w2vbench.eval.grouping import group_by
-from w2vbench.eval.quality import Score
-from w2vbench.eval.registry import REGISTRY
-from w2vbench.eval.sets import NO_OFFSET
+from w2vbench.eval.datasets.registry import REGISTRY
+from w2vbench.eval.datasets.tasks import NO_OFFSET
+from w2vbench.eval.evaluation import Comparison, Evaluation, Score, SetScore
+from w2vbench.eval.statistics import group_by
+from w2vbench.eval.trainers.runner import Result, Training, median_seconds, median_speed_up
 
 TITLES = {
     "similarity": "Word similarity",

@@ -53,7 +53,7 @@ def _write_text8(target: Path) -> None:
     import gensim.downloader
     from gensim.models.word2vec import Text8Corpus
 
-    from w2vbench.eval.retrying import with_retries
+    from w2vbench.eval.datasets.loading import with_retries
 
     def download() -> str:
         try:

@@ -10,10 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from w2vbench.eval.comparison import Training
 from w2vbench.eval.evaluation import Evaluation
-from w2vbench.eval.machine import describe_machine
-from w2vbench.eval.tables import (
+from w2vbench.eval.report.tables import (
     Table,
     comparison_tables,
     notes,
@@ -21,6 +19,8 @@ from w2vbench.eval.tables import (
     section_tables,
     training_table,
 )
+from w2vbench.eval.trainers.runner import Training
+from w2vbench.eval.trainers.trial import describe_machine
 from w2vbench.io.files import FilePath, open_text
 
 JSON_VERSION = 1
@@ -167,7 +167,7 @@ class Report:
 
     def as_html(self) -> str:
         """Return the report as one HTML page, with plots. This needs the extra `html`."""
-        from w2vbench.eval.page import page  # needs the extra `html`
+        from w2vbench.eval.report.page import page  # needs the extra `html`
 
         return page(self)
 

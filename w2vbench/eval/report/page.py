@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from w2vbench.eval.plots import draw_all
-from w2vbench.eval.registry import REGISTRY
-from w2vbench.eval.tables import (
+from w2vbench.eval.datasets.registry import REGISTRY
+from w2vbench.eval.report.plots import draw_all
+from w2vbench.eval.report.tables import (
     Table,
     comparison_tables,
     notes,

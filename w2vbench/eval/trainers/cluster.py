@@ -16,8 +16,7 @@ import dask
 import distributed
 
 from w2vbench.backends.dask.workers import WorkerSet, wait_for_worker
-from w2vbench.eval.machine import describe_machine
-from w2vbench.eval.trial import HOST, RESULT, VECTORS, Trial, run_trial
+from w2vbench.eval.trainers.trial import HOST, RESULT, VECTORS, Trial, describe_machine, run_trial
 from w2vbench.io.atomic import write_file
 
 RESOURCE = "w2vbench-timing"

@@ -1,0 +1,1 @@
+"""The data sets: which are published, how they are loaded, and how each task is scored."""
