@@ -56,7 +56,8 @@ class StarSpaceClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Sett
 
     unknown_label: Any = None
 
-    __eq__ = object.__eq__  # not those of a dataclass
+    __module__ = "w2vbench.starspace"  # so that pickles use the public name
+    __eq__ = object.__eq__  # estimators compare by identity, unlike `Settings`
     __hash__ = object.__hash__
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> StarSpaceClassifier:

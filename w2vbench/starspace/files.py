@@ -9,6 +9,7 @@ from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from w2vbench._bags import starting_with
 from w2vbench._runtime.arrays import Floats
@@ -37,35 +38,30 @@ TABLE_NAMES = ("table", "target_table")
 SEPARATOR = re.compile(r"[ \t\r\n]")  # in a .tsv model
 CHECKED_ROWS = 1000  # of a .tsv that is about to be replaced
 
+Tensors = dict[str, NDArray[Any]]
+
 
 class Saved(NamedTuple):
-    space: Space
+    """The state of a model that is saved. An untrained model, which has no rows, only pickles."""
+
+    space: Space | None
     settings: Settings
     kinds: list[str]
     file_format: str
 
 
 def write_model(path: FilePath, model: Saved) -> None:
-    space, settings, kinds, file_format = model
-    dictionary, values = space.dictionary, asdict(settings)
-    if math.isinf(settings.max_seconds):  # which JSON cannot hold
-        del values["max_seconds"]
-    tensors: dict[str, Any] = {
-        "settings": to_json(list(values.items())),
-        "kinds": to_json(kinds),
-        "file_format": to_json([file_format]),
-        "words": to_json(dictionary.words),
-        "labels": to_json(dictionary.labels),
-        "buckets": dictionary.buckets,
-    }
-    for name, table in zip(TABLE_NAMES, space.tables, strict=False):
-        tensors[name] = table[:, : space.dim + len(Side)]
-    write_tensors(path, tensors, FORMAT, VERSION)
+    """Write a trained model to a safetensors file."""
+    write_tensors(path, to_tensors(model), FORMAT, VERSION)
 
 
 def read_model(source: Readable) -> Saved:
+    """Read and check what `write_model` wrote."""
     try:
-        return _unpack(read_tensors(source, FORMAT, VERSION, "StarSpace.save"))
+        tensors = read_tensors(source, FORMAT, VERSION, "StarSpace.save")
+        if TABLE_NAMES[0] not in tensors:
+            raise ValueError("it has no table")
+        return from_tensors(tensors)
     except DAMAGE as error:
         raise ValueError(f"{name_of(source)}: not a whole StarSpace model: {error}") from error
 
@@ -83,15 +79,38 @@ def holds_tsv(path: FilePath) -> bool:
     return not (any(map(SEPARATOR.search, keys)) or (vectors % 1 == 0).all(axis=0).any())
 
 
-def _unpack(tensors: dict[str, Any]) -> Saved:
+def to_tensors(model: Saved) -> Tensors:
+    """Return a model's state as named arrays, which both its file and its pickle hold."""
+    space, values = model.space, asdict(model.settings)
+    if math.isinf(values["max_seconds"]):  # JSON has no infinity, and it is the default
+        del values["max_seconds"]
+    tensors: Tensors = {
+        "settings": to_json(list(values.items())),
+        "kinds": to_json(model.kinds),
+        "file_format": to_json([model.file_format]),
+    }
+    if space is not None:
+        space.check_finite()  # or a good checkpoint could be replaced by one that cannot be loaded
+        dictionary = space.dictionary
+        tensors["words"], tensors["labels"] = to_json(dictionary.words), to_json(dictionary.labels)
+        tensors["buckets"] = dictionary.buckets
+        for name, table in zip(TABLE_NAMES, space.tables, strict=False):
+            tensors[name] = table[:, : space.dim + len(Side)]
+    return tensors
+
+
+def from_tensors(tensors: Tensors) -> Saved:
+    """Check what `to_tensors` returned, and rebuild the model's state from it."""
     settings = Settings(**dict(from_json(tensors["settings"]))).checked()
-    words, labels = (plain_names(from_json(tensors[name]), "key") for name in ("words", "labels"))
-    kinds, buckets = from_json(tensors["kinds"]), tensors["buckets"]
-    if buckets.dtype != np.uint32 or buckets.ndim != 1 or (buckets >= settings.buckets).any():
-        raise ValueError("its n-gram buckets are out of range")
-    (file_format,) = from_json(tensors["file_format"])
+    kinds, (file_format,) = from_json(tensors["kinds"]), from_json(tensors["file_format"])
     if not set(kinds) <= set(KINDS) or file_format not in FILE_FORMATS:
         raise ValueError("a kind of task or a file format is unknown")
+    if TABLE_NAMES[0] not in tensors:
+        return Saved(None, settings, kinds, file_format)
+    words, labels = (plain_names(from_json(tensors[name]), "key") for name in ("words", "labels"))
+    buckets = tensors["buckets"]
+    if buckets.dtype != np.uint32 or buckets.ndim != 1 or (buckets >= settings.buckets).any():
+        raise ValueError("its n-gram buckets are out of range")
     dictionary = Dictionary(words, labels, buckets, settings.buckets)
     tables = [tensors[name] for name in TABLE_NAMES[: 1 if settings.share_table else 2]]
     for table in tables:

@@ -59,6 +59,8 @@ class StarSpace:
     'bread'
     """
 
+    __module__ = "w2vbench.starspace"  # so that pickles use the public name
+
     def __init__(self, **settings: Any) -> None:
         self.settings = Settings(**settings).checked()
         self.kinds: list[str] = []  # of the tasks of the last training
@@ -396,8 +398,7 @@ class StarSpace:
         path : path
             Where to write. If that fails, the old file stays.
         """
-        saved = files.Saved(self.space, self._checked_settings(), self.kinds, self.file_format)
-        files.write_model(path, saved)
+        files.write_model(path, self._saved(self.space))
 
     @classmethod
     def load(cls, path: Readable) -> StarSpace:
@@ -418,7 +419,7 @@ class StarSpace:
             If the file is damaged or of another format.
         """
         model = cls()
-        model._space, model.settings, model.kinds, model.file_format = files.read_model(path)
+        model._restore(files.read_model(path))
         return model
 
     def save_tsv(self, path: FilePath, *, allow_incomplete: bool = False) -> None:
@@ -492,7 +493,32 @@ class StarSpace:
         return model
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_cache": {}}  # which can be large, and is quick to fill
+        """Return what `save` writes, the history and any attributes of the user's, as plain data.
+
+        A pickle thus names no internal class, and those are free to change.
+        """
+        left_out = ("_space", "settings", "kinds", "file_format", "_cache")
+        return {name: value for name, value in vars(self).items() if name not in left_out} | {
+            "history": list(map(tuple, self.history)),
+            "_version": files.VERSION,
+            "_tensors": files.to_tensors(self._saved(self._space)),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = state | {"_cache": {}, "history": list(map(Epoch._make, state["history"]))}
+        if (version := state.pop("_version", 0)) > files.VERSION:
+            raise ValueError(f"this pickle's format version {version} needs a newer w2vbench")
+        if version:
+            self._restore(files.from_tensors(state.pop("_tensors")))
+        else:  # a pickle without a version holds the attributes themselves
+            self._space = state.pop("_space")
+        vars(self).update(state)
+
+    def _saved(self, space: Space | None) -> files.Saved:
+        return files.Saved(space, self._checked_settings(), self.kinds, self.file_format)
+
+    def _restore(self, saved: files.Saved) -> None:
+        self._space, self.settings, self.kinds, self.file_format = saved
 
     def _checked_settings(self) -> Settings:
         settings, space = self.settings.checked(), self._space

@@ -1,5 +1,6 @@
 """A model's rows, and the vectors of entities that are made of them."""
 
+import math
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -50,6 +51,11 @@ class Space:
     def vectors(self, side: Side) -> Singles:
         return self.table(side)[:, : self.dim]
 
+    def check_finite(self) -> None:
+        """Raise `FloatingPointError` if a table holds NaN or an infinity."""
+        for table in self.tables:
+            check_finite(float(table.max(initial=0)) - float(table.min(initial=0)))
+
     def grown(self, dictionary: Dictionary, settings: Settings, random: Any) -> "Space":
         """Return a copy for an extended dictionary. New n-grams start at 0, the rest at random."""
         old_rows, named = self.dictionary.rows_in(dictionary), dictionary.label_rows.stop
@@ -75,6 +81,12 @@ class Space:
         starts = range(0, len(sides), SIDES_PER_PIECE)
         parallel_for(range(thread_count(settings.workers))[: len(starts) or 1], embed_piece, starts)
         return vectors
+
+
+def check_finite(value: float) -> None:
+    """Raise `FloatingPointError` if a loss or a weight shows that training has diverged."""
+    if not math.isfinite(value):
+        raise FloatingPointError("training has diverged; lower the rate or the weights")
 
 
 def side_totals(running: Any, sides: Places) -> Any:

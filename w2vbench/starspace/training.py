@@ -18,7 +18,7 @@ from w2vbench._runtime.progress import training_progress
 from w2vbench._runtime.threads import worker_pool
 from w2vbench.starspace.bags import Places
 from w2vbench.starspace.settings import Settings
-from w2vbench.starspace.space import Side, Space
+from w2vbench.starspace.space import Side, Space, check_finite
 from w2vbench.starspace.tasks import Kind
 from w2vbench.starspace.training_sets import TrainingSet
 from w2vbench.training.early_stopping import BestEpoch
@@ -96,8 +96,7 @@ def train_space(
             if best.epochs_since > settings.patience or time.monotonic() >= deadline:
                 break
     best.restore(space.tables)
-    for table in space.tables:
-        _check_finite(float(table.max()) - float(table.min()))
+    space.check_finite()
 
 
 def enough_passes(training_set: TrainingSet) -> int:
@@ -167,11 +166,6 @@ def _seed(random: np.random.Generator) -> int:
     return int(random.bit_generator.random_raw())
 
 
-def _check_finite(value: float) -> None:
-    if not math.isfinite(value):
-        raise FloatingPointError("training has diverged; lower the rate or the weights")
-
-
 def _worker_pool(
     space: Space, training_sets: Sequence[TrainingSet], settings: Settings
 ) -> AbstractContextManager[Callable[[Iterable[Job]], Iterator[tuple[Job, float, float]]]]:
@@ -185,7 +179,7 @@ def _worker_pool(
 
     def train(trainers: list[Any], job: Job) -> tuple[Job, float, float]:
         loss, weight = trainers[job.training_set].train(job)
-        _check_finite(loss)
+        check_finite(loss)
         return job, loss, weight
 
     def stop(trainers: list[Any]) -> None:
