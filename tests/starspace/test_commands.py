@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from w2vbench.cli.main import main
-from w2vbench.cli.starspace_flags import SETTING_FLAGS
+from w2vbench.cli.starspace_flags import SETTING_BY_FLAG
 from w2vbench.starspace import ORIGINAL, Settings, StarSpace
 
 LADDER = "up\t1\ndown\t-1\n__label__a\t3\n__label__b\t2\n__label__c\t1\n"
@@ -72,7 +72,7 @@ def test_odd_tokens_from_a_tsv_go_back_into_one(run, write):
 
 
 def test_every_setting_has_a_flag_and_help(run):
-    assert {setting for setting, _ in SETTING_FLAGS.values()} == {f.name for f in fields(Settings)}
+    assert set(SETTING_BY_FLAG.values()) == {f.name for f in fields(Settings)}
     assert "-negSearchLimit" in run("train --help")
 
 

@@ -1,48 +1,14 @@
 """The original's flags, and a few more, in its syntax: `-flag value` or `--flag value`."""
 
+import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from w2vbench.starspace.settings import ORIGINAL, Settings, check_setting
+from w2vbench.starspace.settings import ORIGINAL, SPECS, check_setting
 from w2vbench.starspace.tasks import FILE_FORMATS, Kind
 
-# flag: the setting, and what it does
-SETTING_FLAGS = {
-    "dim": ("dim", "values in a vector"),
-    "epoch": ("epochs", "passes over the examples; -1 chooses"),
-    "lr": ("lr", "learning rate at the start"),
-    "termLr": ("min_lr", "learning rate at the end"),
-    "loss": ("loss", "hinge or softmax"),
-    "similarity": ("similarity", "cosine or dot"),
-    "margin": ("margin", "of the hinge loss"),
-    "temperature": ("temperature", "divides the scores of the softmax"),
-    "correctSampling": ("correct_sampling", "let the softmax estimate one over all labels"),
-    "p": ("length_power", "for dot, a sum of n rows is divided by n to this power"),
-    "negSearchLimit": ("negatives", "negatives drawn for each batch"),
-    "maxNegSamples": ("max_violations", "negatives that the hinge loss uses for a pair"),
-    "batchSize": ("batch_size", "pairs that share their negatives"),
-    "adagrad": ("adagrad", "use Adagrad, not plain SGD"),
-    "norm": ("max_norm", "largest length of a row; 0 is any"),
-    "initRandSd": ("init_sd", "standard deviation of new rows"),
-    "dropoutLHS": ("query_dropout", "chance to drop a feature of a query"),
-    "dropoutRHS": ("target_dropout", "chance to drop a feature of a target or a negative"),
-    "ws": ("window", "neighbours on each side of a word"),
-    "shareEmb": ("share_table", "use one table for both sides"),
-    "minCount": ("min_count", "rarer words are left out"),
-    "minCountLabel": ("min_label_count", "rarer labels are left out"),
-    "minCountNgram": ("min_ngram_count", "rarer n-grams are left out"),
-    "ngrams": ("ngrams", "words in the longest n-gram; -1 is 2 in mode 0, else 1"),
-    "bucket": ("buckets", "hash buckets for n-grams"),
-    "label": ("label_prefix", "what a label starts with"),
-    "useWeight": ("feature_weights", "read word:0.5 as a word and its weight"),
-    "weightSep": ("weight_separator", "what stands before a weight"),
-    "normalizeText": ("normalize_text", "lower the case, and make numbers zeros"),
-    "maxTrainTime": ("max_seconds", "stop after so many seconds"),
-    "validationPatience": ("patience", "epochs in a row that may miss the best validation loss"),
-    "seed": ("seed", "of the random numbers"),
-    "thread": ("workers", "threads; -1 is one for each core"),
-}
+SETTING_BY_FLAG = {spec.flag: name for name, spec in SPECS.items()}
 
 
 class Option(NamedTuple):
@@ -99,14 +65,14 @@ def parse_flags(arguments: Sequence[str]) -> Flags:
     flags = Flags({name: option.default for name, option in OPTIONS.items()}, {})
     for place in range(0, len(arguments), 2):
         given, name = arguments[place], arguments[place].lstrip("-")
-        if given == name or not (name in OPTIONS or name in SETTING_FLAGS):
+        if given == name or not (name in OPTIONS or name in SETTING_BY_FLAG):
             raise ValueError(f"unknown flag {given}{_suggestion(name)}")
         if place + 1 == len(arguments):
             raise ValueError(f"{given} needs a value")
         text = arguments[place + 1]
-        if name in SETTING_FLAGS:
-            setting = SETTING_FLAGS[name][0]
-            value = _converted(text, type(getattr(Settings, setting)))
+        if name in SETTING_BY_FLAG:
+            setting = SETTING_BY_FLAG[name]
+            value = _converted(text, type(SPECS[setting].default))
             flags.settings[setting] = check_setting(setting, value, given)
         else:
             flags.options[name] = _option_value(OPTIONS[name], text, given)
@@ -138,7 +104,7 @@ def _option_value(option: Option, text: str, flag: str) -> Any:
 def _suggestion(name: str) -> str:
     from difflib import get_close_matches
 
-    close = get_close_matches(name, [*OPTIONS, *SETTING_FLAGS], 1)
+    close = get_close_matches(name, [*OPTIONS, *SETTING_BY_FLAG], 1)
     return f"; did you mean -{close[0]}?" if close else ""
 
 
@@ -150,8 +116,11 @@ def flags_help() -> str:
         name: option.text + (f" (default: {shown(option.default)})" if option.default else "")
         for name, option in OPTIONS.items()
     }
-    for name, (setting, text) in SETTING_FLAGS.items():
-        ours = getattr(Settings, setting)
-        other = f"; w2vbench's: {shown(ours)}" if setting in ORIGINAL else ""
-        lines[name] = f"{text} (default: {shown(ORIGINAL.get(setting, ours))}{other})"
-    return "\n".join(f"  -{name:<19}{text}" for name, text in lines.items())
+    for name, spec in SPECS.items():
+        ours = f"; w2vbench's: {shown(spec.default)}" if name in ORIGINAL else ""
+        text = spec.text[0].lower() + spec.text[1:].removesuffix(".")
+        lines[spec.flag] = f"{text} (default: {shown(spec.original)}{ours})"
+    return "\n".join(
+        textwrap.fill(f"  -{name:<19}{text}", 100, subsequent_indent=" " * 22)
+        for name, text in lines.items()
+    )

@@ -24,7 +24,7 @@ from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.metrics import Evaluation
 from w2vbench.starspace.ranking import RankingEvaluator
 from w2vbench.starspace.reading import as_list, read_task, read_tasks
-from w2vbench.starspace.settings import Settings, takes_settings
+from w2vbench.starspace.settings import Settings, ngram_length, takes_settings
 from w2vbench.starspace.space import Side, Space
 from w2vbench.starspace.tasks import KINDS, Kind, Name, Task, Text
 from w2vbench.starspace.training import Epoch, train_space
@@ -123,7 +123,7 @@ class StarSpace:
         tasks = [_as_task(given, fields) for given in data or [None]]
         readings = read_tasks(tasks, settings)
         old = self._space or Space.of(Dictionary(), settings.dim, [np.empty((0, 0))])
-        learns_ngrams = (settings.learns_ngrams(KINDS[task.kind]) for task in tasks)
+        learns_ngrams = (ngram_length(settings, KINDS[task.kind]) > 1 for task in tasks)
         with_ngrams = list(compress(readings, learns_ngrams))
         taught = taught_bags((KINDS[task.kind] for task in tasks), readings)
         dictionary = old.dictionary.extended(taught, with_ngrams, settings)

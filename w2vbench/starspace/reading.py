@@ -19,7 +19,7 @@ from w2vbench.corpus.iterable import SentenceSource
 from w2vbench.corpus.text import TextSource
 from w2vbench.io.files import BOM
 from w2vbench.starspace.bags import Bags, Examples, Places, Singles, starts_for
-from w2vbench.starspace.settings import Settings
+from w2vbench.starspace.settings import Settings, ngram_length
 from w2vbench.starspace.tasks import KINDS, Kind, Task
 from w2vbench.starspace.tokens import BAG_MARK, LARGEST_WEIGHT, LINE_MARK, Role, Tokens
 
@@ -43,7 +43,7 @@ class ParsedData:
             return Bags.empty(len(self.examples.bags))
         settings, words = self.tokens.settings, self.examples.bags.with_only(is_part)
         hashes = token_hashes(self.tokens.names)[words.ids]
-        return Bags(*ngram_buckets(hashes, words.starts, settings.longest_ngram, settings.buckets))
+        return Bags(*ngram_buckets(hashes, words.starts, ngram_length(settings), settings.buckets))
 
 
 def read_task(task: Task, settings: Settings) -> ParsedData:
