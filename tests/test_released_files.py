@@ -11,6 +11,7 @@ import struct
 import sys
 import types
 import zlib
+from functools import partial
 
 import gensim.models
 import numpy as np
@@ -20,6 +21,20 @@ from safetensors.numpy import save_file
 
 from w2vbench import EncodedCorpus, KeyedVectors, StarSpace, Word2Vec
 from w2vbench.callbacks import EarlyStopping
+from w2vbench.eval import (
+    REGISTRY,
+    Baseline,
+    Plan,
+    Report,
+    VectorFile,
+    baseline_of,
+    check_report,
+    evaluate,
+    load_sets,
+    pair_set,
+    read_suite,
+    train,
+)
 from w2vbench.eval.trainers.trial import Trial, run_trial
 from w2vbench.scoring.analogy_files import Section, read_analogies
 from w2vbench.scoring.pair_files import Pair, read_pairs
@@ -97,9 +112,13 @@ class OldPickle:
         vars(made).update(state)
         return made
 
+    def named(self, name):
+        """Return what unpickles as the class or function by this name."""
+        return type(self.object(name, {}))
+
     def call(self, name, *arguments):
         """Return what unpickles as a call of the class or function by this name."""
-        function = type(self.object(name, {}))
+        function = self.named(name)
         return type("Call", (), {"__reduce__": lambda _: (function, arguments)})()
 
     def read_back(self, value):
@@ -228,6 +247,136 @@ def test_pickled_data_sets(write):
     loaded = old.read_back([pair, section])
     assert loaded == [*read_pairs(pairs), *read_analogies(questions)]
     assert list(map(type, loaded)) == [Pair, Section]
+
+
+def old_evaluation_object(old, name, /, **state):
+    return old.object(f"w2vbench.eval.{name}", state)
+
+
+def test_a_pickled_report_with_its_training():
+    make = partial(old_evaluation_object, old := OldPickle())
+    part = make("quality.Score", value=0.25, known=4, total=8)
+    key = {"model": "cbow (w2vbench)", "set": "q", "task": "analogy", "method": "3CosAdd"}
+    figures = {"value": 0.5, "interval": (0.4, 0.6), "spread": None, "seeds": [0.5]}
+    items = {"known": 8, "total": 16, "sections": {"low": part, "high": part}}
+    test = {"difference": 0.0, "interval": None, "p_value": None, "verdict": "no difference shown"}
+    sizes = {"rows": 9, "words": 9, "vector_size": 2, "seeds": 1, "has_counts": True}
+    arrows = {"pairs": [("a", "b")], "points": [[[0.0, 0.0], [1.0, 1.0]]]}
+    evaluation = make(
+        "evaluation.Evaluation",
+        models=[make("evaluation.ModelInfo", name=key["model"], **sizes)],
+        shared_words=9,
+        restrict_vocab=None,
+        case_insensitive=True,
+        left_out={"men": "offline"},
+        scores=[
+            make("evaluation.SetScore", **key, scope=scope, **figures, **items)
+            for scope in ("covered", "shared")
+        ],
+        comparisons=[
+            make("evaluation.Comparison", **key, reference=key["model"], scope="shared", **test)
+        ],
+        pictures=[make("offsets.Picture", model=key["model"], set="q", section="low", **arrows)],
+    )
+    times = {"seconds": 3.0, "listing_seconds": 0.0, "vocabulary_seconds": 1.0, "losses": [4.0]}
+    counts = {"corpus_words": 360, "words_read": 1800, "peak_bytes": 10**8}
+    result = make(
+        "comparison.Result",
+        **{"corpus": "c", "model": "cbow", "variant": "", "library": "w2vbench"},
+        **{"source": "corpus_file", "settings": {"seed": 1}, "words_per_second": 600.0},
+        **{"skipped_text": False, "speed_up": 7.0, "host": None},
+        measurement=make("trial.Measurement", **times, **counts),
+        scores=dict.fromkeys(("wordsim353", "simlex999", "analogy"), part),
+    )
+    machine = {"w2vbench": "0.1.0", "simd": "avx2", "gensim": "4.4.0"}
+    training = make(
+        "comparison.Training",
+        **{"corpus": "c", "settings": {}, "vectors": {}, "references": {}, "machine": machine},
+        results=[result],
+    )
+    report = old.read_back(
+        make("report.Report", evaluation=evaluation, training=training, machine=machine)
+    )
+    assert type(report) is Report
+    text = report.as_text(sections=True)
+    assert all(it in text for it in ("7.0x", "50.0% [40.0, 60.0]", "25.0%", "no difference shown"))
+    assert json.loads(report.as_json())["evaluation"]["pictures"][0]["points"] == arrows["points"]
+    assert baseline_of(report).quality["cbow (w2vbench): q 3CosAdd"].value == 0.5
+    assert pickle.loads(pickle.dumps(report)) == report
+
+
+def test_a_pickled_baseline_check_plan_and_vector_file():
+    make = partial(old_evaluation_object, old := OldPickle())
+    figure = make("baseline.Figure", value=0.5, floor=0.4)
+    reading = old.call("w2vbench.eval.baseline.Reading", "q", 0.3, figure)
+    trainers = {"libraries": ["gensim"], "sources": ["iterable"], "peers": {}, "device": "cpu"}
+    options = {"corpora": {"c": None}, "models": ["cbow"], "settings": {"window": [2, 9]}}
+    options |= {"seeds": 2, "encoding": "utf-8", **trainers}
+    baseline, check, plan, file = old.read_back(
+        [
+            make("baseline.Baseline", kind="vectors", quality={"q": figure}, speed={}),
+            make("baseline.Check", readings=[reading], note=""),
+            make("plan.Plan", **options),
+            old.object("w2vbench.vector_files.VectorFile", {"path": "a", "format": "text"}),
+        ]
+    )
+    assert (type(baseline), baseline.quality["q"].floor) == (Baseline, 0.4)
+    assert [reading.name for reading in check.fallen] == ["q"]
+    assert (plan, file) == (Plan(**options), VectorFile("a", "text"))
+
+
+def test_pickled_sets_of_every_task_can_be_scored():
+    make = partial(old_evaluation_object, old := OldPickle())
+    rated = [("a", "b", 3.0), ("a", "c", 2.0), ("a", "d", 1.0)]
+    pairs = [old.call("w2vbench.engine.pair_files.Pair", *pair) for pair in rated]
+    files = "w2vbench.engine.analogy_files"
+    relation = old.call(f"{files}.Relation", "s", [("a", ("b",)), ("c", ("d",))])
+    graded = old.call(f"{files}.RatedRelation", "s", [("a", "b")], pairs)
+    loaded = [
+        make("sets.WordPairs", name="words", pairs=pairs),
+        make("sets.SentencePairs", name="sentences", pairs=pairs),
+        make("sets.Analogies", name="q", relations=[relation], questions=[np.array([[0, 1]])]),
+        make("sets.RatedRelations", name="graded", relations=[graded]),
+        make("sets.OddOnesOut", name="odd", groups=[("a", "b", "c", "d")]),
+    ]
+    sets = old.read_back(make("fetching.Sets", loaded=loaded, left_out={"men": "offline"}))
+    vectors = keyed({"a": [1, 0], "b": [4, 1], "c": [1, 1], "d": [-1, 1]})
+    scores = evaluate({"m": vectors}, sets)
+    assert [scores.score("m", it.name).value for it in sets.loaded] == pytest.approx([1] * 5)
+    assert scores.left_out == {"men": "offline"}
+
+
+@pytest.mark.parametrize(
+    ("name", "reader", "kind"),
+    [
+        ("wordsim353", "_pairs", "similarity"),
+        ("stsb-dev", "_sentences", "sentences"),
+        ("google", "_questions", "analogy"),
+        ("bats", "_relations", "analogy"),
+        ("semeval2012", "_rated_relations", "analogy"),
+        ("odd-one-out-de", "_odd_ones_out", "analogy"),
+    ],
+)
+def test_a_pickled_registry_entry(name, reader, kind):
+    old = OldPickle()
+    state = vars(REGISTRY[name]) | {"read": old.named(f"w2vbench.eval.registry.{reader}")}
+    entry = old.read_back(old.object("w2vbench.eval.registry.Entry", state))
+    assert (entry, entry.kind) == (REGISTRY[name], kind)
+    assert pickle.loads(pickle.dumps(entry)).kind == kind
+
+
+def test_pickled_functions_of_the_evaluation():
+    functions = {
+        "comparison.train": train,
+        "evaluation.evaluate": evaluate,
+        "fetching.load_sets": load_sets,
+        "gate.baseline_of": baseline_of,
+        "gate.check_report": check_report,
+        "plan.read_suite": read_suite,
+        "sets.pair_set": pair_set,
+    }
+    old = OldPickle()
+    assert old.read_back({it: old.named(f"w2vbench.eval.{it}") for it in functions}) == functions
 
 
 def test_a_kept_run_of_version_1(write, tmp_path):

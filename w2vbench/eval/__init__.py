@@ -6,7 +6,7 @@ print(Report(evaluation).as_text())
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from w2vbench.vector_files import VectorFile as VectorFile
 
@@ -40,10 +40,38 @@ _NAMES = {
     "trainers.plan": ["Plan", "read_suite"],
     "trainers.runner": ["train"],
 }
+# The classes of the objects inside results. Pickles look them up here, so their names must stay.
+_RESULT_CLASSES = {
+    "baseline": ["Check", "Figure", "Reading"],
+    "datasets.loading": ["Sets"],
+    "datasets.tasks": ["Analogies", "OddOnesOut", "RatedRelations", "SentencePairs", "WordPairs"],
+    "evaluation": ["Comparison", "ModelInfo", "Picture", "Score", "SetScore"],
+    "report.tables": ["Table"],
+    "trainers.runner": ["Result", "Training"],
+    "trainers.trial": ["Measurement"],
+}
+
+
+class _PickledByName:
+    """Makes a pickle name a class as `w2vbench.eval.X`, so that the class's module may move.
+
+    Setting `__module__` would do that too, but would break `inspect.getsource` and type hints.
+    """
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        if type(self).__module__.startswith(f"{__name__}."):
+            return _new, (type(self).__name__,), vars(self)
+        return super().__reduce_ex__(protocol)  # a user's subclass
+
+
+def _new(name: str, *fields: Any) -> Any:
+    """Return an instance of the named class, without calling `__init__`. Pickles call this."""
+    cls = __getattr__(name)
+    return cls.__new__(cls, *fields)
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _NAMES.items():
+    for module, names in (*_NAMES.items(), *_RESULT_CLASSES.items()):
         if name in names:
             return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,10 +9,11 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from w2vbench.eval import _new, _PickledByName
 from w2vbench.eval.datasets.tasks import NO_OFFSET
 from w2vbench.eval.evaluation import SetScore
 from w2vbench.eval.report import Report
@@ -36,13 +37,13 @@ LONG_RUN_SHARE = 0.7  # of a speed-up from whole runs, which are few and not int
 
 
 @dataclass(frozen=True)
-class Figure:
+class Figure(_PickledByName):
     value: float
     floor: float
 
 
 @dataclass
-class Baseline:
+class Baseline(_PickledByName):
     """Stored figures, each with the floor that a later run must reach. `baseline_of` makes one.
 
     Parameters
@@ -149,9 +150,12 @@ class Reading(NamedTuple):
     def fell(self) -> bool:
         return self.value is None or not self.value >= self.stored.floor
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _new, ("Reading", *self)  # a NamedTuple cannot derive from `_PickledByName`
+
 
 @dataclass(frozen=True)
-class Check:
+class Check(_PickledByName):
     readings: list[Reading]
     note: str
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from w2vbench.backends.devices import check_device
-from w2vbench.eval import MAX_WORDS
+from w2vbench.eval import MAX_WORDS, _PickledByName
 from w2vbench.eval.datasets.loading import Sets, load_sets
 from w2vbench.eval.datasets.tasks import NO_OFFSET, Analogies, DataSet, Finding, Mask, SentencePairs
 from w2vbench.eval.models import Model, as_model
@@ -27,14 +27,14 @@ MAX_PAIRS = 8
 
 
 @dataclass(frozen=True)
-class Score:
+class Score(_PickledByName):
     value: float | None  # Spearman's correlation, or accuracy; None if too little is known
     known: int  # items whose words all have vectors
     total: int
 
 
 @dataclass(frozen=True)
-class SetScore:
+class SetScore(_PickledByName):
     model: str
     set: str
     task: str
@@ -50,7 +50,7 @@ class SetScore:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(_PickledByName):
     model: str
     reference: str
     set: str
@@ -64,7 +64,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class ModelInfo:
+class ModelInfo(_PickledByName):
     name: str
     rows: int  # that were used
     words: int  # their distinct spellings
@@ -75,7 +75,7 @@ class ModelInfo:
 
 
 @dataclass(frozen=True)
-class Picture:
+class Picture(_PickledByName):
     model: str
     set: str
     section: str
@@ -84,7 +84,7 @@ class Picture:
 
 
 @dataclass
-class Evaluation:
+class Evaluation(_PickledByName):
     """The scores of some models, and the tests between them. `evaluate` returns it.
 
     Parameters

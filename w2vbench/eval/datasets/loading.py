@@ -21,6 +21,7 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from w2vbench._runtime.progress import progress_bar
+from w2vbench.eval import _PickledByName
 from w2vbench.eval.datasets.registry import BUNDLED, REGISTRY, Entry, address, checksums
 from w2vbench.eval.datasets.tasks import DataSet
 from w2vbench.io.files import FilePath
@@ -46,7 +47,7 @@ CONNECTION_ERRORS = (
 
 
 @dataclass
-class Sets:
+class Sets(_PickledByName):
     loaded: list[DataSet] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # each one's reason
 

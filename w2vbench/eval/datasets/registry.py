@@ -100,7 +100,7 @@ class Entry:
 
     @property
     def kind(self) -> str:
-        if self.read is _sentences:
+        if self.read == _sentences:  # an unpickled entry has a copy
             return "sentences"
         return "similarity" if isinstance(self.read, _Pairs) else "analogy"
 

@@ -13,6 +13,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from w2vbench.eval import _PickledByName
 from w2vbench.eval.models import Model
 from w2vbench.eval.statistics import Mean, Pearson, QuestionAccuracy, Sample, Spearman, value_of
 from w2vbench.io.files import FilePath
@@ -58,7 +59,7 @@ class DataSet(Protocol):
 
 
 @dataclass(frozen=True)
-class WordPairs:
+class WordPairs(_PickledByName):
     name: str
     pairs: list[Pair]
 
@@ -93,7 +94,7 @@ class SentencePairs(WordPairs):
 
 
 @dataclass(frozen=True)
-class RatedRelations:
+class RatedRelations(_PickledByName):
     name: str
     relations: list[RatedRelation]
 
@@ -117,7 +118,7 @@ class RatedRelations:
 
 
 @dataclass(frozen=True)
-class OddOnesOut:
+class OddOnesOut(_PickledByName):
     name: str
     groups: list[tuple[str, ...]]  # of four words, of which the last is the odd one
 
@@ -130,7 +131,7 @@ class OddOnesOut:
 
 
 @dataclass(frozen=True)
-class Analogies:
+class Analogies(_PickledByName):
     name: str
     relations: list[Relation]
     questions: list[RowArray]  # for each relation: rows of an example pair and an asked pair

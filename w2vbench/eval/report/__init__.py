@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from w2vbench.eval import _PickledByName
 from w2vbench.eval.evaluation import Evaluation
 from w2vbench.eval.report.tables import (
     Table,
@@ -39,7 +40,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass
-class Report:
+class Report(_PickledByName):
     """Presents results as text, Markdown, JSON, CSV or HTML.
 
     Parameters

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
+from w2vbench.eval import _PickledByName
 from w2vbench.eval.datasets.registry import REGISTRY
 from w2vbench.eval.datasets.tasks import NO_OFFSET
 from w2vbench.eval.evaluation import Comparison, Evaluation, Score, SetScore
@@ -30,7 +31,7 @@ SKIPPED_NOTE = "* This run skipped part of the text, so speed-ups are not taken 
 
 
 @dataclass(frozen=True)
-class Table:
+class Table(_PickledByName):
     title: str
     rows: list[list[str]]  # the first holds the headings
     text_columns: int  # the others are figures

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from w2vbench.backends.devices import check_device_options
 from w2vbench.corpus.discovery import files_at
+from w2vbench.eval import _PickledByName
 from w2vbench.eval.trainers.peers import check_peer
 from w2vbench.io.files import FilePath, read_text
 from w2vbench.training.options import TRAINING_OPTIONS
@@ -54,7 +55,7 @@ SETTING_TYPES = {name: kind for name, kind, _, _ in TRAINING_OPTIONS} | {
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(_PickledByName):
     """What to train: every model on every corpus, at every combination of the listed settings.
 
     Parameters

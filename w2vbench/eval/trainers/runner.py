@@ -18,11 +18,13 @@ import pooch
 
 from w2vbench import KeyedVectors, encode_corpus
 from w2vbench.corpus.discovery import ENCODED_SUFFIX
+from w2vbench.eval import _PickledByName
+from w2vbench.eval.evaluation import Score
 from w2vbench.eval.statistics import group_by
 from w2vbench.eval.trainers.corpora import write_corpus
 from w2vbench.eval.trainers.peers import MODEL_PLACEHOLDERS, placeholders
 from w2vbench.eval.trainers.plan import DEFAULT_MODELS, DEFAULTS, RECIPES, Plan, Recipe
-from w2vbench.eval.trainers.quality import Score, score_vectors
+from w2vbench.eval.trainers.quality import score_vectors
 from w2vbench.eval.trainers.trial import (
     HOST,
     VECTORS,
@@ -42,7 +44,7 @@ MIN_SHARE_READ = 0.98
 
 
 @dataclass
-class Result:
+class Result(_PickledByName):
     corpus: str
     model: str
     variant: str  # the corpus and the settings, as far as the plan has several
@@ -66,7 +68,7 @@ class Result:
 
 
 @dataclass
-class Training:
+class Training(_PickledByName):
     corpus: str
     settings: dict[str, Any]
     results: list[Result]

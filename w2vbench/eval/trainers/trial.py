@@ -19,6 +19,7 @@ from typing import Any
 import w2vbench
 from w2vbench._runtime.errors import USER_ERRORS
 from w2vbench._runtime.machine import simd_level, usable_cores
+from w2vbench.eval import _PickledByName
 from w2vbench.eval.trainers.peers import run_peer
 from w2vbench.io.atomic import write_file
 
@@ -42,7 +43,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Measurement:
+class Measurement(_PickledByName):
     seconds: float  # all of it: reading into a list if there is one, the vocabulary, training
     listing_seconds: float
     vocabulary_seconds: float | None  # None where the trainer does not tell
