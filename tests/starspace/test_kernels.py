@@ -20,17 +20,17 @@ from w2vbench.starspace.training_sets import make_training_set
 FUZZ_ROUNDS = int(os.environ.get("W2VBENCH_FUZZ_ROUNDS", "3000")) // 50
 
 
-class Bench:
+class BatchRunner:
     def __init__(self, task, **settings):
         self.model = StarSpace(**{**ORIGINAL, "epochs": 0, "init_sd": 0.3, **settings}).train(task)
-        self.settings, space = self.model.settings, self.model.space
-        reading = read_task(task, self.settings)
+        self.settings, embeddings = self.model.settings, self.model._trained
+        parsed = read_task(task, self.settings)
         self.training_set = make_training_set(
-            KINDS[task.kind], reading, space.dictionary, self.settings
+            KINDS[task.kind], parsed, embeddings.dictionary, self.settings
         )
-        self.tables = [space.table(side) for side in Side]
+        self.tables = [embeddings.table(side) for side in Side]
         self.trainer = kernels("starspace").Trainer(self.training_set, self.tables, self.settings)
-        self.names = space.dictionary.words + space.dictionary.labels
+        self.names = embeddings.dictionary.words + embeddings.dictionary.labels
 
     def step(self, picks, rate=0.0, seed=0, turn=0):
         job = Job(0, np.array(picks), rate, rate, seed, turn=turn)
@@ -67,17 +67,17 @@ def reference_step(tables, batch, settings, rate):
     b, n = ([embed(tables[1], entity, settings) for entity in side] for side in (targets, drawn))
     loss, moves, pushes = 0, [], {}
     for i, target in enumerate(targets):
-        rivals = {k: n[k] for k in range(len(drawn)) if rows(drawn[k]) != rows(target)}
+        negatives = {k: n[k] for k in range(len(drawn)) if rows(drawn[k]) != rows(target)}
         if settings.loss == "hinge":
-            chosen = violators(a[i], b[i], rivals, settings)
+            chosen = violators(a[i], b[i], negatives, settings)
             loss += sum(settings.margin + a[i] @ (n[k] - b[i]) for k in chosen) / len(drawn)
             own, slopes = -1, {k: 1 / len(chosen) for k in chosen}
         else:
-            shares = np.exp(np.array([b[i], *rivals.values()]) @ a[i] / settings.temperature)
+            shares = np.exp(np.array([b[i], *negatives.values()]) @ a[i] / settings.temperature)
             shares /= shares.sum()
             loss -= np.log(shares[0])
             own = (shares[0] - 1) / settings.temperature
-            slopes = dict(zip(rivals, shares[1:] / settings.temperature, strict=True))
+            slopes = dict(zip(negatives, shares[1:] / settings.temperature, strict=True))
         if slopes:
             gradient = own * b[i] + sum(slope * n[k] for k, slope in slopes.items())
             moves += (
@@ -128,7 +128,7 @@ def random_task(random, kind, documents=False):
 )
 def test_a_step_matches_numpy(simd, random, loss, similarity, kind, documents, settings):
     task = random_task(random, kind, documents)
-    bench = Bench(task, loss=loss, similarity=similarity, margin=0.5, **settings)
+    bench = BatchRunner(task, loss=loss, similarity=similarity, margin=0.5, **settings)
     for seed in range(3):
         expected = bench.copies()
         found, *batch = bench.step(random.choice(20, 5), 0.05, seed)
@@ -142,24 +142,26 @@ def test_a_step_matches_numpy(simd, random, loss, similarity, kind, documents, s
 def test_gradients_match_finite_differences(simd, loss, similarity):
     task = Task(texts=[f"w{n}" for n in range(9)], labels=[f"l{n}" for n in range(9)])
     plain = {"adagrad": False, "max_norm": 0, "margin": 0.8, "temperature": 0.5, "dim": 11}
-    bench = Bench(task, loss=loss, similarity=similarity, negatives=12, max_violations=4, **plain)
+    bench = BatchRunner(
+        task, loss=loss, similarity=similarity, negatives=12, max_violations=4, **plain
+    )
     before, settings = bench.copies()[0], bench.settings
     _, [[(query, _)]], [[(target, _)]], drawn = bench.step([0], rate=1.0)
     vectors = np.array([embed(before, [(row, 1)], settings) for row in range(18)])
-    rivals = [row for [(row, _)] in drawn if row != target]
+    negatives = [row for [(row, _)] in drawn if row != target]
     if loss == "hinge":
         found = violators(
-            vectors[query], vectors[target], dict(enumerate(vectors[rivals])), settings
+            vectors[query], vectors[target], dict(enumerate(vectors[negatives])), settings
         )
-        rivals = [rivals[k] for k in found]
+        negatives = [negatives[k] for k in found]
 
     def objective(vectors):
-        gaps = (vectors[rivals] - vectors[target]) @ vectors[query]
+        gaps = (vectors[negatives] - vectors[target]) @ vectors[query]
         return (0.8 + gaps).mean() if loss == "hinge" else np.log1p(np.exp(gaps / 0.5).sum())
 
     nudges = 1e-6 * np.eye(vectors.size).reshape(-1, *vectors.shape)
     slopes = [(objective(vectors + nudge) - objective(vectors - nudge)) / 2e-6 for nudge in nudges]
-    assert len(rivals) >= 4
+    assert len(negatives) >= 4
     np.testing.assert_allclose((before - bench.tables[0])[:, :11].ravel(), slopes, atol=2e-5)
 
 
@@ -174,13 +176,13 @@ def test_gradients_match_finite_differences(simd, loss, similarity):
     ],
 )
 def test_epochs_go_through_all_pairs(kind, pairs):
-    bench, pairs = Bench(Task(kind, texts=["w"], labels=[["a", "b", "c"]])), pairs.split(", ")
+    bench, pairs = BatchRunner(Task(kind, texts=["w"], labels=[["a", "b", "c"]])), pairs.split(", ")
     steps = [bench.step([0], turn=turn) for turn in range(len(pairs))]
     assert sorted(f"{bench.text(q)}>{bench.text(t)}" for _, [q], [t], _ in steps) == sorted(pairs)
 
 
 def test_a_window_is_as_wide_on_both_sides():
-    bench = Bench(Task("words", texts=["a b __label__x c d e"]), window=2, ngrams=2)
+    bench = BatchRunner(Task("words", texts=["a b __label__x c d e"]), window=2, ngrams=2)
     _, queries, targets, _ = bench.step([0])
     assert list(map(bench.text, queries)) == ["b c", "a c d", "a b d e", "b c e", "c d"]
     assert list(map(bench.text, targets)) == list("abcde")
@@ -196,7 +198,7 @@ def test_a_window_is_as_wide_on_both_sides():
 )
 def test_a_negative_is_a_random_target_of_a_random_example(kind, given, chances):
     task = Task(kind, texts=["w", "w"], **{given: [["a", "b"], ["a", "c", "d"]]})
-    bench = Bench(task, negatives=20_000, dim=1)
+    bench = BatchRunner(task, negatives=20_000, dim=1)
     drawn = Counter(map(bench.text, bench.step([0])[3]))
     assert {text: n / 20_000 for text, n in drawn.items()} == pytest.approx(chances, abs=0.015)
 
@@ -205,7 +207,7 @@ def test_a_negative_is_a_random_target_of_a_random_example(kind, given, chances)
 def test_a_corrected_softmax_is_one_over_all_labels(negatives, error):
     labels = [n for n in range(40) for _ in range(1 + n % 5)]
     task = Task(texts=["w"] * len(labels), labels=labels)
-    bench = Bench(task, loss="softmax", correct_sampling=True, negatives=negatives, dim=4)
+    bench = BatchRunner(task, loss="softmax", correct_sampling=True, negatives=negatives, dim=4)
     scores = np.array([score for _, score in sorted(bench.model.predict(["w"], 40)[0])])
     estimate = np.mean([np.exp(bench.step([0], seed=seed)[0]) for seed in range(200)])
     assert estimate == pytest.approx(np.exp(scores - scores[0]).sum(), error)
@@ -214,7 +216,7 @@ def test_a_corrected_softmax_is_one_over_all_labels(negatives, error):
 def test_dropout_takes_its_share_of_each_side():
     long = " ".join(map(str, range(2000)))
     task = Task(texts=[long], documents=[[long]])
-    bench = Bench(task, query_dropout=0.25, target_dropout=0.6, negatives=1)
+    bench = BatchRunner(task, query_dropout=0.25, target_dropout=0.6, negatives=1)
     shares = [len(entity) / 2000 for [entity] in bench.step([0])[1:]]
     assert shares == pytest.approx([0.75, 0.4, 0.4], abs=0.04)
 
@@ -222,7 +224,7 @@ def test_dropout_takes_its_share_of_each_side():
 def test_an_examples_weight_scales_its_step_and_its_loss():
     def change(weights):
         task = Task(texts=["a", "b"], labels=["x", "y"], example_weights=weights)
-        bench = Bench(task, loss="softmax", max_norm=0)
+        bench = BatchRunner(task, loss="softmax", max_norm=0)
         before = bench.copies()[0]
         return bench.step([0], 0.1)[0], (bench.tables[0] - before)[:, :100]
 
@@ -248,7 +250,7 @@ def test_ngrams_are_hashed_as_the_original_hashes_them():
 
 
 def test_kernels_refuse_what_is_out_of_range(simd):
-    bench, module = Bench(Task(texts=["a"], labels=["x"])), kernels("starspace")
+    bench, module = BatchRunner(Task(texts=["a"], labels=["x"])), kernels("starspace")
     bags, table, one = bench.training_set.examples.bags, bench.tables[0], np.zeros(1, np.int64)
     out, sides = np.empty((1, 100), np.float32), np.zeros((1, 3, 2), np.int64)
     for call in [
@@ -304,7 +306,7 @@ def test_odd_files_and_extreme_settings_give_a_sound_model_or_an_error(simd, man
             refusal = str(error)
         else:
             refusal, trained = None, trained + 1
-            assert all(np.isfinite(table).all() for table in model.space.tables)
+            assert all(np.isfinite(table).all() for table in model._trained.tables)
             assert model.nearest(["", "zzz"]) == [[], []]
             if kind != "words":
                 result = model.evaluate(path, candidates=path, known=[path], exclude_query=True)

@@ -37,8 +37,8 @@ def test_classification(simd, many_cores, labelled, write, settings):
 
 @pytest.mark.parametrize("kind", ["recommendation", "article", "sentence", "link"])
 def test_labels_of_a_group_come_together(groups, topic_of, kind):
-    turned = [group[n:] + group[:n] for group in groups for n in range(4)]
-    model = StarSpace(epochs=20).train(kind=kind, labels=turned)
+    rotated = [group[n:] + group[:n] for group in groups for n in range(4)]
+    model = StarSpace(epochs=20).train(kind=kind, labels=rotated)
     found = best(model.recommend([[item] for item in topic_of]))
     assert [topic_of[item] for item in found] == list(topic_of.values())
 
@@ -48,7 +48,7 @@ def test_documents_of_a_group_come_together(groups, topic_of, kind):
     documents = [[group[:2], group[2:]] for group in groups]
     model, words = StarSpace(epochs=40).train(kind=kind, documents=documents), list(topic_of)
     found = best(model.recommend([[word] for word in words], candidates=words))
-    assert [topic_of[words[place]] for place in found] == list(topic_of.values())
+    assert [topic_of[words[index]] for index in found] == list(topic_of.values())
 
 
 def test_triples_are_learned_in_both_directions():
@@ -156,7 +156,7 @@ def test_new_labels_are_set_against_old_ones_which_are_not_forgotten(model, topi
 
 
 def test_no_example_is_made_up_unless_asked_for(model, monkeypatch):
-    monkeypatch.setattr("w2vbench.starspace.training_sets.with_rehearsal", None)
+    monkeypatch.setattr("w2vbench.starspace.training_sets.with_replay", None)
     model.train(texts=["trout", "kettle"] * 30, labels=["fish", "pot"] * 30)
     assert best(model.predict(["trout"])) == ["fish"]
 
@@ -178,7 +178,7 @@ def test_recommendations_among_some_labels(groups, as_name, texts):
 def test_a_history_of_labels_among_candidates_with_the_prefix(groups):
     model = StarSpace().train(kind="recommendation", labels=groups)
     pool = ["__label__saw", "__label__owl", "__label__wren"]
-    assert [place for place, _ in model.recommend([["owl"]], candidates=pool)[0]] == [2, 0]
+    assert [index for index, _ in model.recommend([["owl"]], candidates=pool)[0]] == [2, 0]
 
 
 def test_examples_without_a_pair_are_reported(write, labelled, caplog):
@@ -223,6 +223,15 @@ def test_divergence_is_an_error_that_leaves_the_model_as_it_was(model, topics):
 def test_a_bad_setting_is_named(name, value):
     with pytest.raises(ValueError, match=f"{name} must be"):
         StarSpace(**{name: value})
+
+
+def test_only_documented_names_look_public(model):
+    assert {name for name in dir(model) if name[0] != "_"} == {
+        *("train", "predict", "recommend", "nearest", "embed", "candidates", "evaluate"),
+        *("save", "load", "save_tsv", "load_tsv", "from_vectors"),
+        *("labels", "word_vectors", "label_vectors"),
+        *("settings", "kinds", "file_format", "history"),
+    }
 
 
 def test_misuse_is_refused(model):

@@ -42,10 +42,10 @@ def main(argv: Sequence[str]) -> int:
     try:
         if not argv or argv[0] not in COMMANDS:
             raise ValueError(f"the command must be one of {', '.join(COMMANDS)}")
-        command, needed_flags, most_operands = COMMANDS[argv[0]]
-        operands = list(takewhile(lambda text: text[:1] != "-", argv[1 : 1 + most_operands]))
+        command, needed_flags, max_operands = COMMANDS[argv[0]]
+        operands = list(takewhile(lambda text: text[:1] != "-", argv[1 : 1 + max_operands]))
         flags = parse_flags(argv[1 + len(operands) :])
-        if most_operands and not operands:
+        if max_operands and not operands:
             raise ValueError(f"{argv[0]} needs a MODEL")
         for name in needed_flags:
             if not flags.options[name]:
@@ -94,17 +94,19 @@ def _train(flags: Flags) -> None:
         if options["saveEveryEpoch"]:
             save(f"{path}_epoch{epoch.number}" if options["saveTempModel"] else path)
 
-    untrained = model._space
+    untrained = model._embeddings
     try:
         validation = options["validationFile"] or None
         model.train(*tasks, validation=validation, on_epoch=on_epoch, rehearse=options["rehearse"])
     except KeyboardInterrupt:
-        if model._space is not untrained:  # under another name, since an older MODEL may be better
+        if (
+            model._embeddings is not untrained
+        ):  # under another name, since an older MODEL may be better
             model.save(kept)
             print(f"{PROGRAM}: stopped; go on with -initModel {kept}", file=sys.stderr)
         raise
     save(path)
-    dictionary = model.space.dictionary
+    dictionary = model._trained.dictionary
     notes = [f"{len(dictionary.words):,} words, {len(dictionary.labels):,} labels"]
     notes += map(_describe, model.history[-1:])
     if lost := model._lost_in_tsv():
@@ -119,8 +121,8 @@ def _check_model_outputs(path: str, inputs: Sequence[str | None]) -> None:
 
 
 def _describe(epoch: Epoch) -> str:
-    checked = epoch.validation_loss
-    validation = "" if checked is None else f", validation loss {checked:.6g}"
+    loss = epoch.validation_loss
+    validation = "" if loss is None else f", validation loss {loss:.6g}"
     return f"epoch {epoch.number}: loss {epoch.loss:.6g}{validation}"
 
 
@@ -133,16 +135,16 @@ def _test(flags: Flags) -> None:
         check_output(output, "predictions", holds_predictions, inputs)
     model = _load(options["model"], flags)
     task = _task(model, flags, options["testFile"])
-    exam = model.exam(task, basedoc, known_files)
-    most_pairs = options["pairsPerExample"] or (
-        MAX_PAIRS if exam.kind == Kind.CLASSIFICATION else 1
+    evaluator = model._evaluator(task, basedoc, known_files)
+    max_pairs = options["pairsPerExample"] or (
+        MAX_PAIRS if evaluator.kind == Kind.CLASSIFICATION else 1
     )
-    evaluation = exam.evaluate(most_pairs, options["excludeLHS"])
+    evaluation = evaluator.evaluate(max_pairs, options["excludeLHS"])
     print(evaluation, evaluation.as_original(), sep="\n")
     if output:
-        show = _shower(model, basedoc, task.encoding)
-        shown = list(map(show, exam.candidates.names))
-        write_predictions(output, exam, options["K"], options["excludeLHS"], shown)
+        show = _candidate_formatter(model, basedoc, task.encoding)
+        shown = list(map(show, evaluator.candidates.names))
+        write_predictions(output, evaluator, options["K"], options["excludeLHS"], shown)
 
 
 def _query_nn(flags: Flags, path: str, k: str = "5") -> None:
@@ -155,7 +157,7 @@ def _query_predict(flags: Flags, path: str, k: str = "5", basedoc: str | None = 
     model, count, encoding = _load(path, flags), _count(k), flags.options["encoding"]
     basedoc = basedoc or flags.options["basedoc"]
     candidates = model.candidates(basedoc, encoding)
-    show = _shower(model, basedoc, encoding)
+    show = _candidate_formatter(model, basedoc, encoding)
     for lines in _batches(None, encoding):
         _print_hits(lines, model.predict(lines, count, candidates=candidates), show)
 
@@ -194,7 +196,7 @@ def _task(model: StarSpace, flags: Flags, files: Any) -> Task:
         fields["kind"] = Kind(options["trainMode"]).name.lower()
     if options["fileFormat"]:
         fields["file_format"] = options["fileFormat"]
-    return model.task_like_first(None, file=files, **fields)
+    return model._task_like_first(None, file=files, **fields)
 
 
 def _count(text: str) -> int:
@@ -211,12 +213,14 @@ def _batches(path: str | None, encoding: str) -> Iterator[list[str]]:
         yield from iter(lambda: list(islice(stripped, size)), [])
 
 
-def _shower(model: StarSpace, basedoc: str | None, encoding: str) -> Callable[[Name], str]:
+def _candidate_formatter(
+    model: StarSpace, basedoc: str | None, encoding: str
+) -> Callable[[Name], str]:
     """Return a function that gives the text of a candidate."""
     if not basedoc:
         return lambda label: f"{model.settings.label_prefix}{label}"
     lines = [line for batch in _batches(basedoc, encoding) for line in batch]
-    return lambda place: " ".join(lines[int(place)].split())
+    return lambda index: " ".join(lines[int(index)].split())
 
 
 def _print_hits(lines: list[str], hits: Hits, show: Callable[[Name], str]) -> None:

@@ -63,13 +63,13 @@ class Flags(NamedTuple):
 
 def parse_flags(arguments: Sequence[str]) -> Flags:
     flags = Flags({name: option.default for name, option in OPTIONS.items()}, {})
-    for place in range(0, len(arguments), 2):
-        given, name = arguments[place], arguments[place].lstrip("-")
+    for index in range(0, len(arguments), 2):
+        given, name = arguments[index], arguments[index].lstrip("-")
         if given == name or not (name in OPTIONS or name in SETTING_BY_FLAG):
             raise ValueError(f"unknown flag {given}{_suggestion(name)}")
-        if place + 1 == len(arguments):
+        if index + 1 == len(arguments):
             raise ValueError(f"{given} needs a value")
-        text = arguments[place + 1]
+        text = arguments[index + 1]
         if name in SETTING_BY_FLAG:
             setting = SETTING_BY_FLAG[name]
             value = _converted(text, type(SPECS[setting].default))

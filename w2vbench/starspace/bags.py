@@ -11,17 +11,17 @@ from numpy.typing import ArrayLike, NDArray
 from w2vbench._bags import SIDE_PARTS, translate
 from w2vbench._runtime.arrays import Ids
 
-Places = NDArray[np.int64]
-Singles = NDArray[np.float32]
+Indices = NDArray[np.int64]
+Float32s = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
 
-def starts_for(sizes: ArrayLike) -> Places:
+def starts_for(sizes: ArrayLike) -> Indices:
     """Return where each of some adjoining runs starts, and where the last ends."""
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
-def spread(firsts: Places, sizes: Places) -> Places:
+def joined_ranges(firsts: Indices, sizes: Indices) -> Indices:
     """Return the ranges of these sizes from these numbers on, joined."""
     starts = starts_for(sizes)
     return np.repeat(firsts - starts[:-1], sizes) + np.arange(starts[-1])
@@ -30,8 +30,8 @@ def spread(firsts: Places, sizes: Places) -> Places:
 @dataclass(frozen=True)
 class Bags:
     ids: Ids
-    starts: Places  # bag n is ids[starts[n] : starts[n + 1]]
-    weights: Singles | None = None  # None if all are 1
+    starts: Indices  # bag n is ids[starts[n] : starts[n + 1]]
+    weights: Float32s | None = None  # None if all are 1
 
     @classmethod
     def empty(cls, count: int) -> Bags:
@@ -41,11 +41,11 @@ class Bags:
         return len(self.starts) - 1
 
     @property
-    def sizes(self) -> Places:
+    def sizes(self) -> Indices:
         return np.diff(self.starts)
 
     @property
-    def all_weights(self) -> Singles:
+    def all_weights(self) -> Float32s:
         return np.ones(len(self.ids), np.float32) if self.weights is None else self.weights
 
     def singly(self) -> Bags:
@@ -68,7 +68,7 @@ class Bags:
         weights = None if self.weights is None else self.weights[kept]
         return Bags(self.ids[kept], starts_for(sizes[chosen]), weights)
 
-    def scaled(self, factors: Singles) -> Bags:
+    def scaled(self, factors: Float32s) -> Bags:
         return replace(self, weights=self.all_weights * np.repeat(factors, self.sizes))
 
     def followed_by(self, other: Bags) -> Bags:
@@ -96,12 +96,12 @@ class Examples:
     """Example n has its words in bag n. Its labels are the bags from `label_starts[n]` on."""
 
     bags: Bags
-    label_starts: Places
-    weights: Singles | None = None
+    label_starts: Indices
+    weights: Float32s | None = None
 
     @classmethod
     def of(
-        cls, words: Bags, labels: Bags, label_starts: Places, weights: Singles | None = None
+        cls, words: Bags, labels: Bags, label_starts: Indices, weights: Float32s | None = None
     ) -> Examples:
         return cls(words.followed_by(labels), label_starts + len(words), weights)
 
@@ -120,7 +120,7 @@ class Examples:
         label_starts = starts_for(is_kept)[self.label_starts]
         return Examples(self.bags.taken(is_kept), label_starts, self.weights)
 
-    def wholes(self, with_labels: bool = True) -> Places:
+    def as_sides(self, with_labels: bool = True) -> Indices:
         """Return each example as one side of a pair: (examples, SIDE_PARTS, 2) spans of bags."""
         sides = np.zeros((len(self), SIDE_PARTS, 2), np.int64)
         sides[:, 0] = np.arange(len(self))[:, None] + [0, 1]

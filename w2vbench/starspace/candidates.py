@@ -12,10 +12,10 @@ from w2vbench._bags import token_keys
 from w2vbench._runtime.caching import cached_property
 from w2vbench.linalg import lengths, unit_rows
 from w2vbench.search.topk import best_rows, plain_queries
-from w2vbench.starspace.bags import Places, Singles, spread
+from w2vbench.starspace.bags import Float32s, Indices, joined_ranges
 from w2vbench.starspace.reading import ParsedData
 from w2vbench.starspace.settings import Settings
-from w2vbench.starspace.space import Side, Space, side_totals
+from w2vbench.starspace.space import EmbeddingTables, Side, side_totals
 from w2vbench.starspace.tasks import Name
 from w2vbench.starspace.tokens import Role, plain_names
 
@@ -24,13 +24,13 @@ from w2vbench.starspace.tokens import Role, plain_names
 Keys = NDArray[np.uint64]
 
 QUERIES_PER_SEARCH = 2048
-PLACES_PER_SEARCH = 1 << 22  # for their hits and their hidden rows
+ENTRIES_PER_SEARCH = 1 << 22  # for their hits and their hidden rows
 
 
-def running_keys(reading: ParsedData, with_words: bool = True) -> Keys:
+def cumulative_keys(parsed: ParsedData, with_words: bool = True) -> Keys:
     """Return the sum of the keys of all bags before each. Words' bags count as 0, or in full."""
-    tokens, bags = reading.tokens, reading.examples.bags
-    first = 0 if with_words else bags.starts[len(reading.examples)]
+    tokens, bags = parsed.tokens, parsed.examples.bags
+    first = 0 if with_words else bags.starts[len(parsed.examples)]
     ids, keys = bags.ids[first:], np.zeros(len(tokens.names), np.uint64)
     is_used = np.zeros(len(keys), bool)
     is_used[ids] = True
@@ -42,51 +42,53 @@ def running_keys(reading: ParsedData, with_words: bool = True) -> Keys:
         bits = bags.weights[first:].view(np.uint32) ^ np.float32(1).view(np.uint32)
         bits = (bits ^ bits >> 16) * (tokens.roles[ids] == Role.WORD)
         keys *= 2 * bits.astype(np.uint64) + 1
-    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(keys)])
-    return running[np.maximum(bags.starts - first, 0)]
+    cumulative = np.concatenate([np.zeros(1, np.uint64), np.cumsum(keys)])
+    return cumulative[np.maximum(bags.starts - first, 0)]
 
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    vectors: Singles
+    vectors: Float32s
     names: Sequence[Name]  # labels, or the places of documents in their list
     document_keys: Keys | None = None
 
     @classmethod
-    def of_labels(cls, space: Space, settings: Settings) -> Candidates:
-        if not space.dictionary.labels:
+    def of_labels(cls, embeddings: EmbeddingTables, settings: Settings) -> Candidates:
+        if not embeddings.dictionary.labels:
             raise ValueError("the model has no labels, so it needs candidates (a basedoc) to rank")
-        rows = space.vectors(Side.TARGET)[space.dictionary.label_rows]
-        return cls._of_rows(rows, space.dictionary.labels, settings)
+        rows = embeddings.vectors(Side.TARGET)[embeddings.dictionary.label_rows]
+        return cls._of_rows(rows, embeddings.dictionary.labels, settings)
 
     @classmethod
-    def of_tokens(cls, space: Space, settings: Settings) -> Candidates:
+    def of_tokens(cls, embeddings: EmbeddingTables, settings: Settings) -> Candidates:
         """Take the words, and the labels with their prefix."""
-        dictionary = space.dictionary
+        dictionary = embeddings.dictionary
         names = dictionary.words + [f"{settings.label_prefix}{name}" for name in dictionary.labels]
-        return cls._of_rows(space.vectors(Side.QUERY)[: len(names)], names, settings)
+        return cls._of_rows(embeddings.vectors(Side.QUERY)[: len(names)], names, settings)
 
     @classmethod
-    def _of_rows(cls, rows: Singles, names: list[Name], settings: Settings) -> Candidates:
+    def _of_rows(cls, rows: Float32s, names: list[Name], settings: Settings) -> Candidates:
         vectors = np.array(rows)
         if settings.similarity == "cosine":
             unit_rows(vectors, in_place=True)
         return cls(vectors, names)
 
     @classmethod
-    def of_documents(cls, space: Space, settings: Settings, reading: ParsedData) -> Candidates:
+    def of_documents(
+        cls, embeddings: EmbeddingTables, settings: Settings, parsed: ParsedData
+    ) -> Candidates:
         """Leave out the documents that have no known feature."""
-        raw = reading.examples
+        raw = parsed.examples
         if raw.weights is not None:  # as in labelDoc, they are those of the features
             bags = raw.bags.scaled(raw.by_bag(raw.weights))
-            reading = replace(reading, examples=replace(raw, bags=bags))
-        examples = space.dictionary.encode(reading)
-        sides = examples.wholes()
-        places = np.flatnonzero(side_totals(examples.bags.starts, sides))
-        if not len(places):
-            raise ValueError(f"{reading.source}: no candidate has a feature that the model knows")
-        vectors = space.embed(examples.bags, sides[places], Side.TARGET, settings)
-        return cls(vectors, places.tolist(), side_totals(running_keys(reading), sides[places]))
+            parsed = replace(parsed, examples=replace(raw, bags=bags))
+        examples = embeddings.dictionary.encode(parsed)
+        sides = examples.as_sides()
+        indices = np.flatnonzero(side_totals(examples.bags.starts, sides))
+        if not len(indices):
+            raise ValueError(f"{parsed.source}: no candidate has a feature that the model knows")
+        vectors = embeddings.embed(examples.bags, sides[indices], Side.TARGET, settings)
+        return cls(vectors, indices.tolist(), side_totals(cumulative_keys(parsed), sides[indices]))
 
     def among(self, labels: Sequence[Name]) -> Candidates:
         """Return only these of the labels. Those that the model does not know are left out."""
@@ -103,15 +105,15 @@ class Candidates:
         names = [self.names[row] for row in firsts.tolist()]
         return Candidates(self.vectors[firsts], names, self.document_keys[firsts])
 
-    def find(self, keys: Keys) -> Places:
+    def find(self, keys: Keys) -> Indices:
         """Return the first row that has each key, or -1."""
         known, rows = self._sorted_keys
-        places = np.minimum(np.searchsorted(known, keys), len(known) - 1)
-        return np.where(known[places] == keys, rows[places], -1)
+        indices = np.minimum(np.searchsorted(known, keys), len(known) - 1)
+        return np.where(known[indices] == keys, rows[indices], -1)
 
     def best(
-        self, queries: Singles, k: int, hidden: Places | None = None, spans: Places | None = None
-    ) -> tuple[Places, Singles]:
+        self, queries: Float32s, k: int, hidden: Indices | None = None, spans: Indices | None = None
+    ) -> tuple[Indices, Float32s]:
         """Return each query's best `k` rows, filled up with -1, and their dot products.
 
         Query q skips the rows that its (parts, 2) `spans[q]` mark in `hidden`.
@@ -119,8 +121,8 @@ class Candidates:
         rows, length = self._on_a_sphere
         k = min(k, len(rows))
         found, scores = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), "f")
-        most_hidden = 0 if spans is None else np.diff(spans).sum(axis=1).max(initial=0)
-        size = min(QUERIES_PER_SEARCH, PLACES_PER_SEARCH // (k + int(most_hidden)) + 1)
+        max_hidden = 0 if spans is None else np.diff(spans).sum(axis=1).max(initial=0)
+        size = min(QUERIES_PER_SEARCH, ENTRIES_PER_SEARCH // (k + int(max_hidden)) + 1)
         for start in range(0, len(queries), size):
             piece = slice(start, start + size)
             terms = np.zeros((len(queries[piece]), rows.shape[1]), np.float32)
@@ -133,30 +135,30 @@ class Candidates:
         return found, scores
 
     @cached_property
-    def _on_a_sphere(self) -> tuple[Singles, float]:
+    def _on_a_sphere(self) -> tuple[Float32s, float]:
         """The search core finds cosines. One more value gives all rows the same length."""
         sizes = lengths(self.vectors).astype(np.float64)
         rest = np.sqrt(sizes.max() ** 2 - sizes**2)
         return np.column_stack([self.vectors, rest.astype(np.float32)]), float(sizes.max())
 
     @cached_property
-    def _firsts(self) -> Places | None:
+    def _firsts(self) -> Indices | None:
         """So that hiding a document hides its copies too."""
         return None if self.document_keys is None else self.find(self.document_keys)
 
     @cached_property
-    def _sorted_keys(self) -> tuple[Keys, Places]:
+    def _sorted_keys(self) -> tuple[Keys, Indices]:
         keys = self.document_keys
         if keys is None:
             keys = token_keys(list(self.names), Role.LABEL)
         return np.unique(keys, return_index=True)
 
 
-def _padded(values: Places, spans: Places) -> Places:
+def _padded(values: Indices, spans: Indices) -> Indices:
     """Return a row of the values in each query's spans, filled up with -1."""
     sizes = spans[..., 1] - spans[..., 0]
     totals = sizes.sum(axis=1)
     rows = np.full((len(spans), totals.max()), -1)
     is_used = np.arange(rows.shape[1]) < totals[:, None]
-    rows[is_used] = values[spread(spans[..., 0].ravel(), sizes.ravel())]
+    rows[is_used] = values[joined_ranges(spans[..., 0].ravel(), sizes.ravel())]
     return rows

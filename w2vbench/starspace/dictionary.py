@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from w2vbench._encode import count_ids
 from w2vbench._runtime.arrays import Ids
 from w2vbench._runtime.caching import cached_property
-from w2vbench.starspace.bags import Bags, Examples, Mask, Places, spread, starts_for
+from w2vbench.starspace.bags import Bags, Examples, Indices, Mask, joined_ranges, starts_for
 from w2vbench.starspace.reading import ParsedData
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.tasks import Name
@@ -45,21 +45,21 @@ class Dictionary:
 
     def extended(
         self,
-        taught: Mapping[ParsedData, Mask],
+        used: Mapping[ParsedData, Mask],
         with_ngrams: Collection[ParsedData],
         settings: Settings,
     ) -> "Dictionary":
         """Add what is frequent enough in each reading's marked bags, the most frequent first."""
         counts = {Role.WORD: dict[Name, int](), Role.LABEL: dict[Name, int]()}
         by_bucket = np.zeros(settings.buckets if with_ngrams else 0, np.int64)
-        for reading, is_taught in taught.items():
-            by_token = np.zeros(len(reading.tokens.names), np.int64)
-            count_ids(reading.examples.bags.taken(is_taught).ids, by_token)
+        for parsed, is_used in used.items():
+            by_token = np.zeros(len(parsed.tokens.names), np.int64)
+            count_ids(parsed.examples.bags.taken(is_used).ids, by_token)
             for role, counter in counts.items():
-                has_role = reading.tokens.roles == role
-                _add_counts(counter, reading.tokens.named(has_role), by_token[has_role].tolist())
-            if reading in with_ngrams:
-                count_ids(reading.ngrams.taken(is_taught).ids, by_bucket)
+                has_role = parsed.tokens.roles == role
+                _add_counts(counter, parsed.tokens.named(has_role), by_token[has_role].tolist())
+            if parsed in with_ngrams:
+                count_ids(parsed.ngrams.taken(is_used).ids, by_bucket)
         is_new = by_bucket >= settings.min_ngram_count
         is_new[self.buckets[self.buckets < len(is_new)]] = False
         grown = Dictionary(
@@ -72,28 +72,28 @@ class Dictionary:
             raise ValueError(f"a model may have {MAX_ROWS:,} rows; raise min_count")
         return grown
 
-    def rows_in(self, grown: "Dictionary") -> Places:
+    def rows_in(self, grown: "Dictionary") -> Indices:
         """Return where each row is in a dictionary that `extended` made of this one."""
         firsts = 0, grown.label_rows.start, grown.label_rows.stop
         sizes = len(self.words), len(self.labels), len(self.buckets)
-        return spread(np.array(firsts), np.array(sizes))
+        return joined_ranges(np.array(firsts), np.array(sizes))
 
-    def encode(self, reading: ParsedData, with_ngrams: bool = True) -> Examples:
+    def encode(self, parsed: ParsedData, with_ngrams: bool = True) -> Examples:
         """Return the examples with rows for ids. What has no row is dropped."""
-        tokens = reading.tokens
+        tokens = parsed.tokens
         rows = np.full(len(tokens.names), -1, np.int32)
         for role, known in self._row_by_name.items():
             has_role = tokens.roles == role
             names = tokens.named(has_role)
             rows[has_role] = np.fromiter(map(known.get, names, repeat(-1)), np.int32)
-        bags = reading.examples.bags.translated(rows)
+        bags = parsed.examples.bags.translated(rows)
         if with_ngrams and len(self.buckets):
-            bags = bags.with_more(self._ngram_rows(reading, bags))
-        return replace(reading.examples, bags=bags)
+            bags = bags.with_more(self._ngram_rows(parsed, bags))
+        return replace(parsed.examples, bags=bags)
 
-    def _ngram_rows(self, reading: ParsedData, known: Bags) -> Bags:
+    def _ngram_rows(self, parsed: ParsedData, known: Bags) -> Bags:
         last = len(self._row_by_bucket) - 1
-        ngrams = replace(reading.ngrams, ids=np.minimum(reading.ngrams.ids, last))
+        ngrams = replace(parsed.ngrams, ids=np.minimum(parsed.ngrams.ids, last))
         ngrams = ngrams.translated(self._row_by_bucket)
         # Among unknown words, an n-gram could have a row only by sharing its bucket.
         has_word, sizes = known.sizes > 0, ngrams.sizes
@@ -126,8 +126,8 @@ def _add_counts(counts: dict[Name, int], names: list[Name], amounts: list[int]) 
         counts[name] = counts.get(name, 0) + amount
 
 
-def _with_frequent(old: list[Name], counts: dict[Name, int], least: int) -> list[Name]:
+def _with_frequent(old: list[Name], counts: dict[Name, int], min_count: int) -> list[Name]:
     amounts = np.fromiter(counts.values(), np.int64, len(counts))
-    order = np.argsort(-amounts, kind="stable")[: np.count_nonzero(amounts >= max(least, 1))]
+    order = np.argsort(-amounts, kind="stable")[: np.count_nonzero(amounts >= max(min_count, 1))]
     frequent = list(map(list(counts).__getitem__, order.tolist()))
     return list(dict.fromkeys(old + frequent)) if old else frequent

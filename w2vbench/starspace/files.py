@@ -27,7 +27,7 @@ from w2vbench.io.word2vec_reader import ReadOptions, read_word2vec
 from w2vbench.io.word2vec_writer import word2vec_records
 from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.settings import Settings
-from w2vbench.starspace.space import Side, Space
+from w2vbench.starspace.space import EmbeddingTables, Side
 from w2vbench.starspace.tasks import FILE_FORMATS, KINDS
 from w2vbench.starspace.tokens import plain_names
 
@@ -44,7 +44,7 @@ Tensors = dict[str, NDArray[Any]]
 class Saved(NamedTuple):
     """The state of a model that is saved. An untrained model, which has no rows, only pickles."""
 
-    space: Space | None
+    embeddings: EmbeddingTables | None
     settings: Settings
     kinds: list[str]
     file_format: str
@@ -81,7 +81,7 @@ def holds_tsv(path: FilePath) -> bool:
 
 def to_tensors(model: Saved) -> Tensors:
     """Return a model's state as named arrays, which both its file and its pickle hold."""
-    space, values = model.space, asdict(model.settings)
+    embeddings, values = model.embeddings, asdict(model.settings)
     if math.isinf(values["max_seconds"]):  # JSON has no infinity, and it is the default
         del values["max_seconds"]
     tensors: Tensors = {
@@ -89,13 +89,13 @@ def to_tensors(model: Saved) -> Tensors:
         "kinds": to_json(model.kinds),
         "file_format": to_json([model.file_format]),
     }
-    if space is not None:
-        space.check_finite()  # or a good checkpoint could be replaced by one that cannot be loaded
-        dictionary = space.dictionary
+    if embeddings is not None:
+        embeddings.check_finite()  # `from_tensors` would refuse the result otherwise
+        dictionary = embeddings.dictionary
         tensors["words"], tensors["labels"] = to_json(dictionary.words), to_json(dictionary.labels)
         tensors["buckets"] = dictionary.buckets
-        for name, table in zip(TABLE_NAMES, space.tables, strict=False):
-            tensors[name] = table[:, : space.dim + len(Side)]
+        for name, table in zip(TABLE_NAMES, embeddings.tables, strict=False):
+            tensors[name] = table[:, : embeddings.dim + len(Side)]
     return tensors
 
 
@@ -118,11 +118,11 @@ def from_tensors(tensors: Tensors) -> Saved:
             raise ValueError("its rows do not fit its dictionary")
         if not np.isfinite(table).all():
             raise ValueError("a value is not finite")
-    return Saved(Space.of(dictionary, settings.dim, tables), settings, kinds, file_format)
+    return Saved(EmbeddingTables.of(dictionary, settings.dim, tables), settings, kinds, file_format)
 
 
-def write_tsv(path: FilePath, space: Space, label_side: Side, prefix: str) -> None:
-    dictionary = space.dictionary
+def write_tsv(path: FilePath, embeddings: EmbeddingTables, label_side: Side, prefix: str) -> None:
+    dictionary = embeddings.dictionary
     words, labels = list(map(str, dictionary.words)), [f"{prefix}{n}" for n in dictionary.labels]
     keys = words + labels
     if SEPARATOR.search("".join(keys)):
@@ -139,12 +139,14 @@ def write_tsv(path: FilePath, space: Space, label_side: Side, prefix: str) -> No
             (words, dictionary.word_rows, Side.QUERY),
             (labels, dictionary.label_rows, label_side),
         ):
-            vectors = np.ascontiguousarray(space.vectors(side)[rows])
+            vectors = np.ascontiguousarray(embeddings.vectors(side)[rows])
             for block in word2vec_records(part, vectors, np.arange(len(part)), False, "\t"):
                 file.write(block)
 
 
-def space_of_vectors(keys: Sequence[Any], vectors: Floats, settings: Settings) -> Space:
+def embeddings_of_vectors(
+    keys: Sequence[Any], vectors: Floats, settings: Settings
+) -> EmbeddingTables:
     """Take the keys that have the label prefix as labels, and the others as words."""
     names, prefix = plain_names(keys, "key"), settings.label_prefix
     if not np.isfinite(vectors).all():
@@ -156,4 +158,4 @@ def space_of_vectors(keys: Sequence[Any], vectors: Floats, settings: Settings) -
     )
     is_in_order = not is_label[: len(dictionary.words)].any()
     rows = vectors if is_in_order else vectors[np.argsort(is_label, kind="stable")]
-    return Space.of(dictionary, settings.dim, [rows] * (1 if settings.share_table else 2))
+    return EmbeddingTables.of(dictionary, settings.dim, [rows] * (1 if settings.share_table else 2))

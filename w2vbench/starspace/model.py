@@ -18,17 +18,17 @@ from w2vbench.io.files import FilePath, Readable
 from w2vbench.io.paths import refuse_safetensors_name
 from w2vbench.io.word2vec_reader import ReadOptions, read_word2vec
 from w2vbench.starspace import files
-from w2vbench.starspace.bags import Singles
-from w2vbench.starspace.candidates import Candidates, running_keys
+from w2vbench.starspace.bags import Float32s
+from w2vbench.starspace.candidates import Candidates, cumulative_keys
 from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.metrics import Evaluation
 from w2vbench.starspace.ranking import RankingEvaluator
 from w2vbench.starspace.reading import as_list, read_task, read_tasks
 from w2vbench.starspace.settings import Settings, ngram_length, takes_settings
-from w2vbench.starspace.space import Side, Space
+from w2vbench.starspace.space import EmbeddingTables, Side
 from w2vbench.starspace.tasks import KINDS, Kind, Name, Task, Text
-from w2vbench.starspace.training import Epoch, train_space
-from w2vbench.starspace.training_sets import make_training_set, taught_bags
+from w2vbench.starspace.training import Epoch, train_embeddings
+from w2vbench.starspace.training_sets import make_training_set, used_bags
 
 if TYPE_CHECKING:
     from w2vbench import KeyedVectors
@@ -66,7 +66,7 @@ class StarSpace:
         self.kinds: list[str] = []  # of the tasks of the last training
         self.file_format = "fastText"  # of its first task
         self.history: list[Epoch] = []
-        self._space: Space | None = None
+        self._embeddings: EmbeddingTables | None = None
         self._cache: dict[object, Any] = {}
 
     __init__.__signature__ = signature(Settings.__init__).replace(  # type: ignore[attr-defined]
@@ -77,10 +77,10 @@ class StarSpace:
     )
 
     def __repr__(self) -> str:
-        if self._space is None:
+        if self._embeddings is None:
             return f"StarSpace<untrained, dim={self.settings.dim}>"
-        words, labels = self._space.dictionary.words, self._space.dictionary.labels
-        return f"StarSpace<words={len(words)}, labels={len(labels)}, dim={self._space.dim}>"
+        words, labels = self._embeddings.dictionary.words, self._embeddings.dictionary.labels
+        return f"StarSpace<words={len(words)}, labels={len(labels)}, dim={self._embeddings.dim}>"
 
     def train(
         self,
@@ -121,24 +121,22 @@ class StarSpace:
         """
         settings = self._checked_settings()
         tasks = [_as_task(given, fields) for given in data or [None]]
-        readings = read_tasks(tasks, settings)
-        old = self._space or Space.of(Dictionary(), settings.dim, [np.empty((0, 0))])
+        parsed_tasks = read_tasks(tasks, settings)
+        old = self._embeddings or EmbeddingTables.of(Dictionary(), settings.dim, [np.empty((0, 0))])
         learns_ngrams = (ngram_length(settings, KINDS[task.kind]) > 1 for task in tasks)
-        with_ngrams = list(compress(readings, learns_ngrams))
-        taught = taught_bags((KINDS[task.kind] for task in tasks), readings)
-        dictionary = old.dictionary.extended(taught, with_ngrams, settings)
-        rehearsed = old if rehearse else None
+        with_ngrams = list(compress(parsed_tasks, learns_ngrams))
+        used = used_bags((KINDS[task.kind] for task in tasks), parsed_tasks)
+        dictionary = old.dictionary.extended(used, with_ngrams, settings)
+        replayed = old if rehearse else None
         training_sets = [
-            make_training_set(
-                KINDS[task.kind], reading, dictionary, settings, task.weight, rehearsed
-            )
-            for task, reading in zip(tasks, readings, strict=True)
+            make_training_set(KINDS[task.kind], parsed, dictionary, settings, task.weight, replayed)
+            for task, parsed in zip(tasks, parsed_tasks, strict=True)
         ]
-        file_format = "labelDoc" if readings[0].has_documents else "fastText"
-        del readings, with_ngrams, taught
+        file_format = "labelDoc" if parsed_tasks[0].has_documents else "fastText"
+        del parsed_tasks, with_ngrams, used
         held_out = None
         if validation is not None:
-            task = _like(tasks[0], validation)
+            task = _task_like(tasks[0], validation)
             held_out = make_training_set(
                 KINDS[task.kind], read_task(task, settings), dictionary, settings
             )
@@ -151,10 +149,12 @@ class StarSpace:
 
         random = np.random.default_rng(settings.seed)
         before = dict(vars(self))
-        self._space, self.history = old.grown(dictionary, settings, random), []
+        self._embeddings, self.history = old.grown(dictionary, settings, random), []
         self.kinds, self.file_format = [task.kind for task in tasks], file_format
         try:
-            train_space(self._space, training_sets, held_out, settings, random, finish_epoch)
+            train_embeddings(
+                self._embeddings, training_sets, held_out, settings, random, finish_epoch
+            )
         except FloatingPointError:
             vars(self).update(before)
             raise
@@ -162,7 +162,7 @@ class StarSpace:
             self._cache = {}
         return self
 
-    def embed(self, texts: Iterable[Text], side: str = "query") -> Singles:
+    def embed(self, texts: Iterable[Text], side: str = "query") -> Float32s:
         """Return a vector for each text.
 
         Parameters
@@ -181,8 +181,8 @@ class StarSpace:
         if side not in ("query", "target"):
             raise ValueError(f"side must be 'query' or 'target', not {side!r}")
         settings = self._checked_settings()
-        examples = self.space.dictionary.encode(read_task(Task(texts=texts), settings))
-        return self.space.embed(examples.bags, examples.wholes(), Side[side.upper()], settings)
+        examples = self._trained.dictionary.encode(read_task(Task(texts=texts), settings))
+        return self._trained.embed(examples.bags, examples.as_sides(), Side[side.upper()], settings)
 
     def predict(self, texts: Iterable[Text], k: int = 1, *, candidates: Pool | None = None) -> Hits:
         """Return each text's best labels.
@@ -234,7 +234,7 @@ class StarSpace:
             if self._are_labels(candidates):
                 candidates = self.candidates(None).among(candidates)
         pool = self.candidates(candidates)
-        has_labels = pool.document_keys is None or not self.space.dictionary.words
+        has_labels = pool.document_keys is None or not self._trained.dictionary.words
         task = Task(labels=histories) if has_labels else Task(documents=histories)
         return self._best(task, k, pool, True, exclude_query=True)
 
@@ -278,11 +278,11 @@ class StarSpace:
             task = Task(file=given, encoding=encoding)
         else:
             given = as_list(given, "candidates")
-            if not self.space.dictionary.words and self._are_labels(given):
+            if not self._trained.dictionary.words and self._are_labels(given):
                 return self.candidates(None).among(given)
             task = Task(texts=given)
         settings = self._checked_settings()
-        return Candidates.of_documents(self.space, settings, read_task(task, settings))
+        return Candidates.of_documents(self._trained, settings, read_task(task, settings))
 
     def evaluate(
         self,
@@ -320,74 +320,50 @@ class StarSpace:
         _check_count("pairs_per_example", pairs_per_example)
         if isinstance(known, (Task, str, os.PathLike)):
             known = [known]
-        exam = self.exam(self.task_like_first(data, **fields), candidates, known)
-        return exam.evaluate(pairs_per_example, exclude_query)
+        evaluator = self._evaluator(self._task_like_first(data, **fields), candidates, known)
+        return evaluator.evaluate(pairs_per_example, exclude_query)
 
-    def task_like_first(self, data: Data | None, **fields: Any) -> Task:
-        """Return a task of the kind and the file format of the first that was trained.
-
-        Parameters
-        ----------
-        data : Task, path or None
-            The examples. A task keeps its own kind and format.
-        **fields
-            Fields of `Task`, such as `kind`, `texts` and `labels`.
-
-        Returns
-        -------
-        Task
-        """
+    def _task_like_first(self, data: Data | None, **fields: Any) -> Task:
+        """Return a task that defaults to the kind and file format of the first one trained."""
         if not isinstance(data, Task):
             kind = self.kinds[0] if self.kinds else "classification"
             fields = {"kind": kind, "file_format": self.file_format} | fields
         return _as_task(data, fields)
 
-    def exam(self, task: Task, candidates: Pool | None, known: Sequence[Data]) -> RankingEvaluator:
-        """Read the examples and candidates that `evaluate` ranks.
-
-        Parameters
-        ----------
-        task : Task
-            The test examples.
-        candidates : list of texts, path, Candidates or None
-            As for `evaluate`.
-        known : sequence of tasks or paths
-            As for `evaluate`.
-
-        Returns
-        -------
-        RankingEvaluator
-        """
+    def _evaluator(
+        self, task: Task, candidates: Pool | None, known: Sequence[Data]
+    ) -> RankingEvaluator:
+        """Read the examples, the candidates and the known answers that `evaluate` was given."""
         settings = self._checked_settings()
-        reading = read_task(task, settings)
-        if reading.has_documents and candidates is None:
+        parsed = read_task(task, settings)
+        if parsed.has_documents and candidates is None:
             raise ValueError("documents must be ranked among candidates (a basedoc)")
         pool = self.candidates(candidates, task.encoding)
-        others = [read_task(_like(task, given), settings) for given in known]
-        return RankingEvaluator(self.space, settings, KINDS[task.kind], reading, pool, others)
+        others = [read_task(_task_like(task, given), settings) for given in known]
+        return RankingEvaluator(self._trained, settings, KINDS[task.kind], parsed, pool, others)
 
     @property
-    def space(self) -> Space:
+    def _trained(self) -> EmbeddingTables:
         """The model's dictionary and tables. Reading it before training raises `RuntimeError`."""
-        if self._space is None:
+        if self._embeddings is None:
             raise RuntimeError("the model has not been trained")
-        return self._space
+        return self._embeddings
 
     @property
     def labels(self) -> list[Name]:
         """The labels without their prefix, the most frequent first."""
-        return list(self.space.dictionary.labels)
+        return list(self._trained.dictionary.labels)
 
     @property
     def word_vectors(self) -> KeyedVectors:
         """A copy of the words' rows, as queries use them."""
-        dictionary = self.space.dictionary
+        dictionary = self._trained.dictionary
         return self._keyed(dictionary.words, dictionary.word_rows, Side.QUERY)
 
     @property
     def label_vectors(self) -> KeyedVectors:
         """A copy of the labels' rows, as targets use them."""
-        dictionary = self.space.dictionary
+        dictionary = self._trained.dictionary
         return self._keyed(dictionary.labels, dictionary.label_rows, Side.TARGET)
 
     def save(self, path: FilePath) -> None:
@@ -398,7 +374,7 @@ class StarSpace:
         path : path
             Where to write. If that fails, the old file stays.
         """
-        files.write_model(path, self._saved(self.space))
+        files.write_model(path, self._saved(self._trained))
 
     @classmethod
     def load(cls, path: Readable) -> StarSpace:
@@ -444,7 +420,7 @@ class StarSpace:
             )
         refuse_safetensors_name(path)
         side = Side.QUERY if self._labels_are_queries() else Side.TARGET
-        files.write_tsv(path, self.space, side, self.settings.label_prefix)
+        files.write_tsv(path, self._trained, side, self.settings.label_prefix)
 
     @classmethod
     def load_tsv(cls, path: Readable, encoding: str = "utf-8", **settings: Any) -> StarSpace:
@@ -489,7 +465,7 @@ class StarSpace:
         model = cls(**{"dim": vectors.shape[1]} | settings)
         if model.settings.dim != vectors.shape[1]:
             raise ValueError(f"dim is {settings['dim']}, but the vectors have {vectors.shape[1]}")
-        model._space = files.space_of_vectors(keys, vectors, model.settings)
+        model._embeddings = files.embeddings_of_vectors(keys, vectors, model.settings)
         return model
 
     def __getstate__(self) -> dict[str, Any]:
@@ -497,11 +473,11 @@ class StarSpace:
 
         A pickle thus names no internal class, and those are free to change.
         """
-        left_out = ("_space", "settings", "kinds", "file_format", "_cache")
+        left_out = ("_embeddings", "settings", "kinds", "file_format", "_cache")
         return {name: value for name, value in vars(self).items() if name not in left_out} | {
             "history": list(map(tuple, self.history)),
             "_version": files.VERSION,
-            "_tensors": files.to_tensors(self._saved(self._space)),
+            "_tensors": files.to_tensors(self._saved(self._embeddings)),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -511,21 +487,21 @@ class StarSpace:
         if version:
             self._restore(files.from_tensors(state.pop("_tensors")))
         else:  # a pickle without a version holds the attributes themselves
-            self._space = state.pop("_space")
+            self._embeddings = state.pop("_space")
         vars(self).update(state)
 
-    def _saved(self, space: Space | None) -> files.Saved:
-        return files.Saved(space, self._checked_settings(), self.kinds, self.file_format)
+    def _saved(self, embeddings: EmbeddingTables | None) -> files.Saved:
+        return files.Saved(embeddings, self._checked_settings(), self.kinds, self.file_format)
 
     def _restore(self, saved: files.Saved) -> None:
-        self._space, self.settings, self.kinds, self.file_format = saved
+        self._embeddings, self.settings, self.kinds, self.file_format = saved
 
     def _checked_settings(self) -> Settings:
-        settings, space = self.settings.checked(), self._space
-        if space:
-            fixed = {"dim": space.dim, "share_table": len(space.tables) == 1}
-            if len(space.dictionary.buckets):
-                fixed["buckets"] = space.dictionary.bucket_count
+        settings, embeddings = self.settings.checked(), self._embeddings
+        if embeddings:
+            fixed = {"dim": embeddings.dim, "share_table": len(embeddings.tables) == 1}
+            if len(embeddings.dictionary.buckets):
+                fixed["buckets"] = embeddings.dictionary.bucket_count
             for name, value in fixed.items():
                 if getattr(settings, name) != value:
                     raise ValueError(f"the model's {name} is {value}, and cannot change")
@@ -537,28 +513,28 @@ class StarSpace:
 
     def _lost_in_tsv(self) -> str | None:
         """Name the rows that predictions use and that a .tsv has no room for, if there are any."""
-        if len(self.space.dictionary.buckets):
+        if len(self._trained.dictionary.buckets):
             return "n-grams"
         has_both_roles = self._labels_are_queries() or self.file_format == "labelDoc"
-        return "second table" if len(self.space.tables) > 1 and has_both_roles else None
+        return "second table" if len(self._trained.tables) > 1 and has_both_roles else None
 
     def _are_labels(self, candidates: list[Any]) -> bool:
         """Tell whether a list names any label of a model that recommends labels."""
         recommends = self._labels_are_queries() and self.file_format != "labelDoc"
-        return recommends and any(map(self.space.dictionary.has_label, candidates))
+        return recommends and any(map(self._trained.dictionary.has_label, candidates))
 
     def _keyed(self, keys: list[Name], rows: slice, side: Side) -> KeyedVectors:
         if side not in self._cache:
-            keyed = w2vbench.KeyedVectors(self.space.dim)
-            keyed.add_vectors(keys, self.space.vectors(side)[rows])
+            keyed = w2vbench.KeyedVectors(self._trained.dim)
+            keyed.add_vectors(keys, self._trained.vectors(side)[rows])
             self._cache[side] = keyed  # only now, because other threads may be looking
         return self._cache[side]
 
-    def _cached(self, make: Callable[[Space, Settings], Candidates]) -> Candidates:
+    def _cached(self, make: Callable[[EmbeddingTables, Settings], Candidates]) -> Candidates:
         settings = self._checked_settings()
         key = make.__name__, settings.similarity
         if key not in self._cache:
-            self._cache[key] = make(self.space, settings)
+            self._cache[key] = make(self._trained, settings)
         return self._cache[key]
 
     def _best(
@@ -566,11 +542,11 @@ class StarSpace:
     ) -> Hits:
         _check_count("k", k)
         settings = self._checked_settings()
-        reading = read_task(task, settings)
-        examples = self.space.dictionary.encode(reading)
-        sides = examples.wholes(with_labels)
-        queries = self.space.embed(examples.bags, sides, Side.QUERY, settings)
-        hidden = pool.find(np.diff(running_keys(reading))) if exclude_query else None
+        parsed = read_task(task, settings)
+        examples = self._trained.dictionary.encode(parsed)
+        sides = examples.as_sides(with_labels)
+        queries = self._trained.embed(examples.bags, sides, Side.QUERY, settings)
+        hidden = pool.find(np.diff(cumulative_keys(parsed))) if exclude_query else None
         rows, scores = pool.best(queries, k, hidden, sides[:, 1:])
         counts = (rows >= 0).sum(axis=1) * queries.any(axis=1)
         names = map(pool.names.__getitem__, rows.ravel().tolist())
@@ -591,7 +567,7 @@ def _as_task(data: Data | None, fields: dict[str, Any]) -> Task:
     return Task(**fields) if data is None else Task(file=data, **fields)
 
 
-def _like(model: Task, data: Data) -> Task:
+def _task_like(model: Task, data: Data) -> Task:
     """Read a path in the way of another task."""
     if isinstance(data, Task):
         return data

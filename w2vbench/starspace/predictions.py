@@ -13,11 +13,11 @@ from w2vbench.starspace.tokens import Role
 
 
 def write_predictions(
-    path: FilePath, exam: RankingEvaluator, k: int, exclude_query: bool, shown: Sequence[str]
+    path: FilePath, evaluator: RankingEvaluator, k: int, exclude_query: bool, shown: Sequence[str]
 ) -> None:
     """`shown` has the text for each of the exam's candidates."""
     with write_file(path) as file:
-        for number, entry in enumerate(_entries(exam, k, exclude_query, shown)):
+        for number, entry in enumerate(_entries(evaluator, k, exclude_query, shown)):
             file.write(f"Example {number}:\n{entry}\n".encode())
 
 
@@ -28,10 +28,10 @@ def holds_predictions(path: FilePath) -> bool:
 
 
 def _entries(
-    exam: RankingEvaluator, k: int, exclude_query: bool, shown: Sequence[str]
+    evaluator: RankingEvaluator, k: int, exclude_query: bool, shown: Sequence[str]
 ) -> Iterator[str]:
-    tokens, bags = exam.reading.tokens, exam.reading.examples.bags
-    prefix, label_starts = exam.settings.label_prefix, exam.examples.label_starts
+    tokens, bags = evaluator.parsed.tokens, evaluator.parsed.examples.bags
+    prefix, label_starts = evaluator.settings.label_prefix, evaluator.examples.label_starts
     names = [
         f"{prefix * (role == Role.LABEL)}{name}"
         for name, role in zip(tokens.names, tokens.roles.tolist(), strict=True)
@@ -40,18 +40,20 @@ def _entries(
     def text(spans: list[list[int]]) -> str:
         return " ".join(names[i] for start, stop in spans for i in bags.ids[start:stop].tolist())
 
-    for pairs, owners in exam.pairs(1):
+    for pairs, owners in evaluator.pairs(1):
         sides = pairs[:, Side.QUERY]
-        queries = exam.embed(sides, Side.QUERY)
-        own_scores = (queries * exam.embed(pairs[:, Side.TARGET], Side.TARGET)).sum(axis=1)
-        is_outsider = exam.candidates.find(side_totals(exam.keys, pairs[:, Side.TARGET])) < 0
-        hidden = exam.bag_rows if exclude_query else None
-        rows, scores = exam.candidates.best(queries, k, hidden, sides[:, 1:])
+        queries = evaluator.embed(sides, Side.QUERY)
+        own_scores = (queries * evaluator.embed(pairs[:, Side.TARGET], Side.TARGET)).sum(axis=1)
+        is_outsider = (
+            evaluator.candidates.find(side_totals(evaluator.keys, pairs[:, Side.TARGET])) < 0
+        )
+        hidden = evaluator.bag_rows if exclude_query else None
+        rows, scores = evaluator.candidates.best(queries, k, hidden, sides[:, 1:])
         for i, owner in enumerate(owners.tolist()):
             query, target = map(text, bags.starts[pairs[i]].tolist())
             labels = np.arange(label_starts[owner], label_starts[owner + 1])
             in_query = ((sides[i, :, :1] <= labels) & (labels < sides[i, :, 1:])).any(axis=0)
-            true_rows = set(exam.bag_rows[labels[~in_query]].tolist())
+            true_rows = set(evaluator.bag_rows[labels[~in_query]].tolist())
             hits = [
                 (score, row in true_rows, shown[row])
                 for row, score in zip(rows[i].tolist(), scores[i].tolist(), strict=True)

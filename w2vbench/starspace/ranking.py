@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from w2vbench._bags import list_pairs, pair_counts
 from w2vbench._runtime.machine import kernels, thread_count
 from w2vbench._runtime.threads import parallel_for
-from w2vbench.starspace.bags import Places, Singles, spread
-from w2vbench.starspace.candidates import Candidates, Keys, running_keys
+from w2vbench.starspace.bags import Float32s, Indices, joined_ranges
+from w2vbench.starspace.candidates import Candidates, Keys, cumulative_keys
 from w2vbench.starspace.metrics import Evaluation, Ranks
 from w2vbench.starspace.reading import ParsedData
 from w2vbench.starspace.settings import Settings
-from w2vbench.starspace.space import Side, Space, side_totals
+from w2vbench.starspace.space import EmbeddingTables, Side, side_totals
 from w2vbench.starspace.tasks import Kind
 from w2vbench.starspace.training_sets import why_no_pairs, with_pairs
 
@@ -23,18 +23,18 @@ PRODUCTS_PER_PIECE = 1 << 27  # so that threads can share the work, and Ctrl-C i
 
 
 def pair_blocks(
-    kind: Kind, label_starts: Places, chosen: Places, most: int
-) -> Iterator[tuple[Places, Places]]:
+    kind: Kind, label_starts: Indices, chosen: Indices, max_pairs: int
+) -> Iterator[tuple[Indices, Indices]]:
     """Yield up to `most` evenly spaced pairs of each chosen example, and whose each pair is."""
     counts = pair_counts(kind, label_starts)[chosen]
-    taken = np.minimum(counts, most)
+    taken = np.minimum(counts, max_pairs)
     phases = np.zeros(len(chosen))
     if (taken < counts).any():
         phases = np.random.default_rng(0).random(len(chosen)) * (taken < counts)
     cuts = np.flatnonzero(np.diff(np.cumsum(taken) // PAIRS_AT_ONCE)) + 1
     for block in np.split(np.arange(len(chosen)), cuts):
         owners = np.repeat(block, taken[block])
-        steps = spread(np.zeros(len(block), np.int64), taken[block]) + phases[owners]
+        steps = joined_ranges(np.zeros(len(block), np.int64), taken[block]) + phases[owners]
         choices = (steps * (counts / taken)[owners]).astype(np.int64)
         yield list_pairs(kind, label_starts, chosen[owners], choices), chosen[owners]
 
@@ -44,41 +44,41 @@ class RankingEvaluator:
 
     def __init__(
         self,
-        space: Space,
+        embeddings: EmbeddingTables,
         settings: Settings,
         kind: Kind,
-        reading: ParsedData,
+        parsed: ParsedData,
         candidates: Candidates,
         known: Sequence[ParsedData],
     ) -> None:
         if kind == Kind.WORDS:
             raise ValueError("the task 'words' has no targets to rank; score its word vectors")
-        self.space, self.settings, self.kind = space, settings, kind
+        self.embeddings, self.settings, self.kind = embeddings, settings, kind
         self.candidates = candidates.distinct()
-        self.size = len(with_pairs(kind, reading.examples))
-        encoded = space.dictionary.encode(reading)
+        self.size = len(with_pairs(kind, parsed.examples))
+        encoded = embeddings.dictionary.encode(parsed)
         is_kept = (encoded.bags.sizes > 0) | (kind == Kind.LINK)
         self.examples = encoded.keeping_labels(is_kept)
-        self.reading = replace(reading, examples=reading.examples.keeping_labels(is_kept))
+        self.parsed = replace(parsed, examples=parsed.examples.keeping_labels(is_kept))
         self.usable = with_pairs(kind, self.examples)
         if not len(self.usable):
-            raise ValueError(why_no_pairs(kind, reading))
-        self.keys = running_keys(self.reading, with_words=bool(known))
+            raise ValueError(why_no_pairs(kind, parsed))
+        self.keys = cumulative_keys(self.parsed, with_words=bool(known))
         self.bag_rows = self.candidates.find(np.diff(self.keys))
-        self.query_keys, self.answers = self._answers([self.reading, *known] if known else [])
+        self.query_keys, self.answers = self._answers([self.parsed, *known] if known else [])
 
-    def embed(self, sides: Places, side: Side) -> Singles:
-        return self.space.embed(self.examples.bags, sides, side, self.settings)
+    def embed(self, sides: Indices, side: Side) -> Float32s:
+        return self.embeddings.embed(self.examples.bags, sides, side, self.settings)
 
-    def pairs(self, most: int) -> Iterator[tuple[Places, Places]]:
-        return pair_blocks(self.kind, self.examples.label_starts, self.usable, most)
+    def pairs(self, max_pairs: int) -> Iterator[tuple[Indices, Indices]]:
+        return pair_blocks(self.kind, self.examples.label_starts, self.usable, max_pairs)
 
-    def evaluate(self, most: int, exclude_query: bool) -> Evaluation:
+    def evaluate(self, max_pairs: int, exclude_query: bool) -> Evaluation:
         hidden = np.concatenate([self.bag_rows, self.answers])
         panels = _laid_out(self.candidates.vectors, *kernels("starspace").CANDIDATE_LAYOUT)
         blocks = [
             (self._count(pairs, owners, panels, hidden, exclude_query), owners)
-            for pairs, owners in self.pairs(most)
+            for pairs, owners in self.pairs(max_pairs)
         ]
         counts, owners = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
         firsts = np.flatnonzero(np.diff(owners, prepend=-1))
@@ -96,14 +96,14 @@ class RankingEvaluator:
             self.size - len(self.usable),
         )
 
-    def _answers(self, readings: Sequence[ParsedData]) -> tuple[Keys, Places]:
+    def _answers(self, parsed_tasks: Sequence[ParsedData]) -> tuple[Keys, Indices]:
         """Return the sorted keys of the readings' queries, and the row of each one's target."""
         found = [np.empty((0, 2), np.uint64)]
-        for reading in readings:
-            examples, keys = reading.examples, running_keys(reading)
+        for parsed in parsed_tasks:
+            examples, keys = parsed.examples, cumulative_keys(parsed)
             chosen = with_pairs(self.kind, examples)
             if not len(chosen):
-                raise ValueError(why_no_pairs(self.kind, reading))
+                raise ValueError(why_no_pairs(self.kind, parsed))
             blocks = pair_blocks(self.kind, examples.label_starts, chosen, PAIRS_AT_ONCE)
             found += (side_totals(keys, pairs) for pairs, _ in blocks)
         queries, targets = np.concatenate(found).T
@@ -112,10 +112,10 @@ class RankingEvaluator:
 
     def _count(
         self,
-        pairs: Places,
-        owners: Places,
-        panels: Singles,
-        hidden: Places,
+        pairs: Indices,
+        owners: Indices,
+        panels: Float32s,
+        hidden: Indices,
         exclude_query: bool,
     ) -> NDArray[np.int32]:
         """Return how many candidates beat and tie with each target, raw and then filtered."""
@@ -139,8 +139,8 @@ class RankingEvaluator:
         always_hidden = query_labels.shape[1] if exclude_query else 0
 
         module, counts = kernels("starspace"), np.empty((len(pairs), 4), np.int32)
-        sheet = module.QUERY_LAYOUT[0]
-        size = (PRODUCTS_PER_PIECE // (panels.size * sheet) + 1) * sheet
+        tile_queries = module.QUERY_LAYOUT[0]
+        size = (PRODUCTS_PER_PIECE // (panels.size * tile_queries) + 1) * tile_queries
 
         def count(_: int, first: int) -> None:
             piece, starts = slice(first, first + size), pair_starts[first : first + size + 1]
@@ -160,7 +160,7 @@ class RankingEvaluator:
         )
         return counts
 
-    def _targets(self, sides: Places) -> tuple[Places, Singles]:
+    def _targets(self, sides: Indices) -> tuple[Indices, Float32s]:
         """Return each target's row, and the vectors of those that follow the candidates' rows."""
         keys = side_totals(self.keys, sides)
         rows = self.candidates.find(keys)
@@ -170,7 +170,7 @@ class RankingEvaluator:
         return rows, self.embed(sides[outside[firsts]], Side.TARGET)
 
 
-def _laid_out(vectors: Singles, multiple: int, width: int) -> Singles:
+def _laid_out(vectors: Float32s, multiple: int, width: int) -> Float32s:
     """Fill the rows up to a multiple with zeros, and transpose each group of `width`."""
     filled = np.zeros((-(-len(vectors) // multiple) * multiple, vectors.shape[1]), np.float32)
     filled[: len(vectors)] = vectors

@@ -18,10 +18,10 @@ from w2vbench._runtime.machine import thread_count
 from w2vbench.corpus.iterable import SentenceSource
 from w2vbench.corpus.text import TextSource
 from w2vbench.io.files import BOM
-from w2vbench.starspace.bags import Bags, Examples, Places, Singles, starts_for
+from w2vbench.starspace.bags import Bags, Examples, Float32s, Indices, starts_for
 from w2vbench.starspace.settings import Settings, ngram_length
 from w2vbench.starspace.tasks import KINDS, Kind, Task
-from w2vbench.starspace.tokens import BAG_MARK, LARGEST_WEIGHT, LINE_MARK, Role, Tokens
+from w2vbench.starspace.tokens import BAG_MARK, LINE_MARK, MAX_WEIGHT, Role, Tokens
 
 TEXTS_PER_BLOCK = 4096
 
@@ -58,17 +58,17 @@ def read_task(task: Task, settings: Settings) -> ParsedData:
 
 def read_tasks(tasks: Iterable[Task], settings: Settings) -> list[ParsedData]:
     """Tasks on the same files share a reading, so that its tokens are counted once."""
-    readings: dict[object, ParsedData] = {}
+    parsed_tasks: dict[object, ParsedData] = {}
     result = []
     for task in tasks:
         # The words of documents are the same whichever of them is the query.
         has_query = task.file_format == "labelDoc" and KINDS[task.kind] == Kind.CLASSIFICATION
         source = (task.paths, task.file_format, task.encoding) if task.paths else task
-        if KINDS[task.kind] == Kind.WORDS and (source, True) in readings:
+        if KINDS[task.kind] == Kind.WORDS and (source, True) in parsed_tasks:
             has_query = True
-        if (source, has_query) not in readings:
-            readings[source, has_query] = read_task(task, settings)
-        result.append(readings[source, has_query])
+        if (source, has_query) not in parsed_tasks:
+            parsed_tasks[source, has_query] = read_task(task, settings)
+        result.append(parsed_tasks[source, has_query])
     return result
 
 
@@ -90,17 +90,17 @@ def _read_files(task: Task, tokens: Tokens) -> Examples:
     lines = _marked_lines(blocks)
     del blocks[:]
 
-    def place(position: int) -> str:
+    def locate(position: int) -> str:
         file = int(np.searchsorted(ends, position, "right"))
         before, upto = np.searchsorted(lines.starts, [[0, *ends][file], position])
         return f"{task.paths[file]}, line {upto - before}"
 
     if "".join(interner.tokens).count("\0") > 1 + (BAG_MARK in interner.tokens):
         raise ValueError(
-            f"{place(_first_with_nul(interner.tokens, lines.ids))}: there is a NUL byte, so this "
+            f"{locate(_first_with_nul(interner.tokens, lines.ids))}: there is a NUL byte, so this "
             f"is not {task.encoding} text. Pass the file's `encoding`, such as encoding='utf-16'"
         )
-    text = tokens.add_text(interner.tokens, lines, {Role.LABEL, Role.WEIGHT}, place)
+    text = tokens.add_text(interner.tokens, lines, {Role.LABEL, Role.WEIGHT}, locate)
     if not has_documents:
         return _labelled_lines(text, tokens)
     starts = np.append(np.flatnonzero(tokens.roles[text.ids] == Role.MARK), len(text.ids))
@@ -140,7 +140,7 @@ def _documents(bags: Bags, tokens: Tokens) -> Bags:
     return documents if factors is None else documents.scaled(factors)
 
 
-def _bag_weights(bags: Bags, tokens: Tokens) -> Singles | None:
+def _bag_weights(bags: Bags, tokens: Tokens) -> Float32s | None:
     if Role.WEIGHT not in tokens.roles:
         return None
     marks, weights = tokens.only(bags, Role.WEIGHT), np.ones(len(bags), np.float32)
@@ -197,10 +197,10 @@ def as_labels(labels: Any) -> list[Any]:
     return [labels] if is_one else list(labels)
 
 
-def _weights(values: Iterable[float], least: float, what: str) -> Singles:
+def _weights(values: Iterable[float], min_weight: float, what: str) -> Float32s:
     weights: NDArray[np.float64] = np.fromiter(values, np.float64)
-    for bad in weights[~((least <= weights) & (weights <= LARGEST_WEIGHT))]:
-        raise ValueError(f"{what} must be from {least:g} to {LARGEST_WEIGHT:g}, not {bad}")
+    for bad in weights[~((min_weight <= weights) & (weights <= MAX_WEIGHT))]:
+        raise ValueError(f"{what} must be from {min_weight:g} to {MAX_WEIGHT:g}, not {bad}")
     return weights.astype(np.float32)
 
 
@@ -216,7 +216,7 @@ def _read_texts(given: Any, what: str, tokens: Tokens, markup: Set[Role] = froze
         found, bags = _encode_sequences(texts)
     if any(issubclass(kind, Mapping) for kind in kinds):
         values = (text.values() if isinstance(text, Mapping) else [1] * len(text) for text in texts)
-        weights = _weights(chain.from_iterable(values), -LARGEST_WEIGHT, "a feature's weight")
+        weights = _weights(chain.from_iterable(values), -MAX_WEIGHT, "a feature's weight")
         bags = replace(bags, weights=weights)
     in_order = len(found)  # the tokens from here on are those of dicts and sets
     if all(issubclass(kind, (Mapping, Set)) for kind in kinds):
@@ -227,10 +227,10 @@ def _read_texts(given: Any, what: str, tokens: Tokens, markup: Set[Role] = froze
         )
         found, bags = found * 2, replace(bags, ids=bags.ids + np.repeat(shifts, bags.sizes))
 
-    def place(position: int) -> str:
+    def locate(position: int) -> str:
         return f"text {np.searchsorted(bags.starts, position, 'right')} of the {what}"
 
-    first, bags = len(tokens.names), tokens.add_text(found, bags, markup, place)
+    first, bags = len(tokens.names), tokens.add_text(found, bags, markup, locate)
     tokens.are_in_order[first + in_order :] = False
     return bags
 
@@ -249,6 +249,6 @@ def _encode_sequences(sequences: list[Any]) -> tuple[list[Any], Bags]:
     ids = np.concatenate(
         [np.empty(0, np.uint32), *SentenceSource(sequences)._id_blocks(interner, 1)]
     )
-    starts: Places = np.append(np.flatnonzero(ids >= START_FLAG), len(ids))
+    starts: Indices = np.append(np.flatnonzero(ids >= START_FLAG), len(ids))
     numbers = np.arange(-FIRST_WORD_ID, len(interner.tokens), dtype=np.int32)
     return interner.tokens, Bags(ids & np.uint32(START_FLAG - 1), starts).translated(numbers)

@@ -10,7 +10,7 @@ import numpy as np
 from w2vbench._runtime.arrays import Floats
 from w2vbench._runtime.machine import kernels, thread_count
 from w2vbench._runtime.threads import parallel_for
-from w2vbench.starspace.bags import Bags, Places, Singles
+from w2vbench.starspace.bags import Bags, Float32s, Indices
 from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.settings import Settings
 
@@ -23,7 +23,7 @@ class Side(IntEnum):
     TARGET = 1
 
 
-def new_table(rows: int, dim: int) -> Singles:
+def new_table(rows: int, dim: int) -> Float32s:
     """Return zeroed rows of whole cache lines: `dim` values, then each side's sum for Adagrad."""
     stride = -(-(dim + len(Side)) // LINE_FLOATS) * LINE_FLOATS
     memory = np.zeros(rows * stride + LINE_FLOATS, np.float32)
@@ -32,23 +32,23 @@ def new_table(rows: int, dim: int) -> Singles:
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class EmbeddingTables:
     dictionary: Dictionary
     dim: int
-    tables: tuple[Singles, ...]  # one that both sides share, or one for each
+    tables: tuple[Float32s, ...]  # one that both sides share, or one for each
 
     @classmethod
-    def of(cls, dictionary: Dictionary, dim: int, values: list[Floats]) -> "Space":
+    def of(cls, dictionary: Dictionary, dim: int, values: list[Floats]) -> "EmbeddingTables":
         """Copy in a matrix for each table, with or without the sums."""
         tables = tuple(new_table(len(dictionary), dim) for _ in values)
         for table, rows in zip(tables, values, strict=True):
             table[:, : rows.shape[1]] = rows
         return cls(dictionary, dim, tables)
 
-    def table(self, side: Side) -> Singles:
+    def table(self, side: Side) -> Float32s:
         return self.tables[side % len(self.tables)]
 
-    def vectors(self, side: Side) -> Singles:
+    def vectors(self, side: Side) -> Float32s:
         return self.table(side)[:, : self.dim]
 
     def check_finite(self) -> None:
@@ -56,7 +56,7 @@ class Space:
         for table in self.tables:
             check_finite(float(table.max(initial=0)) - float(table.min(initial=0)))
 
-    def grown(self, dictionary: Dictionary, settings: Settings, random: Any) -> "Space":
+    def grown(self, dictionary: Dictionary, settings: Settings, random: Any) -> "EmbeddingTables":
         """Return a copy for an extended dictionary. New n-grams start at 0, the rest at random."""
         old_rows, named = self.dictionary.rows_in(dictionary), dictionary.label_rows.stop
         tables = []
@@ -67,9 +67,9 @@ class Space:
                 np.multiply(random.standard_normal(piece.shape, "f"), settings.init_sd, out=piece)
             table[old_rows] = self.table(side)
             tables.append(table)
-        return Space(dictionary, self.dim, tuple(tables))
+        return EmbeddingTables(dictionary, self.dim, tuple(tables))
 
-    def embed(self, bags: Bags, sides: Places, side: Side, settings: Settings) -> Singles:
+    def embed(self, bags: Bags, sides: Indices, side: Side, settings: Settings) -> Float32s:
         """Return a vector for each of the sides, which are spans of encoded bags."""
         vectors = np.empty((len(sides), self.dim), np.float32)
         sides, embed = np.ascontiguousarray(sides), kernels("starspace").embed
@@ -83,13 +83,16 @@ class Space:
         return vectors
 
 
+Space = EmbeddingTables  # the name in pickles of earlier versions
+
+
 def check_finite(value: float) -> None:
     """Raise `FloatingPointError` if a loss or a weight shows that training has diverged."""
     if not math.isfinite(value):
         raise FloatingPointError("training has diverged; lower the rate or the weights")
 
 
-def side_totals(running: Any, sides: Places) -> Any:
+def side_totals(cumulative: Any, sides: Indices) -> Any:
     """Add up a measure over each side's bags, given its running sum from bag to bag."""
-    ends = running[sides]
-    return (ends[..., 1] - ends[..., 0]).sum(axis=-1, dtype=running.dtype)
+    ends = cumulative[sides]
+    return (ends[..., 1] - ends[..., 0]).sum(axis=-1, dtype=cumulative.dtype)

@@ -23,7 +23,7 @@ from w2vbench.starspace.tasks import Name
 MARK_START = f"\0{os.urandom(6).hex()}"
 LINE_MARK, BAG_MARK = f"{MARK_START}n", f"{MARK_START}t"
 WEIGHT_TOKEN = "__weight__"
-LARGEST_WEIGHT = 1e12  # so that squared lengths stay within float32
+MAX_WEIGHT = 1e12  # so that squared lengths stay within float32
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -50,7 +50,7 @@ class Tokens:
         return self._add(plain_names(tokens, "label"), [Role.LABEL] * len(tokens), bags)
 
     def add_text(
-        self, tokens: list[Any], bags: Bags, markup: Set[Role], place: Callable[[int], str]
+        self, tokens: list[Any], bags: Bags, markup: Set[Role], locate: Callable[[int], str]
     ) -> Bags:
         """Tokens that look like labels or weights are words, unless `markup` has those roles.
 
@@ -70,7 +70,7 @@ class Tokens:
             try:
                 names[i], weights[i] = self._split_weight(names[i], roles[i] == Role.WEIGHT)
             except ValueError as error:
-                raise ValueError(f"{place(int(np.argmax(bags.ids == i)))}: {error}") from None
+                raise ValueError(f"{locate(int(np.argmax(bags.ids == i)))}: {error}") from None
         if (weights != 1).any():
             bags = Bags(bags.ids, bags.starts, bags.all_weights * weights[bags.ids])
 
@@ -97,11 +97,11 @@ class Tokens:
         name, separator, number = str(token).rpartition(self.settings.weight_separator)
         if not separator:
             return token, 1.0
-        least = 0 if is_of_bag else -LARGEST_WEIGHT
-        if not (name and NUMBER.fullmatch(number) and least <= float(number) <= LARGEST_WEIGHT):
+        min_weight = 0 if is_of_bag else -MAX_WEIGHT
+        if not (name and NUMBER.fullmatch(number) and min_weight <= float(number) <= MAX_WEIGHT):
             raise ValueError(
                 f"malformed weight in {token!r:.60}: a name, {self.settings.weight_separator!r} "
-                f"and a number from {least:g} to {LARGEST_WEIGHT:g} are expected"
+                f"and a number from {min_weight:g} to {MAX_WEIGHT:g} are expected"
             )
         return name, float(number)
 

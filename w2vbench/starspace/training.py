@@ -16,9 +16,9 @@ import numpy as np
 from w2vbench._runtime.machine import kernels, thread_count
 from w2vbench._runtime.progress import training_progress
 from w2vbench._runtime.threads import worker_pool
-from w2vbench.starspace.bags import Places
+from w2vbench.starspace.bags import Indices
 from w2vbench.starspace.settings import Settings
-from w2vbench.starspace.space import Side, Space, check_finite
+from w2vbench.starspace.space import EmbeddingTables, Side, check_finite
 from w2vbench.starspace.tasks import Kind
 from w2vbench.starspace.training_sets import TrainingSet
 from w2vbench.training.early_stopping import BestEpoch
@@ -31,14 +31,14 @@ MIXED_JOBS = 32  # of each training set in an epoch, so that none has the last w
 LOG_EVERY = 10.0  # seconds
 
 # What a training set gets unless the epochs are given.
-TURNS_AS_TARGET = 5  # for each label of an example
+PASSES_PER_LABEL = 5  # for each label of an example
 MIN_PAIRS = 25_000
 MAX_PASSES = 200
 
 
 class Job(NamedTuple):
     training_set: int
-    picks: Places  # among the training set's usable examples
+    picks: Indices  # among the training set's usable examples
     start_rate: float
     end_rate: float
     seed: int
@@ -53,8 +53,8 @@ class Epoch(NamedTuple):
     validation_loss: float | None
 
 
-def train_space(
-    space: Space,
+def train_embeddings(
+    embeddings: EmbeddingTables,
     training_sets: Sequence[TrainingSet],
     validation: TrainingSet | None,
     settings: Settings,
@@ -64,14 +64,14 @@ def train_space(
     """Train in place. With `validation`, end with the rows of its best epoch."""
     passes = [1] * len(training_sets)  # over each training set in an epoch
     if settings.epochs == -1:
-        wanted = list(map(enough_passes, training_sets))
+        wanted = list(map(default_passes, training_sets))
         settings = replace(settings, epochs=min(wanted))
         passes = [round(count / settings.epochs) for count in wanted]
     deadline = time.monotonic() + settings.max_seconds
     pair_seed = _seed(random)
     best, words = BestEpoch({}), 0
     with (
-        _worker_pool(space, training_sets, settings) as run,
+        _worker_pool(embeddings, training_sets, settings) as run,
         training_progress(LOG_EVERY) as show,
     ):
         for done in range(settings.epochs):
@@ -87,19 +87,21 @@ def train_space(
                     len(training_set.examples.bags.ids) * len(job.picks) // len(training_set.usable)
                 )
                 show(job.progress, words)
-            checked = None if validation is None else measure_loss(space, validation, settings)
-            epoch = Epoch(done + 1, loss / (weight or math.nan), checked)
+            validation_loss = (
+                None if validation is None else measure_loss(embeddings, validation, settings)
+            )
+            epoch = Epoch(done + 1, loss / (weight or math.nan), validation_loss)
             logger.info("epoch %i: loss %.6g, validation loss %s", *epoch)
             on_epoch(epoch)
-            if checked is not None:
-                best.record(-checked, space.tables)
+            if validation_loss is not None:
+                best.record(-validation_loss, embeddings.tables)
             if best.epochs_since > settings.patience or time.monotonic() >= deadline:
                 break
-    best.restore(space.tables)
-    space.check_finite()
+    best.restore(embeddings.tables)
+    embeddings.check_finite()
 
 
-def enough_passes(training_set: TrainingSet) -> int:
+def default_passes(training_set: TrainingSet) -> int:
     """Return how many passes a training set gets by default.
 
     A pass takes one pair of each example, so few examples or many labels need more passes.
@@ -107,15 +109,17 @@ def enough_passes(training_set: TrainingSet) -> int:
     labels = 1.0
     if training_set.kind not in (Kind.LINK, Kind.WORDS):
         labels = np.diff(training_set.examples.label_starts)[training_set.usable].mean()
-    return min(round(max(TURNS_AS_TARGET * labels, MIN_PAIRS / _pairs(training_set))), MAX_PASSES)
+    return min(round(max(PASSES_PER_LABEL * labels, MIN_PAIRS / _pairs(training_set))), MAX_PASSES)
 
 
-def measure_loss(space: Space, training_set: TrainingSet, settings: Settings) -> float:
+def measure_loss(
+    embeddings: EmbeddingTables, training_set: TrainingSet, settings: Settings
+) -> float:
     """Return the mean loss without dropout, on pairs and negatives that are always the same."""
     picks = np.random.default_rng(0).permutation(len(training_set.usable))
     parts = np.array_split(picks, _job_count(training_set, 1))
     with _worker_pool(
-        space, [training_set], replace(settings, query_dropout=0, target_dropout=0)
+        embeddings, [training_set], replace(settings, query_dropout=0, target_dropout=0)
     ) as run:
         results = list(run(Job(0, part, 0, 0, seed) for seed, part in enumerate(parts)))
     return sum(loss for _, loss, _ in results) / (sum(weight for *_, weight in results) or math.nan)
@@ -132,12 +136,12 @@ def _epoch_jobs(
     def rate(progress: float) -> float:
         return settings.lr + (min(settings.min_lr, settings.lr) - settings.lr) * progress
 
-    least = JOBS_PER_THREAD * thread_count(settings.workers)
+    min_jobs = JOBS_PER_THREAD * thread_count(settings.workers)
     if len(training_sets) > 1:
-        least = max(least, MIXED_JOBS)
+        min_jobs = max(min_jobs, MIXED_JOBS)
     jobs = []
     for number, (training_set, repeats) in enumerate(zip(training_sets, passes, strict=True)):
-        size, count = len(training_set.usable), _job_count(training_set, -(-least // repeats))
+        size, count = len(training_set.usable), _job_count(training_set, -(-min_jobs // repeats))
         for turn in range(epoch * repeats, (epoch + 1) * repeats):
             order = random.permutation(size)
             for first, last in pairwise(size * cut // count for cut in range(count + 1)):
@@ -158,8 +162,8 @@ def _pairs(training_set: TrainingSet) -> int:
     )
 
 
-def _job_count(training_set: TrainingSet, least: int) -> int:
-    return min(max(_pairs(training_set) // PAIRS_PER_JOB, least), len(training_set.usable))
+def _job_count(training_set: TrainingSet, min_jobs: int) -> int:
+    return min(max(_pairs(training_set) // PAIRS_PER_JOB, min_jobs), len(training_set.usable))
 
 
 def _seed(random: np.random.Generator) -> int:
@@ -167,10 +171,10 @@ def _seed(random: np.random.Generator) -> int:
 
 
 def _worker_pool(
-    space: Space, training_sets: Sequence[TrainingSet], settings: Settings
+    embeddings: EmbeddingTables, training_sets: Sequence[TrainingSet], settings: Settings
 ) -> AbstractContextManager[Callable[[Iterable[Job]], Iterator[tuple[Job, float, float]]]]:
     """Lend a function that runs jobs, and yields each with its loss and its pairs' weight."""
-    threads, tables = thread_count(settings.workers), list(map(space.table, Side))
+    threads, tables = thread_count(settings.workers), list(map(embeddings.table, Side))
     trainer_class = kernels("starspace").Trainer
     workers: list[list[Any]] = [
         [trainer_class(training_set, tables, settings) for training_set in training_sets]

@@ -12,27 +12,27 @@ from numpy.typing import NDArray
 from w2vbench._bags import pair_counts
 from w2vbench._native import alias_table
 from w2vbench._runtime.arrays import Ids
-from w2vbench.starspace.bags import Examples, Mask, Places, Singles, spread
+from w2vbench.starspace.bags import Examples, Float32s, Indices, Mask, joined_ranges
 from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.reading import ParsedData
-from w2vbench.starspace.rehearsal import with_rehearsal
+from w2vbench.starspace.replay import with_replay
 from w2vbench.starspace.settings import Settings
-from w2vbench.starspace.space import Space
+from w2vbench.starspace.space import EmbeddingTables
 from w2vbench.starspace.tasks import Kind
 from w2vbench.starspace.tokens import Role
 
 logger = logging.getLogger(__name__)
 
-LONGEST_RUN = 10_000  # of words; a longer one is cut, so that threads can share it
+MAX_CHUNK_WORDS = 10_000  # of words; a longer one is cut, so that threads can share it
 
 
 @dataclass(frozen=True)
-class Noise:
+class NegativeSampler:
     """Single rows to draw as negatives."""
 
     rows: Ids
     aliases: NDArray[np.uint32]
-    weights: Singles  # how much one draw of each counts in a softmax
+    weights: Float32s  # how much one draw of each counts in a softmax
     takes_all: bool  # each row once, in place of draws
 
 
@@ -42,76 +42,76 @@ class TrainingSet:
 
     kind: Kind
     examples: Examples
-    usable: Places
-    noise: Noise | None  # without it, the targets of random examples are the negatives
+    usable: Indices
+    noise: NegativeSampler | None  # without it, the targets of random examples are the negatives
     weight: float = 1.0
 
 
-def taught_bags(kinds: Iterable[Kind], readings: Iterable[ParsedData]) -> dict[ParsedData, Mask]:
+def used_bags(kinds: Iterable[Kind], parsed_tasks: Iterable[ParsedData]) -> dict[ParsedData, Mask]:
     """Mark the bags that are in some pair. A row for anything else would stay random."""
-    taught: dict[ParsedData, Mask] = {}
-    for kind, reading in zip(kinds, readings, strict=True):
-        examples = reading.examples
+    used: dict[ParsedData, Mask] = {}
+    for kind, parsed in zip(kinds, parsed_tasks, strict=True):
+        examples = parsed.examples
         if kind == Kind.WORDS:
-            is_taught = examples.bags.sizes > 1
+            is_used = examples.bags.sizes > 1
         else:
             has_pair = np.zeros(len(examples), bool)
             has_pair[with_pairs(kind, examples)] = True
-            is_taught = examples.by_bag(has_pair)
+            is_used = examples.by_bag(has_pair)
         if examples.weights is not None:
-            is_taught &= examples.by_bag(examples.weights > 0)
-        taught[reading] = is_taught | taught.get(reading, False)
-    return taught
+            is_used &= examples.by_bag(examples.weights > 0)
+        used[parsed] = is_used | used.get(parsed, False)
+    return used
 
 
 def make_training_set(
     kind: Kind,
-    reading: ParsedData,
+    parsed: ParsedData,
     dictionary: Dictionary,
     settings: Settings,
     weight: float = 1.0,
-    old: Space | None = None,
+    old: EmbeddingTables | None = None,
 ) -> TrainingSet:
     """Return a task's examples as a trainer takes them. The labels of `old` are rehearsed."""
     if kind == Kind.WORDS:
-        examples = _runs_of_words(reading, dictionary)
+        examples = _word_chunks(parsed, dictionary)
         usable = np.flatnonzero(examples.bags.sizes > 1)
     else:
-        examples = dictionary.encode(reading)
+        examples = dictionary.encode(parsed)
         if kind != Kind.LINK:  # where the places of the labels matter
             examples = examples.keeping_labels(examples.bags.sizes > 0)
         usable = with_pairs(kind, examples)
     if not len(usable):
-        raise ValueError(why_no_pairs(kind, reading))
+        raise ValueError(why_no_pairs(kind, parsed))
     if kind != Kind.WORDS:
-        _warn_of_skipped(kind, reading)
-    if old and kind == Kind.CLASSIFICATION and not reading.has_documents:
-        examples = with_rehearsal(examples, usable, old, dictionary, settings)
+        _warn_of_skipped(kind, parsed)
+    if old and kind == Kind.CLASSIFICATION and not parsed.has_documents:
+        examples = with_replay(examples, usable, old, dictionary, settings)
         usable = with_pairs(kind, examples)
-    noise = _noise(kind, examples, usable, dictionary, settings, reading.has_documents)
+    noise = _negative_sampler(kind, examples, usable, dictionary, settings, parsed.has_documents)
     return TrainingSet(kind, examples, usable, noise, weight)
 
 
-def _warn_of_skipped(kind: Kind, reading: ParsedData) -> None:
+def _warn_of_skipped(kind: Kind, parsed: ParsedData) -> None:
     """Say how many examples, blank ones aside, lack what a pair needs."""
-    raw = reading.examples
+    raw = parsed.examples
     is_skipped = (raw.bags.sizes[: len(raw)] > 0) | (np.diff(raw.label_starts) > 0)
     total = int(is_skipped.sum())
     is_skipped[with_pairs(kind, raw)] = False
     if is_skipped.any():
         logger.warning(
             "%s: %i of %i examples are skipped, since they do not have %s; the first is number %i",
-            *(reading.source, is_skipped.sum(), total, _pair_needs(kind, reading)),
+            *(parsed.source, is_skipped.sum(), total, _pair_needs(kind, parsed)),
             is_skipped.argmax() + 1,
         )
 
 
-def _pair_needs(kind: Kind, reading: ParsedData) -> str:
-    label = "tab-separated document" if reading.has_documents else "label"
+def _pair_needs(kind: Kind, parsed: ParsedData) -> str:
+    label = "tab-separated document" if parsed.has_documents else "label"
     return f"words and a {label}" if kind == Kind.CLASSIFICATION else f"two {label}s"
 
 
-def with_pairs(kind: Kind, examples: Examples) -> Places:
+def with_pairs(kind: Kind, examples: Examples) -> Indices:
     """Return the examples that have a pair with something on both sides."""
     has_pair, sizes = pair_counts(kind, examples.label_starts) > 0, examples.bags.sizes
     if kind == Kind.CLASSIFICATION:
@@ -122,21 +122,21 @@ def with_pairs(kind: Kind, examples: Examples) -> Places:
     return np.flatnonzero(has_pair)
 
 
-def why_no_pairs(kind: Kind, reading: ParsedData) -> str:
-    raw, source = reading.examples, reading.source
+def why_no_pairs(kind: Kind, parsed: ParsedData) -> str:
+    raw, source = parsed.examples, parsed.source
     if not len(raw.bags.ids):
         return f"{source}: there is no text; the input is empty"
     if kind == Kind.WORDS:
         has_pairs, needs = bool((raw.bags.sizes > 1).any()), "two words"
-    elif len(raw.bags) == len(raw) and not reading.has_documents:
-        prefix = reading.tokens.settings.label_prefix
+    elif len(raw.bags) == len(raw) and not parsed.has_documents:
+        prefix = parsed.tokens.settings.label_prefix
         return (
             f"{source}: there are no labels, which start with {prefix!r}. "
             "Documents between tabs need the file format labelDoc"
         )
     else:
         has_pairs = with_pairs(kind, raw).size > 0
-        needs = _pair_needs(kind, reading)
+        needs = _pair_needs(kind, parsed)
     if has_pairs and raw.weights is not None and not raw.weights.any():
         return f"{source}: every example's weight is 0"
     if has_pairs:
@@ -147,13 +147,13 @@ def why_no_pairs(kind: Kind, reading: ParsedData) -> str:
     return f"{source}: no example has {needs}, which the task {kind.name.lower()!r} needs"
 
 
-def _runs_of_words(reading: ParsedData, dictionary: Dictionary) -> Examples:
+def _word_chunks(parsed: ParsedData, dictionary: Dictionary) -> Examples:
     """Make an example of the words of each bag."""
-    raw = reading.examples
-    words = replace(raw, bags=reading.tokens.only(raw.bags, Role.WORD))
-    bags = dictionary.encode(replace(reading, examples=words), with_ngrams=False).bags
-    pieces = -(-bags.sizes // LONGEST_RUN)
-    offsets = spread(np.zeros(len(bags), np.int64), pieces) * LONGEST_RUN
+    raw = parsed.examples
+    words = replace(raw, bags=parsed.tokens.only(raw.bags, Role.WORD))
+    bags = dictionary.encode(replace(parsed, examples=words), with_ngrams=False).bags
+    pieces = -(-bags.sizes // MAX_CHUNK_WORDS)
+    offsets = joined_ranges(np.zeros(len(bags), np.int64), pieces) * MAX_CHUNK_WORDS
     starts = np.append(np.repeat(bags.starts[:-1], pieces) + offsets, len(bags.ids))
     weights = raw.weights
     if weights is not None:
@@ -161,14 +161,14 @@ def _runs_of_words(reading: ParsedData, dictionary: Dictionary) -> Examples:
     return Examples(replace(bags, starts=starts), np.full(len(starts), len(starts) - 1), weights)
 
 
-def _noise(
+def _negative_sampler(
     kind: Kind,
     examples: Examples,
-    usable: Places,
+    usable: Indices,
     dictionary: Dictionary,
     settings: Settings,
     has_documents: bool,
-) -> Noise | None:
+) -> NegativeSampler | None:
     """A negative is a random label, or word, of a random example."""
     if kind == Kind.ARTICLE or (has_documents and kind != Kind.WORDS):
         return None
@@ -189,4 +189,4 @@ def _noise(
     weights = np.ones(len(rows))
     if is_corrected and not takes_all:  # then the draws estimate the sum over all labels
         weights /= chances * settings.negatives
-    return Noise(rows, alias_table(chances), weights.astype(np.float32), takes_all)
+    return NegativeSampler(rows, alias_table(chances), weights.astype(np.float32), takes_all)

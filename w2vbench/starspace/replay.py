@@ -9,15 +9,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from w2vbench.starspace.bags import Bags, Examples, Places, starts_for
+from w2vbench.starspace.bags import Bags, Examples, Indices, starts_for
 from w2vbench.starspace.candidates import Candidates
 from w2vbench.starspace.dictionary import Dictionary
 from w2vbench.starspace.settings import Settings
-from w2vbench.starspace.space import Side, Space
+from w2vbench.starspace.space import EmbeddingTables, Side
 
 
-def with_rehearsal(
-    examples: Examples, usable: Places, old: Space, grown: Dictionary, settings: Settings
+def with_replay(
+    examples: Examples, usable: Indices, old: EmbeddingTables, grown: Dictionary, settings: Settings
 ) -> Examples:
     """Add up to one made-up example for each that has a new label. Ids are rows of `grown`."""
     if not (old.dictionary.words and old.dictionary.labels):
@@ -37,7 +37,7 @@ def with_rehearsal(
     random = np.random.default_rng(settings.seed)
     ids = random.choice(len(chances), sizes.sum(), p=chances / chances.sum())
     texts = Bags(ids.astype(np.uint32), starts_for(sizes))
-    sides = Examples(texts, np.full(len(texts) + 1, len(texts))).wholes()
+    sides = Examples(texts, np.full(len(texts) + 1, len(texts))).as_sides()
     queries = old.embed(texts, sides, Side.QUERY, settings)
     answers = Candidates.of_labels(old, settings).best(queries, 1)[0][:, 0] + first_label
     is_lacking = ~np.isin(answers, labels.ids)
