@@ -230,7 +230,7 @@ def test_only_documented_names_look_public(model):
         *("train", "predict", "recommend", "nearest", "embed", "candidates", "evaluate"),
         *("save", "load", "save_tsv", "load_tsv", "from_vectors"),
         *("labels", "word_vectors", "label_vectors"),
-        *("settings", "kinds", "file_format", "history"),
+        *("settings", "kinds", "file_format", "history", "stop_training"),
     }
 
 

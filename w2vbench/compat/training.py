@@ -16,6 +16,7 @@ from w2vbench.backends.interface import Backend
 from w2vbench.compat import fine_tuning
 from w2vbench.compat.checks import is_overridden
 from w2vbench.compat.keyedvectors.storage import unknown_row
+from w2vbench.training.callbacks import CallbackDispatcher
 from w2vbench.training.epoch import Epoch, Totals
 from w2vbench.training.task import TrainingTask
 
@@ -24,19 +25,19 @@ if TYPE_CHECKING:
 
 
 def decay_power(epochs: int, parts: int, skip_gram: bool) -> float:
-    """Return the power p with which the rate falls: by the share t ** p, when a share t is done.
+    """Return the power p of the schedule: at progress t, the rate has made t ** p of its fall.
 
-    With `corpus_file`, each of gensim's workers lowers the rate only by its own progress through
-    the whole file. So within an epoch the rate falls 1 / `parts` as far as it should, and stays
-    higher, which gives better vectors in short runs. This curve has the same mean rate, but it
-    has no jumps and ends at `min_alpha`. With one part, both are a straight line.
+    With `corpus_file`, each of gensim's workers lowers the learning rate only by its own progress
+    through the whole file. So within an epoch the rate falls 1 / `parts` as far as it should, and
+    stays higher, which gives better vectors in short runs. This curve has the same mean rate, but
+    it has no jumps and ends at `min_alpha`. With one part, both are a straight line.
     """
     if parts == 1:
         return 1
     mean_fall = (epochs - 1 + 1 / parts) / (2 * epochs)
     if not skip_gram:
-        # CBOW is still far from converged in a short run, and needs more to match gensim, whose
-        # workers also read some text twice. In a long run, more would only add noise.
+        # CBOW is still far from converged in a short run, and needs a higher rate to match gensim,
+        # whose workers also read some text twice. In a long run, that would only add noise.
         mean_fall *= (epochs + 4) / (epochs + 10)
     return 1 / mean_fall - 1  # the mean of t ** p is 1 / (p + 1)
 
@@ -58,38 +59,31 @@ class Run:
         assert self.model.unfinished_training is not None
         self.state = self.model.unfinished_training
         self.total_examples, self.total_words = self.state["examples"], self.state["words"]
-        # A checkpoint must see what the other callbacks did, and hold what they need to go on.
-        self.callbacks = sorted(self.callbacks, key=lambda it: hasattr(it, "_runs_last"))
-        for number, keeper in enumerate(it for it in self.callbacks if hasattr(it, "_run_state")):
-            keeper._run_state = self.state.setdefault(f"callback {number}", {})
+        self.dispatcher = CallbackDispatcher(
+            self.model, self.callbacks, self.backend.synchronize, self.state
+        )
 
     def train(self, report_delay: float) -> None:
+        """Train the remaining epochs, and call the callbacks around them."""
         model, start = self.model, time.perf_counter()
-        model.stop_training = False
-        self._notify("on_train_begin")
+        self.dispatcher.begin_training()
         with closing(self.backend), training_progress(report_delay) as show_progress:
             if fine_tuning.awaits_warm_up(model):
                 self._warm_up()
             for number in range(self.state["epochs_done"], model.epochs):
-                if not model.stop_training:
-                    self._notify("on_epoch_begin")
-                if model.stop_training:
+                if not self.dispatcher.begin_epoch():
                     break
                 self._train_epoch(number, show_progress)
                 model.unfinished_training = self.state | {"epochs_done": number + 1}
-                self._notify("on_epoch_end")
+                self.dispatcher.end_epoch()
         model._log_train_end(self.words, self.trained_words, time.perf_counter() - start, 0)
         model.train_count += 1
         model.unfinished_training = None
         model._clear_post_train()
-        self._notify("on_train_end")
-
-    def _notify(self, event: str) -> None:
-        for callback in self.callbacks:
-            self.backend.synchronize()
-            getattr(callback, event)(self.model)
+        self.dispatcher.end_training()
 
     def _warm_up(self) -> None:
+        """Fit the output weights to the frozen pretrained vectors, at a constant learning rate."""
         model = self.model
         for _ in range(0 if model.tie_vectors else fine_tuning.WARM_UP_EPOCHS):
             task = replace(model._make_task(), locks=fine_tuning.warm_up_locks(model))
@@ -185,7 +179,7 @@ class Run:
     def _current_vocabulary(self) -> Vocabulary:
         """Return the model's vocabulary, as a new object if a callback has changed it."""
         live = self.model.wv.key_to_index
-        if not self.callbacks and type(live) is dict:
+        if not self.dispatcher.callbacks and type(live) is dict:
             return live
         if self._vocabulary is None or self._vocabulary != live:
             self._vocabulary = dict(live)

@@ -29,6 +29,7 @@ from w2vbench.starspace.space import EmbeddingTables, Side
 from w2vbench.starspace.tasks import KINDS, Kind, Name, Task, Text
 from w2vbench.starspace.training import Epoch, train_embeddings
 from w2vbench.starspace.training_sets import make_training_set, used_bags
+from w2vbench.training.callbacks import EVENTS, CallbackDispatcher
 
 if TYPE_CHECKING:
     from w2vbench import KeyedVectors
@@ -51,6 +52,19 @@ class StarSpace:
     Parameters
     ----------
 
+    Attributes
+    ----------
+    settings : Settings
+        The settings, which may be changed between calls of `train`.
+    history : list of (number, loss, validation_loss)
+        A named tuple for each epoch of the last training.
+    kinds : list of str
+        The kinds of the last training's tasks.
+    file_format : str
+        The file format of the first of those tasks.
+    stop_training : bool
+        A callback sets this to end training before the next epoch.
+
     Examples
     --------
     >>> texts, labels = ["dry dough", "dull knife"], ["bread", "tools"]
@@ -61,10 +75,12 @@ class StarSpace:
 
     __module__ = "w2vbench.starspace"  # so that pickles use the public name
 
+    stop_training = False
+
     def __init__(self, **settings: Any) -> None:
         self.settings = Settings(**settings).checked()
-        self.kinds: list[str] = []  # of the tasks of the last training
-        self.file_format = "fastText"  # of its first task
+        self.kinds: list[str] = []
+        self.file_format = "fastText"
         self.history: list[Epoch] = []
         self._embeddings: EmbeddingTables | None = None
         self._cache: dict[object, Any] = {}
@@ -86,6 +102,7 @@ class StarSpace:
         self,
         *data: Data,
         validation: Data | None = None,
+        callbacks: Iterable[Any] = (),
         on_epoch: Callable[[Epoch], object] | None = None,
         rehearse: bool = False,
         **fields: Any,
@@ -99,8 +116,13 @@ class StarSpace:
         validation : Task or path, optional
             Held-out examples. Training stops once their loss no longer falls, and keeps the best
             epoch.
+        callbacks : iterable, optional
+            Objects with gensim's four callback methods, such as those of `w2vbench.callbacks`:
+            `on_train_begin`, `on_epoch_begin`, `on_epoch_end` and `on_train_end`. Each is given the
+            model, whose `history` and predictions are current. Set `model.stop_training = True` in
+            one to end training before the next epoch.
         on_epoch : callable, optional
-            Called after each epoch with its record, which `history` keeps too.
+            Called after each epoch, before the callbacks, with its entry in `history`.
         rehearse : bool, default=False
             When a classifier learns new labels, also train on made-up examples of its old ones, so
             that it forgets less.
@@ -119,6 +141,12 @@ class StarSpace:
         FloatingPointError
             If training diverges. The model is then as it was before.
         """
+        dispatcher = CallbackDispatcher(self, callbacks, self._clear_cache, {})
+        for callback in dispatcher.callbacks:
+            if not all(hasattr(callback, event) for event in EVENTS):
+                raise TypeError(
+                    f"a callback must have {', '.join(EVENTS)}; pass a function as on_epoch="
+                )
         settings = self._checked_settings()
         tasks = [_as_task(given, fields) for given in data or [None]]
         parsed_tasks = read_tasks(tasks, settings)
@@ -141,25 +169,35 @@ class StarSpace:
                 KINDS[task.kind], read_task(task, settings), dictionary, settings
             )
 
-        def finish_epoch(epoch: Epoch) -> None:
+        def end_epoch(epoch: Epoch) -> None:
             self.history.append(epoch)
             if on_epoch:
-                self._cache = {}
+                self._clear_cache()
                 on_epoch(epoch)
+            dispatcher.end_epoch()
 
         random = np.random.default_rng(settings.seed)
         before = dict(vars(self))
-        self._embeddings, self.history = old.grown(dictionary, settings, random), []
+        embeddings = old.grown(dictionary, settings, random)
+        self._embeddings, self.history = embeddings, []
         self.kinds, self.file_format = [task.kind for task in tasks], file_format
         try:
+            dispatcher.begin_training()
             train_embeddings(
-                self._embeddings, training_sets, held_out, settings, random, finish_epoch
+                embeddings,
+                training_sets,
+                held_out,
+                settings,
+                random,
+                dispatcher.begin_epoch,
+                end_epoch,
             )
+            dispatcher.end_training()
         except FloatingPointError:
             vars(self).update(before)
             raise
         finally:
-            self._cache = {}
+            self._clear_cache()
         return self
 
     def embed(self, texts: Iterable[Text], side: str = "query") -> Float32s:
@@ -495,6 +533,10 @@ class StarSpace:
 
     def _restore(self, saved: files.Saved) -> None:
         self._embeddings, self.settings, self.kinds, self.file_format = saved
+
+    def _clear_cache(self) -> None:
+        """Drop the copies of rows that queries keep, because the rows have changed."""
+        self._cache = {}
 
     def _checked_settings(self) -> Settings:
         settings, embeddings = self.settings.checked(), self._embeddings

@@ -59,9 +59,13 @@ def train_embeddings(
     validation: TrainingSet | None,
     settings: Settings,
     random: np.random.Generator,
-    on_epoch: Callable[[Epoch], object],
+    begin_epoch: Callable[[], bool],
+    end_epoch: Callable[[Epoch], object],
 ) -> None:
-    """Train in place. With `validation`, end with the rows of its best epoch."""
+    """Train in place, until the epochs or the time are used up or `begin_epoch` returns False.
+
+    With `validation`, also stop early, and end with the rows of its best epoch.
+    """
     passes = [1] * len(training_sets)  # over each training set in an epoch
     if settings.epochs == -1:
         wanted = list(map(default_passes, training_sets))
@@ -75,24 +79,23 @@ def train_embeddings(
         training_progress(LOG_EVERY) as show,
     ):
         for done in range(settings.epochs):
+            if not begin_epoch():
+                break
             loss = weight = 0.0
             jobs = _epoch_jobs(training_sets, passes, settings, random, pair_seed, done)
             for job, job_loss, job_weight in run(j for j in jobs if time.monotonic() < deadline):
                 training_set = training_sets[job.training_set]
-                loss, weight = (
-                    loss + job_loss * training_set.weight,
-                    weight + job_weight * training_set.weight,
-                )
-                words += (
-                    len(training_set.examples.bags.ids) * len(job.picks) // len(training_set.usable)
-                )
+                loss += job_loss * training_set.weight
+                weight += job_weight * training_set.weight
+                features = len(training_set.examples.bags.ids)
+                words += features * len(job.picks) // len(training_set.usable)
                 show(job.progress, words)
             validation_loss = (
                 None if validation is None else measure_loss(embeddings, validation, settings)
             )
             epoch = Epoch(done + 1, loss / (weight or math.nan), validation_loss)
             logger.info("epoch %i: loss %.6g, validation loss %s", *epoch)
-            on_epoch(epoch)
+            end_epoch(epoch)
             if validation_loss is not None:
                 best.record(-validation_loss, embeddings.tables)
             if best.epochs_since > settings.patience or time.monotonic() >= deadline:
