@@ -31,7 +31,7 @@ MOVED_MODULES = {
 
 
 class MovedModuleImporter:
-    """An entry of `sys.meta_path` that imports a former module from its present place."""
+    """An entry of `sys.meta_path` that imports a former module from its present location."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

@@ -1,6 +1,8 @@
 import gzip
 import json
 import re
+import subprocess
+import sys
 
 import gensim.downloader
 import pytest
@@ -130,3 +132,12 @@ def test_text8_comes_from_gensims_downloader(monkeypatch, write, tmp_path):
 def test_errors_end_with_one_line(write, capsys, content, cause):
     assert main(["--corpus", "absent.txt" if content is None else str(write(content))]) == 1
     assert cause in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_help_waits_for_no_slow_import():
+    command = [sys.executable, "-X", "importtime", "-m", "w2vbench.eval", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "(default: 300000)" in " ".join(done.stdout.split())
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "w2vbench.eval.trainers.plan" in loaded
+    assert not loaded & {"gensim", "scipy", "pooch", "matplotlib"}

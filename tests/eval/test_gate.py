@@ -87,7 +87,7 @@ def own(monkeypatch, tmp_path):
 
 def test_speed_is_held_tightly_on_a_known_processor(own, capsys):
     assert own(platform_name(), 9) == 0
-    assert own(platform_name(), 7, 8, 9) == 0  # a busy spell
+    assert own(platform_name(), 7, 8, 9) == 0  # the machine was busy at first
     assert own(platform_name(), *[10 / 1.3] * 4) == 1
     assert capsys.readouterr().err.endswith("below the baseline: train: speed ratio\n")
 
@@ -118,15 +118,15 @@ def test_saving_keeps_other_processors(tmp_path):
     ],
 )
 def test_a_damaged_baseline_is_refused(write, change, cause):
-    whole = {
+    valid = {
         "version": 1,
         "kind": "vectors",
         "quality": {"q": {"value": 1, "floor": 0}},
         "speed": {},
     }
-    assert Baseline.load(write("\ufeff" + json.dumps(whole))).quality == {"q": Figure(1, 0)}
+    assert Baseline.load(write("\ufeff" + json.dumps(valid))).quality == {"q": Figure(1, 0)}
     with pytest.raises(ValueError, match=rf"file\.txt is not a baseline.*{cause}"):
-        Baseline.load(write(json.dumps(whole | change)))
+        Baseline.load(write(json.dumps(valid | change)))
 
 
 @pytest.mark.parametrize("sg", [0, 1])

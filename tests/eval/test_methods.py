@@ -78,9 +78,9 @@ class Plain:
             np.ones(len(self.keys)) if counts is None else 1 / (1 + 1e3 * counts / sum(counts))
         )
         means = np.zeros((2 * len(pairs), self.raw.shape[1]))
-        for place, text in enumerate(text for pair in pairs for text in pair[:2]):
+        for index, text in enumerate(text for pair in pairs for text in pair[:2]):
             if rows := [self.rows[w] for w in re.findall(r"\w+", text.lower()) if self.knows(w)]:
-                means[place] = weights[rows] @ self.raw[rows] / len(rows)
+                means[index] = weights[rows] @ self.raw[rows] / len(rows)
         is_known = means.any(axis=1).reshape(-1, 2).all(axis=1)
         if counts is not None:
             common = np.linalg.svd(means, full_matrices=False)[2][0]

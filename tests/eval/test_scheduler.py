@@ -68,8 +68,8 @@ def test_runs_on_one_host_take_turns_and_are_kept(scheduler, corpus, write, tmp_
 
     sent = []
 
-    def run(cluster, heats, announce):
-        sent.extend(len(heat) for heat in heats)
+    def run(cluster, groups, announce):
+        sent.extend(len(group) for group in groups)
         raise KeyboardInterrupt
 
     monkeypatch.setattr("w2vbench.eval.trainers.cluster.Cluster.run", run)
@@ -77,7 +77,7 @@ def test_runs_on_one_host_take_turns_and_are_kept(scheduler, corpus, write, tmp_
     next((tmp_path / "runs").glob(f"*/{RESULT}")).unlink()
     with pytest.raises(KeyboardInterrupt):
         train(plan, tmp_path / "runs", scheduler=scheduler)
-    assert sent == [2]  # the run that was lost, and its rival
+    assert sent == [2]  # the run that was lost, and the one that it is compared with
 
 
 def test_the_run_of_a_killed_worker_is_made_again(corpus, write, tmp_path):

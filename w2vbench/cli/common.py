@@ -1,6 +1,4 @@
-"""What the project's commands share: training options, and one-line errors."""
-
-from __future__ import annotations
+"""What the commands share: training options, the check of outputs, and one-line errors."""
 
 import argparse
 import io
@@ -18,11 +16,14 @@ from w2vbench.training.options import TRAINING_OPTIONS
 
 
 class Parser(argparse.ArgumentParser):
+    """An argument parser that reports a usage error in one line."""
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message} (see --help)\n")
 
 
 def add_training_options(parser: argparse.ArgumentParser) -> None:
+    """Add an option for each numeric training setting of `Word2Vec`."""
     group = parser.add_argument_group("training")
     for name, kind, default, text in TRAINING_OPTIONS:
         flag = "--" + name.replace("_", "-")
@@ -45,10 +46,10 @@ def check_output(
     holds: Callable[[Path], bool],
     inputs: Iterable[FilePath | None] = (),
 ) -> None:
-    """Check before the work that a command may write `what` to `output`.
+    """Raise an error unless a command may write `what` to `output`.
 
-    Every command has this one rule: it never replaces one of its inputs, or a file that is not
-    empty and does not hold what the command writes. `holds` tells that, or raises a reader's error.
+    No command replaces one of its inputs, or a non-empty file of another kind than it writes.
+    `holds(path)` tells whether a file is of that kind; if it raises a reader's error, it is not.
     """
     path = Path(output).expanduser()
     check_location(path)
@@ -80,7 +81,7 @@ def input_lines(encoding: str) -> Iterator[str]:
 
 
 def run_command(program: str, command: Callable[[], None]) -> int:
-    """Run a command and return its exit status."""
+    """Run a command and return its exit status. A user error is printed in one line."""
     try:
         command()
         sys.stdout.flush()

@@ -1,7 +1,5 @@
 """The command `python -m w2vbench.eval`: its options. `eval_actions.py` carries them out."""
 
-from __future__ import annotations
-
 import argparse
 import math
 from collections.abc import Sequence
@@ -22,6 +20,7 @@ PLAN_OPTIONS = (
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run `python -m w2vbench.eval`, and return its exit status."""
     parser = _parser()
     arguments = parser.parse_intermixed_args(argv)
     arguments.task = _task(parser, arguments)
@@ -120,7 +119,9 @@ def _add_set_options(parser: Parser) -> None:
     add("--list-sets", action="store_true", help="list the published sets, and stop")
     add("--pairs", action="append", metavar="FILE", help="add your own set of rated pairs")
     add("--columns", nargs=3, metavar="COLUMN", help="of the two words and the score, if in doubt")
-    add("--skip-rows", type=int, default=0, metavar="N", help="lines to skip atop your own sets")
+    add(
+        "--skip-rows", type=int, default=0, metavar="N", help="first lines to skip in your own sets"
+    )
     add("--analogies", action="append", metavar="FILE", help="add your own questions, or a folder")
     add("--sets-encoding", metavar="ENCODING", help="of your own sets alone (default: --encoding)")
     add("--data-dir", metavar="FOLDER", help="read published sets from here, and download none")

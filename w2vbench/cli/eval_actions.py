@@ -1,7 +1,5 @@
 """Carries out the options of `python -m w2vbench.eval`."""
 
-from __future__ import annotations
-
 import importlib
 import os
 import sys
@@ -20,7 +18,7 @@ from w2vbench.eval import REPORT_FORMATS
 from w2vbench.eval.baseline import Baseline, Check, baseline_of, check_report
 from w2vbench.eval.datasets.loading import Sets, load_sets
 from w2vbench.eval.datasets.registry import REGISTRY
-from w2vbench.eval.datasets.tasks import analogy_set, pair_set
+from w2vbench.eval.datasets.tasks import Analogies, WordPairs, analogy_set, pair_set
 from w2vbench.eval.evaluation import check_sets, evaluate
 from w2vbench.eval.report import Report, align, holds_report
 from w2vbench.eval.trainers.peers import split_command
@@ -39,10 +37,11 @@ BASELINE_NEEDS = {
     "training": "the options of training that it was saved with",
     "w2vbench": "`eval/gate.py` in a checkout of w2vbench",
 }
-NAMED_FALLS = 5  # in the last line; the table above it has all
+MAX_NAMED_FAILURES = 5  # in the error message; the table above it has all
 
 
 def run(arguments: Namespace) -> None:
+    """Train or load the vectors, score them, write the reports, and check or save a baseline."""
     if arguments.list_sets:
         rows = [
             [e.name, e.kind, e.language, e.citation, e.licence, f"{e.size:,}"]
@@ -110,6 +109,7 @@ def _plan(arguments: Namespace) -> tuple[Plan, list[str] | None]:
 
 
 def _unused(name: str, taken: Iterable[str]) -> str:
+    """Return the name, with a number after it if it is taken."""
     names = set(taken)
     numbered = (f"{name} {number}" for number in range(2, len(names) + 3))
     return next(option for option in (name, *numbered) if option not in names)
@@ -132,9 +132,8 @@ def _check_outputs(arguments: Namespace, plan: Plan | None) -> None:
 
 
 def _measure(arguments: Namespace, plan: Plan | None, set_names: list[str] | None) -> Report:
-    most = arguments.restrict_vocab or None
     options: dict[str, Any] = {
-        "restrict_vocab": most,
+        "restrict_vocab": arguments.restrict_vocab or None,
         "case_insensitive": not arguments.case_sensitive,
         "device": arguments.device,
     }
@@ -144,7 +143,7 @@ def _measure(arguments: Namespace, plan: Plan | None, set_names: list[str] | Non
         return Report(evaluate(models, _sets(arguments, None), **options))
     sets = _sets(arguments, set_names)
     runs = arguments.runs
-    # A check of kept runs would pass whatever had become of the trainer.
+    # A check trains afresh, because kept runs would hide a regression in the trainer.
     if arguments.suite and not (runs or arguments.check):
         runs = arguments.suite.with_suffix(".runs")
     training = train(plan, runs, _announce, arguments.scheduler)
@@ -154,7 +153,7 @@ def _measure(arguments: Namespace, plan: Plan | None, set_names: list[str] | Non
 
 
 def _vector_files(arguments: Namespace) -> dict[str, VectorFile]:
-    """Name each file as briefly as tells it from the others."""
+    """Return the files by their base names, or by their paths if base names repeat."""
     paths = arguments.vectors
     is_distinct = len({Path(path).name for path in paths}) == len(set(paths))
     files: dict[str, VectorFile] = {}
@@ -172,13 +171,11 @@ def _vector_files(arguments: Namespace) -> dict[str, VectorFile]:
 def _sets(arguments: Namespace, suite_names: list[str] | None) -> Sets:
     encoding = arguments.sets_encoding or arguments.encoding or "utf-8"
     columns = arguments.columns and [int(c) if c.isdecimal() else c for c in arguments.columns]
+    skip = arguments.skip_rows
+    own: list[WordPairs | Analogies] = []
     try:
-        own: list[Any] = [
-            pair_set(path, encoding, columns, arguments.skip_rows) for path in arguments.pairs or []
-        ]
-        own += [
-            analogy_set(path, encoding, arguments.skip_rows) for path in arguments.analogies or []
-        ]
+        own += [pair_set(path, encoding, columns, skip) for path in arguments.pairs or []]
+        own += [analogy_set(path, encoding, skip) for path in arguments.analogies or []]
     except FileDecodeError as error:  # --encoding would garble the keys of UTF-8 vectors
         raise ValueError(f"{error}; for your own sets, the option is --sets-encoding") from None
     # The demonstration needs no network.
@@ -193,6 +190,7 @@ def _sets(arguments: Namespace, suite_names: list[str] | None) -> Sets:
 
 
 def conclude(check: Check) -> None:
+    """Print the table of a check, and raise `RuntimeError` if a figure is below its floor."""
     rows = [["figure", "", "now", "floor", "baseline"]]
     for found in check.readings:
         now = "not measured" if found.value is None else f"{found.value:.4f}"
@@ -200,8 +198,8 @@ def conclude(check: Check) -> None:
         rows.append([found.name, "FELL" if found.fell else "ok", now, *stored])
     print("\n\n".join(filter(None, [align(rows, 2), check.note])), flush=True)
     if names := [found.name for found in check.fallen]:
-        more = f"; and {len(names) - NAMED_FALLS} more" * (len(names) > NAMED_FALLS)
-        raise RuntimeError(f"below the baseline: {'; '.join(names[:NAMED_FALLS])}{more}")
+        more = f"; and {len(names) - MAX_NAMED_FAILURES} more" * (len(names) > MAX_NAMED_FAILURES)
+        raise RuntimeError(f"below the baseline: {'; '.join(names[:MAX_NAMED_FAILURES])}{more}")
 
 
 def _announce(step: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -35,8 +35,9 @@ CORPUS_HELP = "a text file with one sentence a line, compressed or not; a folder
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run `w2vbench`, and return its exit status."""
     argv = sys.argv[1:] if argv is None else argv
-    if argv and argv[0] == "starspace":  # which has the original's syntax
+    if argv and argv[0] == "starspace":  # it has its own parser, for the original's `-flag` syntax
         from w2vbench.cli import starspace
 
         return starspace.main(argv[1:])
@@ -49,7 +50,9 @@ def _parser() -> Parser:
     parser.add_argument("--version", action="version", version=w2vbench.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(run: Any, epilog: str | None = FORMATS_HELP) -> argparse.ArgumentParser:
+    def command(
+        run: Callable[[argparse.Namespace], None], epilog: str | None = FORMATS_HELP
+    ) -> argparse.ArgumentParser:
         name, text = run.__name__.lstrip("_"), run.__doc__
         made = commands.add_parser(name, help=text, description=text, epilog=epilog)
         made.set_defaults(run=run)
@@ -172,7 +175,7 @@ def _query(arguments: argparse.Namespace) -> None:
 
 
 def _output_format(arguments: argparse.Namespace, inputs: Sequence[str]) -> str:
-    """Return the format of the output, once it is clear that the output may be written."""
+    """Check that the output may be written, and return its format."""
     output = arguments.output
     target = format_of(output, arguments.target, "--to")
     if target != "safetensors":

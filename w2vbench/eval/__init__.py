@@ -1,8 +1,12 @@
 """Scores and compares word vectors and their trainers. `python -m w2vbench.eval` is the command.
 
-evaluation = evaluate({"mine": "mine.vec", "theirs": keyed_vectors}, load_sets("en"))
-evaluation.score("mine", "simlex999").interval
-print(Report(evaluation).as_text())
+Examples
+--------
+::
+
+    evaluation = evaluate({"mine": "mine.vec", "theirs": keyed_vectors}, load_sets("en"))
+    evaluation.score("mine", "simlex999").interval
+    print(Report(evaluation).as_text())
 """
 
 from importlib import import_module

@@ -2,5 +2,5 @@ import sys
 
 from w2vbench.cli.eval import main
 
-if __name__ == "__main__":  # reading the Wikipedia sample starts processes that import this file
+if __name__ == "__main__":  # the processes that parse the Wikipedia sample import this file
     sys.exit(main())

@@ -1,4 +1,4 @@
-"""Stored figures with their floors, and the check of new figures against them."""
+"""Regression checks: stores figures with their floors, and checks new figures against them."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ from w2vbench.io.atomic import local_path, write_file
 from w2vbench.io.files import FilePath, read_text
 
 VERSION = 1
-# On an unknown processor, a ratio may fall to this share of the lowest that is stored.
-# Apple's BLAS runs the references on a matrix unit.
+# On an unknown platform, a speed-up may fall to this share of the lowest that is stored. It is
+# lower on macOS, where BLAS runs the reference code on Apple's matrix coprocessor.
 LOOSE_SHARE = 1 / 25 if sys.platform == "darwin" else 1 / 4
 MIN_TOLERANCE = 0.005
 COVERAGE_TOLERANCE = 0.01
@@ -32,12 +32,15 @@ FALSE_ALARMS = 0.01  # the chance that any score of a retrain falls below its fl
 # A score's deviation from seed to seed, as a share of its standard error over the items. On 2.8
 # million words, most scores had 0.1 to 0.5, and the noisiest 0.8.
 USUAL_SEED_NOISE = 0.7
-USUAL_NOISE_WEIGHT = 4  # degrees of freedom that this counts for, beside a measured deviation
-LONG_RUN_SHARE = 0.7  # of a speed-up from whole runs, which are few and not interleaved
+USUAL_NOISE_WEIGHT = 4  # its degrees of freedom, when it is pooled with a measured deviation
+# A training's speed-up may fall to this share, which is low because it comes from few runs.
+SPEED_UP_SHARE = 0.7
 
 
 @dataclass(frozen=True)
 class Figure(_PickledByName):
+    """A stored measurement, and the lowest value that passes a check."""
+
     value: float
     floor: float
 
@@ -53,12 +56,12 @@ class Baseline(_PickledByName):
     quality : dict
         The scores, by name.
     speed : dict, optional
-        The speed-ups, by kind of processor and then by name.
+        The speed-ups, by platform (the processor and the versions) and then by name.
     """
 
-    kind: str  # "w2vbench" for the library's own gate, "vectors" or "training"
+    kind: str
     quality: dict[str, Figure]
-    speed: dict[str, dict[str, Figure]] = field(default_factory=dict)  # by `platform_name`
+    speed: dict[str, dict[str, Figure]] = field(default_factory=dict)
 
     @classmethod
     def load(cls, path: FilePath) -> Baseline:
@@ -98,7 +101,7 @@ class Baseline(_PickledByName):
         Parameters
         ----------
         path : path
-            Where to write. If it holds a baseline, its speeds on other processors are kept.
+            Where to write. If it holds a baseline, its speed-ups on other platforms are kept.
 
         Raises
         ------
@@ -107,15 +110,18 @@ class Baseline(_PickledByName):
         """
         if not (self.quality or self.speed):
             raise ValueError(f"there is no score to store in {path}: the sets' words are unknown")
-        is_filled = (file := local_path(path)) and file.exists() and file.stat().st_size
-        old = Baseline.load(path) if is_filled else self
+        has_content = (file := local_path(path)) and file.exists() and file.stat().st_size
+        old = Baseline.load(path) if has_content else self
         speed = (old.speed if old.kind == self.kind else {}) | self.speed
         stored = {"version": VERSION, **asdict(Baseline(self.kind, self.quality, speed))}
         with write_file(path) as output:
             output.write((json.dumps(stored, indent=1, ensure_ascii=False) + "\n").encode())
 
     def speed_here(self) -> dict[str, Figure]:
-        """Return this processor's figures, and for those that it lacks, loose ones."""
+        """Return the stored speed-ups for this platform.
+
+        A speed-up that was stored only on other platforms gets a loose floor.
+        """
         lowest: dict[str, float] = {}
         for figures in self.speed.values():
             for name, figure in figures.items():
@@ -129,12 +135,12 @@ def _figures(stored: Mapping[str, Mapping[str, float]]) -> dict[str, Figure]:
 
 
 def figure(value: float, floor: float) -> Figure:
-    """Round for a file that people read, and never lift the floor above the value."""
+    """Return a `Figure` rounded to four decimals, with the floor rounded down."""
     return Figure(round(value, 4), math.floor(floor * 10_000) / 10_000)
 
 
 def platform_name() -> str:
-    """Name what speed ratios depend on: the processor, and the code of the references."""
+    """Return the key under which speed-ups are stored: processor, SIMD level and versions."""
     python = ".".join(platform.python_version_tuple()[:2])
     return f"{{processor}}; {{simd}}; Python {python}; gensim {{gensim}}".format_map(
         describe_machine()
@@ -142,6 +148,8 @@ def platform_name() -> str:
 
 
 class Reading(NamedTuple):
+    """A new measurement beside its stored figure."""
+
     name: str
     value: float | None  # None if it was not measured
     stored: Figure
@@ -156,6 +164,8 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True)
 class Check(_PickledByName):
+    """The result of a check. `fallen` has the readings that are missing or below their floors."""
+
     readings: list[Reading]
     note: str
 
@@ -165,6 +175,8 @@ class Check(_PickledByName):
 
 
 def check(baseline: Baseline, quality: Mapping[str, float], speed: Mapping[str, float]) -> Check:
+    """Compare scores and speed-ups, each by name, with the floors of a baseline."""
+
     def readings(
         stored: dict[str, Figure], now: Mapping[str, float], kind: str
     ) -> Iterator[Reading]:
@@ -180,7 +192,7 @@ def check(baseline: Baseline, quality: Mapping[str, float], speed: Mapping[str, 
 
 
 def baseline_of(report: Report, tolerance: float | None = None) -> Baseline:
-    """Return a baseline that holds later runs to a report's figures.
+    """Return a baseline of a report's figures, to check later runs against.
 
     Parameters
     ----------
@@ -197,8 +209,9 @@ def baseline_of(report: Report, tolerance: float | None = None) -> Baseline:
         name: figure(value, value - (own if tolerance is None else tolerance))
         for name, value, own in _quality(report)
     }
-    speed = {name: figure(ratio, ratio * LONG_RUN_SHARE) for name, ratio in _speed_ups(report)}
-    return Baseline(kind_of(report), quality, {platform_name(): speed} if speed else {})
+    speed = {name: figure(ratio, ratio * SPEED_UP_SHARE) for name, ratio in _speed_ups(report)}
+    kind = "vectors" if report.training is None else "training"
+    return Baseline(kind, quality, {platform_name(): speed} if speed else {})
 
 
 def check_report(baseline: Baseline, report: Report) -> Check:
@@ -214,19 +227,18 @@ def check_report(baseline: Baseline, report: Report) -> Check:
     Returns
     -------
     Check
-        The verdict on each figure.
+        It has every figure in `readings`, and those below their floors in `fallen`.
     """
     quality = {name: value for name, value, _ in _quality(report)}
     return check(baseline, quality, dict(_speed_ups(report)))
 
 
-def kind_of(report: Report) -> str:
-    return "vectors" if report.training is None else "training"
-
-
 def _quality(report: Report) -> Iterator[tuple[str, float, float]]:
-    """Yield names, values and tolerances. A lone file may change its name from run to run."""
-    is_lone = report.training is None and len(report.evaluation.models) == 1
+    """Yield the name, value and tolerance of each score and each coverage.
+
+    The names leave out a single file of vectors, because a later run may check another file.
+    """
+    is_single_file = report.training is None and len(report.evaluation.models) == 1
     scores = [
         (score, score.value)
         for score in report.evaluation.scores
@@ -236,7 +248,7 @@ def _quality(report: Report) -> Iterator[tuple[str, float, float]]:
     deviations = NormalDist().inv_cdf(1 - FALSE_ALARMS / max(len(scores), 1))
     covered = set()
     for score, value in scores:
-        subject = score.set if is_lone else f"{score.model}: {score.set}"
+        subject = score.set if is_single_file else f"{score.model}: {score.set}"
         tolerance = max(MIN_TOLERANCE, deviations * _retrain_deviation(score))
         yield f"{subject} {score.method}", value, tolerance
         if subject not in covered:  # or a model could gain by dropping its rare words
@@ -247,7 +259,7 @@ def _quality(report: Report) -> Iterator[tuple[str, float, float]]:
 def _retrain_deviation(score: SetScore) -> float:
     """Return the standard deviation of the gap between this score and that of one more seed."""
     if score.interval is None:
-        error = 0.5 / math.sqrt(score.known or 1)  # the most that an accuracy can have
+        error = 0.5 / math.sqrt(score.known or 1)  # the upper bound for an accuracy
     else:
         error = (score.interval[1] - score.interval[0]) / 4
     seeds = max(len(score.seeds), 1)

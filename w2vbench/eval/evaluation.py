@@ -1,6 +1,4 @@
-"""Scores models on data sets, and compares them on equal terms."""
-
-from __future__ import annotations
+"""Scores models on data sets, and compares them by paired tests on the same items."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
@@ -11,7 +9,14 @@ import numpy as np
 from w2vbench.backends.devices import check_device
 from w2vbench.eval import MAX_WORDS, _PickledByName
 from w2vbench.eval.datasets.loading import Sets, load_sets
-from w2vbench.eval.datasets.tasks import NO_OFFSET, Analogies, DataSet, Finding, Mask, SentencePairs
+from w2vbench.eval.datasets.tasks import (
+    NO_OFFSET,
+    Analogies,
+    DataSet,
+    Mask,
+    Outcomes,
+    SentencePairs,
+)
 from w2vbench.eval.models import Model, as_model
 from w2vbench.eval.statistics import Estimate, difference, estimate, value_of, verdicts
 from w2vbench.scoring.analogy_files import Relation
@@ -22,12 +27,15 @@ from w2vbench.scoring.lookup import VocabLookup, all_known
 # full:    every item; an unknown analogy is wrong, and an unknown pair has cosine 0.
 Scope = Literal["covered", "shared", "full"]
 
-FEW_QUESTIONS = 100  # a section of so few is half as worth a picture, since its gain may be luck
-MAX_PAIRS = 8
+# A section's gain may be luck, so it is shrunk by n / (n + this) to choose the one to picture.
+PRIOR_QUESTIONS = 100
+MAX_PICTURED_PAIRS = 8
 
 
 @dataclass(frozen=True)
 class Score(_PickledByName):
+    """A score with its coverage."""
+
     value: float | None  # Spearman's correlation, or accuracy; None if too little is known
     known: int  # items whose words all have vectors
     total: int
@@ -35,6 +43,8 @@ class Score(_PickledByName):
 
 @dataclass(frozen=True)
 class SetScore(_PickledByName):
+    """One model's score on one set, by one method and in one scope."""
+
     model: str
     set: str
     task: str
@@ -51,6 +61,8 @@ class SetScore(_PickledByName):
 
 @dataclass(frozen=True)
 class Comparison(_PickledByName):
+    """The paired test of one score between a model and its reference."""
+
     model: str
     reference: str
     set: str
@@ -59,23 +71,27 @@ class Comparison(_PickledByName):
     scope: Scope
     difference: float | None
     interval: tuple[float, float] | None
-    p_value: float | None  # before the correction for many tests, which the verdict has had
+    p_value: float | None  # unadjusted; the verdict is corrected for multiple tests
     verdict: str  # "better", "worse" or "no difference shown"
 
 
 @dataclass(frozen=True)
 class ModelInfo(_PickledByName):
+    """A model's name and size."""
+
     name: str
-    rows: int  # that were used
-    words: int  # their distinct spellings
+    rows: int  # the number that were used
+    words: int  # the number of distinct spellings in those rows
     vector_size: int
     seeds: int
     has_counts: bool  # if not, SIF takes frequencies from the order of the words
-    first_words: str = ""  # to show how it spells them
+    first_words: str = ""  # a few of its keys, to show their spelling
 
 
 @dataclass(frozen=True)
 class Picture(_PickledByName):
+    """The word pairs of one analogy section, projected on a plane to show their offsets."""
+
     model: str
     set: str
     section: str
@@ -111,7 +127,7 @@ class Evaluation(_PickledByName):
     shared_words: int
     restrict_vocab: int | None
     case_insensitive: bool
-    left_out: dict[str, str]  # sets, each with its reason
+    left_out: dict[str, str]
     scores: list[SetScore] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
@@ -185,7 +201,7 @@ def evaluate(
         For a model's name, the name of the model to compare it with. By default, each is compared
         with the first.
     restrict_vocab : int or None, default=300000
-        Only the keys of so many rows from the start count as known.
+        Only the keys of this many rows, from the start, count as known.
     case_insensitive : bool, default=True
         Match words whatever their case. Of keys that differ only in case, the first is used.
     device : {"cpu", "cuda"}, default="cpu"
@@ -204,8 +220,8 @@ def evaluate(
     check_device(device)
     first, *others = models
     references = dict.fromkeys(others, first) if references is None else references
-    if strangers := {*references, *references.values()} - set(models):
-        raise ValueError(f"references names {sorted(strangers)}, which are not among the models")
+    if unknown := {*references, *references.values()} - set(models):
+        raise ValueError(f"references names {sorted(unknown)}, which are not among the models")
     sets = load_sets() if sets is None else sets if isinstance(sets, Sets) else Sets(list(sets))
     check_sets(sets)
 
@@ -228,18 +244,12 @@ def evaluate(
 
 def _describe(name: str, runs: list[Model]) -> ModelInfo:
     words, has_counts = runs[0].words, runs[0].has_counts
-    return ModelInfo(
-        name,
-        len(words.labels),
-        len(words),
-        words.vectors.shape[1],
-        len(runs),
-        has_counts,
-        words.examples(),
-    )
+    rows, size = len(words.labels), words.vectors.shape[1]
+    return ModelInfo(name, rows, len(words), size, len(runs), has_counts, words.examples())
 
 
 def check_sets(sets: Sets) -> None:
+    """Raise an error unless there is at least one data set, and each has a name of its own."""
     if any(isinstance(found, str) for found in sets.loaded):
         raise TypeError("sets must be data sets, not names; pass load_sets(names)")
     names = [found.name for found in sets.loaded]
@@ -267,32 +277,34 @@ def _within(runs: list[Model], shared: Set[str | None]) -> list[Model]:
 def _score_all(
     result: Evaluation, groups: dict[str, list[Model]], shared: Set[str | None], sets: list[DataSet]
 ) -> dict[str, dict[_Key, Estimate]]:
-    """Fill in the scores, and return the estimates that can be paired."""
+    """Add the scores to `result`, and return the estimates for the paired tests, by model."""
     words_differ = any(info.words != len(shared) for info in result.models)
     has_sentences = any(isinstance(found, SentencePairs) for found in sets)
     paired: dict[str, dict[_Key, Estimate]] = {}
-    leader = None
+    first = None
     for name, runs in groups.items():
-        levelled = _within(runs, shared)
-        leader = leader or levelled[0]
-        # SIF is compared at equal weights, or a file without counts would differ from its twin.
-        if has_sentences and runs[0].has_counts != leader.has_counts:
-            weighted = [run.with_shares_of(leader) for run in levelled]
+        restricted = _within(runs, shared)
+        first = first or restricted[0]
+        # SIF gets the first model's word frequencies if only one of the two has counts.
+        # Otherwise the same vectors would score differently with and without their counts.
+        if has_sentences and runs[0].has_counts != first.has_counts:
+            weighted = [run.with_frequencies_of(first) for run in restricted]
         else:
-            weighted = levelled
+            weighted = restricted
         paired[name] = {}
         for data in sets:
-            findings = _examine(data, runs)
-            own = _score(name, data.name, findings, "covered")
+            outcomes = _outcomes(data, runs)
+            own = _score(name, data.name, outcomes, "covered")
             result.scores += [score for score, _ in own]
             if len(groups) == 1:
                 continue
-            compared = weighted if isinstance(data, SentencePairs) else levelled
-            is_level = all(other is run for other, run in zip(compared, runs, strict=True))
-            level = own if is_level else _score(name, data.name, _examine(data, compared), "shared")
-            scopes: dict[Scope, list[tuple[SetScore, Estimate]]] = {"shared": level}
+            compared = weighted if isinstance(data, SentencePairs) else restricted
+            on_shared = own
+            if any(other is not run for other, run in zip(compared, runs, strict=True)):
+                on_shared = _score(name, data.name, _outcomes(data, compared), "shared")
+            scopes: dict[Scope, list[tuple[SetScore, Estimate]]] = {"shared": on_shared}
             if words_differ:
-                scopes["full"] = _score(name, data.name, findings, "full")
+                scopes["full"] = _score(name, data.name, outcomes, "full")
             for scope, scored in scopes.items():
                 for score, found in scored:
                     result.scores.append(replace(score, scope=scope))
@@ -300,16 +312,16 @@ def _score_all(
     return paired
 
 
-def _examine(data: DataSet, runs: Sequence[Model]) -> list[tuple[Finding, ...]]:
-    """Return for each method the findings of all runs."""
-    return list(zip(*map(data.examine, runs), strict=True))
+def _outcomes(data: DataSet, runs: Sequence[Model]) -> list[tuple[Outcomes, ...]]:
+    """Return for each method a tuple of every run's outcomes."""
+    return list(zip(*map(data.score_items, runs), strict=True))
 
 
 def _score(
-    model: str, set_name: str, findings: list[tuple[Finding, ...]], scope: Scope
+    model: str, set_name: str, outcomes: list[tuple[Outcomes, ...]], scope: Scope
 ) -> list[tuple[SetScore, Estimate]]:
     scored = []
-    for runs in findings:
+    for runs in outcomes:
         first = runs[0]
         chosen = first.is_known | (scope == "full")
         found = estimate([run.sample(chosen) for run in runs])
@@ -324,7 +336,7 @@ def _score(
     return scored
 
 
-def _sections(runs: Sequence[Finding], chosen: Mask) -> Iterator[tuple[str, Score]]:
+def _sections(runs: Sequence[Outcomes], chosen: Mask) -> Iterator[tuple[str, Score]]:
     for name, span in runs[0].sections:
         inside = np.zeros(len(chosen), bool)
         inside[span] = chosen[span]
@@ -347,7 +359,7 @@ def _compare(
 def _pictures(
     result: Evaluation, groups: dict[str, list[Model]], sets: list[DataSet]
 ) -> list[Picture]:
-    """Picture, for every model, the section in which the first gains most from the offset."""
+    """Return each model's picture of the section where the offset helps the first model most."""
     gains = []
     for data in sets:
         if isinstance(data, Analogies):
@@ -358,20 +370,17 @@ def _pictures(
             for relation in data.relations:
                 found, base = offset[relation.name], plain[relation.name]
                 if found.value is not None:
-                    gain = (
-                        (found.value - (base.value or 0))
-                        * found.known
-                        / (found.known + FEW_QUESTIONS)
-                    )
+                    weight = found.known / (found.known + PRIOR_QUESTIONS)
+                    gain = (found.value - (base.value or 0)) * weight
                     gains.append((gain, data.name, relation))
     if not gains:
         return []
-    _, set_name, relation = max(gains, key=lambda gain: gain[0])
-    pictures = (picture_offsets(n, runs[0].words, set_name, relation) for n, runs in groups.items())
+    _, set_name, best = max(gains, key=lambda gain: gain[0])
+    pictures = (_picture_offsets(n, runs[0].words, set_name, best) for n, runs in groups.items())
     return list(filter(None, pictures))
 
 
-def picture_offsets(
+def _picture_offsets(
     model: str, words: VocabLookup, set_name: str, relation: Relation
 ) -> Picture | None:
     """Project the most frequent pairs that share no word on two principal components."""
@@ -379,14 +388,14 @@ def picture_offsets(
     rows = words.rows_of(pairs, 2)
     known = np.flatnonzero(all_known(rows))
     chosen: list[int] = []
-    for place in known[np.argsort(rows[known].max(axis=1), kind="stable")].tolist():
-        if len(chosen) < MAX_PAIRS and not np.isin(rows[place], rows[chosen]).any():
-            chosen.append(place)
+    for index in known[np.argsort(rows[known].max(axis=1), kind="stable")].tolist():
+        if len(chosen) < MAX_PICTURED_PAIRS and not np.isin(rows[index], rows[chosen]).any():
+            chosen.append(index)
     if len(chosen) < 2 or words.vectors.shape[1] < 2:
         return None
     units = words.units(rows[chosen].ravel())
     left, scales, _ = np.linalg.svd(units - units.mean(axis=0), full_matrices=False)
     points = (left * scales)[:, :2].reshape(-1, 2, 2)
     points *= np.where((points[:, 1] - points[:, 0]).sum(axis=0) < 0, -1, 1)  # all point one way
-    shown = [pairs[place] for place in chosen]
+    shown = [pairs[index] for index in chosen]
     return Picture(model, set_name, relation.name, shown, points.round(4).tolist())

@@ -1,10 +1,9 @@
 """Bootstrap intervals and paired tests.
 
-A sample's items fall into units, and a resample gives each unit a weight. The weights depend only
-on the number of units, so two models' resamples of the same items are paired.
+A sample's items are grouped into independent units, and a resample gives each unit a weight: the
+number of times that it was drawn. The weights depend only on the number of units, so two models'
+resamples of the same items are paired.
 """
-
-from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,11 +21,13 @@ Key = TypeVar("Key")
 
 RESAMPLES = 1000
 CONFIDENCE = 0.95
-FEWEST_UNITS = 10  # below this the bootstrap is far too sure, so no interval is given
+MIN_UNITS = 10  # below this a bootstrap interval is far too narrow, so none is given
 WEIGHTS_PER_PASS = 1 << 17  # so that a pass stays in the cache
 
 
 class Sample(Protocol):
+    """A model's results on some items, from which a score is computed under any weights."""
+
     @property
     def units(self) -> int: ...
 
@@ -35,6 +36,8 @@ class Sample(Protocol):
 
 
 class Pearson:
+    """Pearson's correlation of the gold scores with the predicted ones."""
+
     def __init__(self, gold: Floats, predicted: Floats) -> None:
         self.units = len(gold)
         self._is_defined = all(len(np.unique(side)) > 1 for side in (gold, predicted))
@@ -47,23 +50,25 @@ class Pearson:
     def statistic(self, weights: Floats) -> Floats:
         if not self._is_defined:
             return np.full(weights.shape[1], np.nan)
-        # einsum, because BLAS's threads would spin on through the next search.
+        # Not BLAS, whose threads would keep spinning and slow down the next search.
         x, y, xx, yy, xy = np.einsum("mu,ur->mr", self._moments, weights) / self.units
         return (xy - x * y) / np.sqrt((xx - x * x) * (yy - y * y))
 
 
 class Spearman:
+    """Spearman's rank correlation. Each resample is ranked anew, and ties share their mean rank."""
+
     def __init__(self, gold: Floats, predicted: Floats) -> None:
         self.units = len(gold)
-        self._places = [np.unique(side, return_inverse=True)[1] for side in (gold, predicted)]
-        self._ties = [_summing(places, np.arange(self.units)) for places in self._places]
+        self._levels = [np.unique(side, return_inverse=True)[1] for side in (gold, predicted)]
+        self._ties = [_summing(levels, np.arange(self.units)) for levels in self._levels]
 
     def statistic(self, weights: Floats) -> Floats:
         ranks, squares = [], []
-        for places, ties in zip(self._places, self._ties, strict=True):
+        for levels, ties in zip(self._levels, self._ties, strict=True):
             counts = ties @ weights
             centred = np.cumsum(counts, axis=0) - (counts + self.units) / 2
-            ranks.append(centred[places])
+            ranks.append(centred[levels])
             squares.append(np.einsum("ur,ur,ur->r", counts, centred, centred))
         return np.einsum("ur,ur,ur->r", weights, *ranks) / np.sqrt(squares[0] * squares[1])
 
@@ -82,16 +87,17 @@ class QuestionAccuracy:
     """Accuracy on questions that are each made of an example pair and an asked pair.
 
     Questions that share a pair are not independent, so the units are pairs, and a question has the
-    product of their weights (Owen's pigeonhole bootstrap). An example used once is no unit.
+    product of their weights (Owen's pigeonhole bootstrap). An example that is used only once is not
+    resampled.
     """
 
     def __init__(self, is_correct: NDArray[np.bool_], questions: Integers) -> None:
         examples, asked = questions.T
         is_shared = np.bincount(questions.ravel())[examples] > 1
-        units, places = np.unique(np.append(asked, examples[is_shared]), return_inverse=True)
+        units, indices = np.unique(np.append(asked, examples[is_shared]), return_inverse=True)
         self.units = len(units)
-        rows, columns = places[: len(asked)], np.full(len(asked), self.units)
-        columns[is_shared] = places[len(asked) :]
+        rows, columns = indices[: len(asked)], np.full(len(asked), self.units)
+        columns[is_shared] = indices[len(asked) :]
         shape = (self.units, self.units + 1)
         self._right = _summing(rows[is_correct], columns[is_correct], shape)
         self._all = _summing(rows, columns, shape)
@@ -105,12 +111,13 @@ class QuestionAccuracy:
 
 
 def _summing(rows: Integers, columns: Integers, shape: tuple[int, int] | None = None) -> Floats:
-    """Return the sparse matrix that counts the places given."""
+    """Return the sparse matrix that counts how often each (row, column) is given."""
     shape = shape or (int(rows.max(initial=-1)) + 1, len(columns))
     return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape)
 
 
 def value_of(sample: Sample) -> float | None:
+    """Return a sample's score with every unit counted once, or None if it is not defined."""
     if not sample.units:
         return None
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -119,6 +126,7 @@ def value_of(sample: Sample) -> float | None:
 
 
 def _resamples(units: int) -> Iterator[Floats]:
+    """Yield the bootstrap weights, in arrays of shape (units, some resamples)."""
     random = np.random.default_rng(0)
     size = max(WEIGHTS_PER_PASS // units, 8)
     for start in range(0, RESAMPLES, size):
@@ -150,17 +158,18 @@ class Estimate:
         tail = (1 - CONFIDENCE) / 2
         low, high = np.nanquantile(self.resampled, [tail, 1 - tail]).tolist()
         if low == high and low in (0, 1):  # all wrong or all right: Clopper and Pearson's bound
-            least = tail ** (1 / self.units)
-            return (least, 1.0) if low else (0.0, 1 - least)
+            bound = tail ** (1 / self.units)
+            return (bound, 1.0) if low else (0.0, 1 - bound)
         return low, high
 
 
 def estimate(runs: Sequence[Sample]) -> Estimate:
+    """Return the bootstrap estimate of a score, from one sample for each seed."""
     units = runs[0].units
     values = [value for value in map(value_of, runs) if value is not None]
     if len(values) < len(runs):
         return Estimate([], None, units)
-    if units < FEWEST_UNITS:
+    if units < MIN_UNITS:
         return Estimate(values, None, units)
     with np.errstate(invalid="ignore", divide="ignore"):
         parts = [np.mean([run.statistic(w) for run in runs], axis=0) for w in _resamples(units)]
@@ -169,6 +178,8 @@ def estimate(runs: Sequence[Sample]) -> Estimate:
 
 
 class Difference(NamedTuple):
+    """A model's score minus its reference's, with the interval and the p-value."""
+
     value: float | None
     interval: tuple[float, float] | None
     p_value: float | None
@@ -195,7 +206,7 @@ def difference(model: Estimate, reference: Estimate) -> Difference:
 
 
 def verdicts(differences: Sequence[Difference]) -> list[str]:
-    """Judge many differences at once, so that few of the verdicts are luck (Benjamini-Hochberg)."""
+    """Return each difference's verdict, at a false discovery rate of 5% (Benjamini-Hochberg)."""
     p_values = [found.p_value for found in differences if found.p_value is not None]
     adjusted = iter(stats.false_discovery_control(p_values) if p_values else [])
     return [
@@ -207,6 +218,7 @@ def verdicts(differences: Sequence[Difference]) -> list[str]:
 
 
 def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Return lists of the items by their keys, in order of first appearance."""
     groups: dict[Key, list[Item]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)

@@ -1,6 +1,4 @@
-"""Finds the published sets: in gensim's wheel, in a data folder, or in pooch's cache."""
-
-from __future__ import annotations
+"""Loads the published sets from gensim's wheel, a data folder or the download cache."""
 
 import logging
 import os
@@ -28,14 +26,14 @@ from w2vbench.io.files import FilePath
 
 logger = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 TIMEOUTS = (5, 20)  # seconds, to connect and between bytes
 DOWNLOADS_AT_ONCE = 8
 MAX_FAILED_SETS = 2  # in a row; then the network is taken to be down
 WAITS = (0.5, 1.0, 2.0, 4.0)  # seconds before each new attempt
 MAX_RETRY_AFTER = 120  # seconds; a server that asks for more is given up on
-PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 CONNECTION_ERRORS = (
     requests.ConnectionError,
     requests.Timeout,
@@ -48,16 +46,18 @@ CONNECTION_ERRORS = (
 
 @dataclass
 class Sets(_PickledByName):
+    """The data sets that were loaded, and the reason for each that was left out."""
+
     loaded: list[DataSet] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)  # each one's reason
+    left_out: dict[str, str] = field(default_factory=dict)
 
 
 class _Unavailable(Exception):
-    pass
+    """A set cannot be loaded, for the reason in the message."""
 
 
 def choose_entries(names: Iterable[str]) -> list[Entry]:
-    """Take names of sets, kinds and languages, `all`, `bundled` and `none`."""
+    """Return the entries for names of sets, kinds and languages, `all`, `bundled` and `none`."""
     groups: dict[str, list[Entry]] = {"none": []}
     for entry in REGISTRY.values():
         for group in ("all", entry.kind, entry.language, *["bundled"] * entry.is_bundled):
@@ -114,7 +114,7 @@ def load_sets(
     return sets
 
 
-def _is_whole(folder: Path, path: str) -> bool:
+def _has_checksum(folder: Path, path: str) -> bool:
     return (folder / path).is_file() and pooch.file_hash(folder / path) == checksums()[path]
 
 
@@ -122,21 +122,23 @@ def _in_folder(entry: Entry, folder: Path) -> list[Path]:
     if not (folder / entry.path).exists():
         raise _Unavailable(f"not in {folder}")
     for path in entry.files:
-        if not _is_whole(folder, path):
+        if not _has_checksum(folder, path):
             fault = "is not the published file" if (folder / path).exists() else "is missing"
             raise _Unavailable(f"{folder / path} {fault}")
     return [folder / path for path in entry.files]
 
 
 class _Cache:
+    """The folder of downloaded sets."""
+
     def __init__(self, why_offline: str | None) -> None:
         self.folder = Path(os.environ.get("W2VBENCH_CACHE") or pooch.os_cache("w2vbench"))
         self.why_offline = why_offline
         self.failed_sets = 0  # since the last download that worked
 
     def get(self, entry: Entry, show: Callable[[float], None]) -> list[Path]:
-        """Return a set's files. `show` is told what share of the missing ones has arrived."""
-        missing = [path for path in entry.files if not _is_whole(self.folder, path)]
+        """Return a set's files. `show` is called with the share of the downloads that is done."""
+        missing = [path for path in entry.files if not _has_checksum(self.folder, path)]
         try:
             if missing and not self.why_offline:
                 logger.info("downloading %s to %s", entry.name, self.folder)
@@ -146,7 +148,7 @@ class _Cache:
             raise self._failed(f"the download failed ({type(error).__name__})") from None
         except requests.HTTPError as error:
             reason = f"the server answered {error.response.status_code}"
-            is_busy = error.response.status_code in PASSING_STATUSES
+            is_busy = error.response.status_code in TRANSIENT_STATUSES
             raise self._failed(reason) if is_busy else _Unavailable(reason) from None
         except OSError as error:
             raise _Unavailable(f"the download failed ({error})") from None
@@ -157,7 +159,7 @@ class _Cache:
         return [self.folder / path for path in entry.files]
 
     def _failed(self, reason: str) -> _Unavailable:
-        """Count a set whose every attempt failed, so that the others do not each wait in turn."""
+        """Count a failed set and return its error. After too many, downloading stops."""
         self.failed_sets += 1
         if self.failed_sets == MAX_FAILED_SETS:
             self.why_offline = reason
@@ -181,7 +183,7 @@ class _Cache:
             pooch_logger.setLevel(level)
 
 
-def with_retries(download: Callable[[], Result]) -> Result:
+def with_retries(download: Callable[[], Value]) -> Value:
     """Return `download()`, which is tried again after a broken connection or a busy server.
 
     The waits double each time, and are at least as long as a `Retry-After` header asks.
@@ -207,7 +209,7 @@ def _wait_asked_by(error: BaseException) -> float | None:
         status, header = error.code, error.headers.get("Retry-After")
     else:
         return 0
-    if status not in PASSING_STATUSES:
+    if status not in TRANSIENT_STATUSES:
         return None
     try:
         return Retry().parse_retry_after(header or "0")

@@ -1,4 +1,4 @@
-"""The kinds of data set, and what each finds out about a model."""
+"""A class of data set for each task, which scores a model on every item."""
 
 from __future__ import annotations
 
@@ -34,39 +34,46 @@ RowArray = NDArray[np.int64]
 
 TAG = re.compile(r"-[nvjar]$")  # a part of speech, as in MEN's `sun-n`
 NO_OFFSET = "no offset"
-FEWEST_PAIRS = 3  # for a correlation, or to learn a relation from
+MIN_PAIRS = 3  # for a correlation, or to learn a relation from
 
 
 @dataclass(frozen=True)
-class Finding:
-    """How a model did on every item of a set, by one method. It fails the unknown ones."""
+class Outcomes:
+    """How a model did on every item of a set, by one method.
+
+    An unknown analogy counts as wrong, and an unknown pair has cosine 0.
+    """
 
     task: str
     method: str
     is_known: Mask
-    sample: Callable[[Mask], Sample]  # of the items chosen
+    sample: Callable[[Mask], Sample]  # returns the sample of the items that a mask selects
     sections: Sequence[tuple[str, slice]] = ()
 
 
 class DataSet(Protocol):
+    """What `evaluate` needs of a data set."""
+
     @property
     def name(self) -> str: ...
 
     def __len__(self) -> int:
-        """The number of items, as its authors count them."""
+        """Return the number of items, as its authors count them."""
 
-    def examine(self, model: Model) -> Iterator[Finding]: ...
+    def score_items(self, model: Model) -> Iterator[Outcomes]: ...
 
 
 @dataclass(frozen=True)
 class WordPairs(_PickledByName):
+    """Word pairs with human ratings, scored by the correlation of the cosines with the ratings."""
+
     name: str
     pairs: list[Pair]
 
     def __len__(self) -> int:
         return len(self.pairs)
 
-    def examine(self, model: Model) -> Iterator[Finding]:
+    def score_items(self, model: Model) -> Iterator[Outcomes]:
         cosines = similarities.pair_cosines(model.words, self.pairs)
         if not cosines.is_known.any() and all(TAG.search(w) for p in self.pairs for w in p[:2]):
             bare = [Pair(TAG.sub("", a), TAG.sub("", b), score) for a, b, score in self.pairs]
@@ -75,33 +82,37 @@ class WordPairs(_PickledByName):
 
     def _correlations(
         self, task: str, prefix: str, cosines: similarities.Cosines
-    ) -> Iterator[Finding]:
+    ) -> Iterator[Outcomes]:
         gold = np.array([pair.score for pair in self.pairs])
 
         def sample(kind: type[Spearman | Pearson], chosen: Mask) -> Sample:
-            chosen = chosen & (chosen.sum() >= FEWEST_PAIRS)
+            chosen = chosen & (chosen.sum() >= MIN_PAIRS)
             return kind(gold[chosen], cosines.values[chosen])
 
         for kind in (Spearman, Pearson):
-            yield Finding(task, prefix + kind.__name__, cosines.is_known, partial(sample, kind))
+            yield Outcomes(task, prefix + kind.__name__, cosines.is_known, partial(sample, kind))
 
 
 class SentencePairs(WordPairs):
-    def examine(self, model: Model) -> Iterator[Finding]:
-        for prefix, shares in (("mean ", None), ("SIF ", model.shares)):
-            cosines = similarities.sentence_cosines(model.words, self.pairs, shares)
+    """Rated sentence pairs. A sentence is the mean of its word vectors, plain or SIF-weighted."""
+
+    def score_items(self, model: Model) -> Iterator[Outcomes]:
+        for prefix, frequencies in (("mean ", None), ("SIF ", model.frequencies)):
+            cosines = similarities.sentence_cosines(model.words, self.pairs, frequencies)
             yield from self._correlations("sentences", prefix, cosines)
 
 
 @dataclass(frozen=True)
 class RatedRelations(_PickledByName):
+    """Word pairs rated by how well they show a relation, as in SemEval-2012 task 2."""
+
     name: str
     relations: list[RatedRelation]
 
     def __len__(self) -> int:
         return sum(len(relation.pairs) for relation in self.relations)
 
-    def examine(self, model: Model) -> Iterator[Finding]:
+    def score_items(self, model: Model) -> Iterator[Outcomes]:
         found = [similarities.offset_cosines(model.words, relation) for relation in self.relations]
         is_known, cosines = map(np.concatenate, zip(*found, strict=True))
         gold = np.array([pair.score for relation in self.relations for pair in relation.pairs])
@@ -111,54 +122,59 @@ class RatedRelations(_PickledByName):
             parts = [
                 (gold[span][chosen[span]], cosines[span][chosen[span]]) for _, span in sections
             ]
-            scores = [value_of(Spearman(*part)) for part in parts if len(part[0]) >= FEWEST_PAIRS]
+            scores = [value_of(Spearman(*part)) for part in parts if len(part[0]) >= MIN_PAIRS]
             return Mean(np.array([score or 0.0 for score in scores]))
 
-        yield Finding("relation degrees", "Spearman", is_known, sample, sections)
+        yield Outcomes("relation degrees", "Spearman", is_known, sample, sections)
 
 
 @dataclass(frozen=True)
 class OddOnesOut(_PickledByName):
+    """Groups of words in which the model must find the one that does not belong."""
+
     name: str
     groups: list[tuple[str, ...]]  # of four words, of which the last is the odd one
 
     def __len__(self) -> int:
         return len(self.groups)
 
-    def examine(self, model: Model) -> Iterator[Finding]:
-        places = similarities.odd_ones_out(model.words, self.groups)
-        yield Finding("odd one out", "accuracy", places >= 0, partial(_accuracy, places == 3))
+    def score_items(self, model: Model) -> Iterator[Outcomes]:
+        odd = similarities.odd_ones_out(model.words, self.groups)
+        yield Outcomes("odd one out", "accuracy", odd >= 0, partial(_accuracy, odd == 3))
 
 
 @dataclass(frozen=True)
 class Analogies(_PickledByName):
+    """Questions of the form "a is to b as c is to d", grouped by relation."""
+
     name: str
     relations: list[Relation]
-    questions: list[RowArray]  # for each relation: rows of an example pair and an asked pair
+    questions: list[RowArray]  # for each relation, the indices of (example pair, asked pair)
 
     @classmethod
     def of_questions(cls, name: str, sections: Sequence[Section]) -> Analogies:
+        """Return the set of the given four-word questions. Sections of one name are merged."""
         merged: dict[str, list[tuple[str, ...]]] = {}
         for section in filter(lambda section: section.questions, sections):
             merged.setdefault(section.name, []).extend(section.questions)
         relations, questions = [], []
         for title, quartets in merged.items():
-            places: dict[tuple[str, ...], int] = {}
-            both = [places.setdefault(p, len(places)) for q in quartets for p in (q[:2], q[2:])]
-            relations.append(Relation(title, [(word, (answer,)) for word, answer in places]))
+            indices: dict[tuple[str, ...], int] = {}
+            both = [indices.setdefault(p, len(indices)) for q in quartets for p in (q[:2], q[2:])]
+            relations.append(Relation(title, [(word, (answer,)) for word, answer in indices]))
             questions.append(np.array(both, np.int64).reshape(-1, 2))
         return cls(name, relations, questions)
 
     @classmethod
     def of_relations(cls, name: str, relations: list[Relation]) -> Analogies:
-        """Ask each pair with each other pair of its relation as the example."""
+        """Return the set that asks each pair with each other pair of its relation as example."""
         orders = (list(permutations(range(len(relation.pairs)), 2)) for relation in relations)
         return cls(name, relations, [np.array(o, np.int64).reshape(-1, 2) for o in orders])
 
     def __len__(self) -> int:
         return sum(map(len, self.questions))
 
-    def examine(self, model: Model) -> Iterator[Finding]:
+    def score_items(self, model: Model) -> Iterator[Outcomes]:
         key = _AnswerKey(model.words, self.relations)
         sections = _spans([(relation.name, len(relation.pairs)) for relation in self.relations])
         yield from self._ask_questions(model.words, key, sections)
@@ -167,12 +183,12 @@ class Analogies(_PickledByName):
 
     def _ask_questions(
         self, words: VocabLookup, key: _AnswerKey, relations: list[tuple[str, slice]]
-    ) -> Iterator[Finding]:
+    ) -> Iterator[Outcomes]:
         parts = list(zip(relations, self.questions, strict=True))
         questions = np.concatenate([own + span.start for (_, span), own in parts])
         sections = _spans([(name, len(own)) for (name, _), own in parts])
         examples, asked = questions.T
-        is_known = key.can_teach[examples] & key.can_ask[asked]
+        is_known = key.can_be_example[examples] & key.can_be_asked[asked]
         given = np.column_stack([key.rows[examples], key.rows[asked, 0]])[is_known]
 
         def sample(is_correct: Mask, chosen: Mask) -> Sample:
@@ -184,17 +200,17 @@ class Analogies(_PickledByName):
             NO_OFFSET: analogies.nearest_other(words, given[:, 2], given[:, :2]),
         }.items():
             is_correct = key.judge(asked, is_known, answers)
-            yield Finding("analogy", method, is_known, partial(sample, is_correct), sections)
+            yield Outcomes("analogy", method, is_known, partial(sample, is_correct), sections)
 
 
 def _ask_pairs(
     words: VocabLookup, key: _AnswerKey, sections: list[tuple[str, slice]]
-) -> Iterator[Finding]:
+) -> Iterator[Outcomes]:
     """Ask each pair once, with the rest of its relation as the examples."""
-    is_known, relations = key.can_ask.copy(), []
+    is_known, relations = key.can_be_asked.copy(), []
     for _, span in sections:
         rows = key.learnt_rows[span][is_known[span]]
-        if len(set(rows[:, 0].tolist())) >= FEWEST_PAIRS:
+        if len(set(rows[:, 0].tolist())) >= MIN_PAIRS:
             relations.append(rows)
         else:
             is_known[span] = False
@@ -205,11 +221,11 @@ def _ask_pairs(
         NO_OFFSET: analogies.nearest_other(words, asked, np.empty((len(asked), 0), np.int64)),
     }.items():
         is_correct = key.judge(np.arange(len(is_known)), is_known, answers)
-        yield Finding("relations", method, is_known, partial(_accuracy, is_correct), sections)
+        yield Outcomes("relations", method, is_known, partial(_accuracy, is_correct), sections)
 
 
 class _AnswerKey:
-    """The rows of all pairs of a set, counted across its relations."""
+    """The model's rows for the words of each pair. Pairs are numbered across all relations."""
 
     def __init__(self, words: VocabLookup, relations: Sequence[Relation]) -> None:
         pairs = [pair for relation in relations for pair in relation.pairs]
@@ -220,11 +236,12 @@ class _AnswerKey:
         self.learnt_rows = self.rows.copy()  # with the first answer that is known
         answered, firsts = np.unique(owners, return_index=True)
         self.learnt_rows[answered, 1] = answers[firsts]
-        self.can_teach: Mask = all_known(self.rows)
-        self.can_ask: Mask = all_known(self.learnt_rows)
+        self.can_be_example: Mask = all_known(self.rows)
+        self.can_be_asked: Mask = all_known(self.learnt_rows)
         self._right = answers * len(pairs) + owners
 
     def judge(self, asked: RowArray, is_known: Mask, answers: RowArray) -> Mask:
+        """Return which questions are answered correctly. `answers` covers the known ones."""
         is_correct = np.zeros(len(asked), bool)
         is_correct[is_known] = np.isin(answers * len(self.rows) + asked[is_known], self._right)
         return is_correct
@@ -235,6 +252,7 @@ def _accuracy(is_correct: Mask, chosen: Mask) -> Sample:
 
 
 def _spans(sizes: Sequence[tuple[str, int]]) -> list[tuple[str, slice]]:
+    """Return the name and slice of each section, from their names and sizes."""
     ends = np.cumsum([size for _, size in sizes]).tolist()
     return [(name, slice(end - size, end)) for (name, size), end in zip(sizes, ends, strict=True)]
 

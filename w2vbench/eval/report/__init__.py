@@ -1,7 +1,5 @@
 """Presents results as text, JSON, CSV, Markdown and HTML."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json
@@ -180,23 +178,24 @@ def holds_report(kind: str, path: FilePath) -> bool:
 
 
 def align(rows: Sequence[Sequence[str]], text_columns: int) -> str:
-    """Lay out cells with the first columns flush left and the others flush right."""
+    """Return rows as aligned text, with the first `text_columns` flush left and the rest right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join(
-            cell.ljust(width) if place < text_columns else cell.rjust(width)
-            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+            cell.ljust(width) if column < text_columns else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
         )
         for row in rows
     )
 
 
 def _markdown_text(text: str) -> str:
+    """Return text on one line, with its Markdown syntax escaped."""
     # Brackets around an interval make no link, so only those before a target are escaped.
     marked = re.sub(r"[\\`*_|<>&~$#!]|\](?=[(:\[])", r"\\\g<0>", " ".join(text.split()))
     return re.sub(r"^[-+](?= )", r"\\\g<0>", marked)
 
 
 def _csv_cell(value: Any) -> Any:
-    """Keep a spreadsheet from running a name as a formula."""
+    """Return a value, with a `'` before text that a spreadsheet would run as a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value

@@ -5,15 +5,9 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from w2vbench.eval.datasets.registry import REGISTRY
+from w2vbench.eval.report import tables
 from w2vbench.eval.report.plots import draw_all
-from w2vbench.eval.report.tables import (
-    Table,
-    comparison_tables,
-    notes,
-    score_tables,
-    section_tables,
-    training_table,
-)
+from w2vbench.eval.report.tables import Table
 
 if TYPE_CHECKING:
     from w2vbench.eval.report import Report
@@ -48,6 +42,7 @@ tbody tr:nth-child(odd) { background: #f5f5f5; }
 
 
 def page(report: "Report") -> str:
+    """Return the HTML of a report."""
     evaluation, training = report.evaluation, report.training
     figures = {
         part: [_figure(title, svg) for title, svg in drawn]
@@ -55,14 +50,14 @@ def page(report: "Report") -> str:
     }
     options = {name: vars(evaluation)[name] for name in ("restrict_vocab", "case_insensitive")}
     parts = {
-        "Speed": [*figures["speed"], _table(training_table(training))] if training else [],
+        "Speed": [*figures["speed"], _table(tables.training_table(training))] if training else [],
         "Scores": [
-            *_notes(notes(evaluation)),
+            *_notes(tables.notes(evaluation)),
             *figures["scores"],
-            *map(_table, score_tables(evaluation)),
+            *map(_table, tables.score_tables(evaluation)),
         ],
-        "Comparisons": list(map(_table, comparison_tables(evaluation))),
-        "Sections": [*figures["sections"], *map(_folded, section_tables(evaluation))],
+        "Comparisons": list(map(_table, tables.comparison_tables(evaluation))),
+        "Sections": [*figures["sections"], *map(_folded, tables.section_tables(evaluation))],
         "Loss": figures["losses"],
         "Offsets": figures["offsets"],
         "Method": [

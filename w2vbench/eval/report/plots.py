@@ -1,7 +1,5 @@
 """The report's figures, as SVG."""
 
-from __future__ import annotations
-
 import io
 import warnings
 from collections.abc import Iterator, Sequence
@@ -66,39 +64,41 @@ def _svg(figure: Figure) -> str:
 
 
 def _panels(count: int, across: int, height: float, names: int = 0) -> tuple[Figure, list[Axes]]:
-    """Return a figure of panels, with room for a legend of so many names."""
+    """Return a figure of `count` panels, `across` in a row, with room for a legend of `names`."""
     across = min(across, count)
     down = -(-count // across)
     figure = Figure((WIDTH, down * height + 0.1 * names + 0.2 * bool(names)), layout="constrained")
-    return figure, [figure.add_subplot(down, across, place + 1) for place in range(count)]
+    return figure, [figure.add_subplot(down, across, index + 1) for index in range(count)]
 
 
 class _Painter:
+    """Draws the figures, with one colour and marker for each model."""
+
     def __init__(self, evaluation: Evaluation) -> None:
         self.names = [model.name for model in evaluation.models]
-        self.own = [score for score in evaluation.scores if score.scope == "covered"]
+        self.covered = [score for score in evaluation.scores if score.scope == "covered"]
         # Speed is plotted against scores on the same items.
-        self.level = [s for s in evaluation.scores if s.scope == "shared"] or self.own
+        self.shared = [s for s in evaluation.scores if s.scope == "shared"] or self.covered
 
-    def _look(self, model: str) -> dict[str, str]:
-        place = self.names.index(model)
-        return {"color": COLOURS[place % len(COLOURS)], "marker": MARKERS[place % len(MARKERS)]}
+    def _style(self, model: str) -> dict[str, str]:
+        index = self.names.index(model)
+        return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
     def _legend(
-        self, figure: Figure, axes: Axes, names: Sequence[str], plain: bool = False
+        self, figure: Figure, axes: Axes, names: Sequence[str], no_offset: bool = False
     ) -> None:
-        handles = [axes.plot([], [], linestyle="", **self._look(name))[0] for name in names]  # type: ignore[arg-type]
-        if plain:
+        handles = [axes.plot([], [], linestyle="", **self._style(name))[0] for name in names]  # type: ignore[arg-type]
+        if no_offset:
             handles += axes.plot([], [], "x", color="grey")
-        labels = [*names, *["with no offset"] * plain]
+        labels = [*names, *["with no offset"] * no_offset]
         columns = max(1, LEGEND_CHARACTERS // (max(map(len, labels)) + 6))
         figure.legend(handles, labels, loc="outside lower center", ncols=columns)
 
     def speed(self, training: Training) -> Iterator[tuple[str, Figure]]:
         panels = {}
         for task, method in (("similarity", "Spearman"), ("analogy", "3CosAdd")):
-            scores = [s for s in self.level if (s.task, s.method) == (task, method)]
-            # A set in another language would only add noise.
+            scores = [s for s in self.shared if (s.task, s.method) == (task, method)]
+            # Drop sets of low coverage, such as those in another language: they only add noise.
             best = max((score.known / score.total for score in scores), default=0)
             scores = [s for s in scores if s.value is not None and s.known / s.total >= best / 2]
             if scores:
@@ -110,7 +110,7 @@ class _Painter:
         for axes, (task, by_model) in zip(all_axes, panels.items(), strict=True):
             for model, scores in by_model.items():
                 mean = fmean(score.value or 0 for score in scores)
-                axes.plot(seconds[model], mean, markersize=9, **self._look(model))  # type: ignore[arg-type]
+                axes.plot(seconds[model], mean, markersize=9, **self._style(model))  # type: ignore[arg-type]
             sets = f"mean of {len(scores)} sets" if len(scores) > 1 else scores[0].set
             axes.set(xscale="log", xlabel="seconds from text file to vectors")
             axes.set_title(f"{task.capitalize()}: {scores[0].method}, {sets}")
@@ -125,37 +125,37 @@ class _Painter:
         yield "Speed against quality", figure
 
     def scores(self) -> Iterator[tuple[str, Figure]]:
-        known = [score for score in self.own if score.value is not None]
-        plain = {(s.model, s.set, s.task): s.value for s in known if s.method == NO_OFFSET}
+        known = [score for score in self.covered if score.value is not None]
+        no_offset = {(s.model, s.set, s.task): s.value for s in known if s.method == NO_OFFSET}
         shown = [score for score in known if score.method in COMPARED_METHODS]
         for task, scores in group_by(shown, lambda score: score.task).items():
             labels = list(dict.fromkeys(map(_row_label, scores)))
-            figure, axes = self._rows(labels, task, has_plain=task in ("analogy", "relations"))
+            figure, axes = self._rows(labels, task, has_no_offset=task in ("analogy", "relations"))
             for score in scores:
-                y = self._height(labels.index(_row_label(score)), score.model)
-                look = self._look(score.model)
+                y = self._y_position(labels.index(_row_label(score)), score.model)
+                style = self._style(score.model)
                 if score.interval:
-                    axes.plot(score.interval, [y, y], color=look["color"], linewidth=1.2)
+                    axes.plot(score.interval, [y, y], color=style["color"], linewidth=1.2)
                 self._mark(
-                    axes, score.model, y, score.value, plain.get((score.model, score.set, task))
+                    axes, score.model, y, score.value, no_offset.get((score.model, score.set, task))
                 )
             yield TITLES[task], figure
 
     def sections(self) -> Iterator[tuple[str, Figure]]:
-        asked = [score for score in self.own if score.task == "analogy"]
+        asked = [score for score in self.covered if score.task == "analogy"]
         for name, scores in group_by(asked, lambda score: score.set).items():
             found = {(score.model, score.method): score.sections for score in scores}
             labels = list(scores[0].sections)
             if len(labels) < 2 or all(20 * score.known < score.total for score in scores):
                 continue
-            figure, axes = self._rows(labels, "analogy", has_plain=True)
+            figure, axes = self._rows(labels, "analogy", has_no_offset=True)
             for model in self.names:
                 for row, label in enumerate(labels):
                     values = (found[model, m][label].value for m in ("3CosAdd", NO_OFFSET))
-                    self._mark(axes, model, self._height(row, model), *values)
+                    self._mark(axes, model, self._y_position(row, model), *values)
             yield f"{name}: 3CosAdd by section", figure
 
-    def _rows(self, labels: list[str], task: str, has_plain: bool) -> tuple[Figure, Axes]:
+    def _rows(self, labels: list[str], task: str, has_no_offset: bool) -> tuple[Figure, Axes]:
         height = 0.5 + len(labels) * (0.11 + 0.065 * len(self.names))
         figure, (axes,) = _panels(1, 1, height, len(self.names))
         axes.set_yticks(range(len(labels)), [label[:60] for label in labels])
@@ -165,17 +165,17 @@ class _Painter:
             axes.axhspan(row - 0.5, row + 0.5, color="#f5f5f5", linewidth=0, zorder=0)
         if task in ACCURACIES:
             axes.xaxis.set_major_formatter(PercentFormatter(1))
-        self._legend(figure, axes, self.names, has_plain)
+        self._legend(figure, axes, self.names, has_no_offset)
         return figure, axes
 
-    def _height(self, row: int, model: str) -> float:
+    def _y_position(self, row: int, model: str) -> float:
         return row + 0.8 * ((self.names.index(model) + 0.5) / len(self.names) - 0.5)
 
     def _mark(self, axes: Axes, model: str, y: float, *values: float | None) -> None:
-        look = self._look(model)
-        for value, marker in zip(values, (look["marker"], "x"), strict=True):
+        style = self._style(model)
+        for value, marker in zip(values, (style["marker"], "x"), strict=True):
             if value is not None:
-                axes.plot(value, y, marker, color=look["color"], markersize=4.5)
+                axes.plot(value, y, marker, color=style["color"], markersize=4.5)
 
     def losses(self, training: Training) -> Iterator[tuple[str, Figure]]:
         runs = [run for run in training.results if run.measurement.losses]
@@ -189,7 +189,7 @@ class _Painter:
             for run in own:
                 losses = run.measurement.losses
                 epochs = range(1, len(losses) + 1)
-                axes.plot(epochs, losses, markersize=3, linewidth=1, **self._look(run.name))  # type: ignore[arg-type]
+                axes.plot(epochs, losses, markersize=3, linewidth=1, **self._style(run.name))  # type: ignore[arg-type]
             axes.set(title=model, xlabel="epoch", ylabel="mean loss")
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         self._legend(figure, all_axes[0], names)
@@ -200,7 +200,7 @@ class _Painter:
             return
         figure, all_axes = _panels(len(pictures), 2, 4)
         for axes, picture in zip(all_axes, pictures, strict=True):
-            colour = self._look(picture.model)["color"]
+            colour = self._style(picture.model)["color"]
             for words, points in zip(picture.pairs, picture.points, strict=True):
                 start, end = (tuple(point) for point in points)
                 arrow = {"arrowstyle": "->", "color": colour, "alpha": 0.7}

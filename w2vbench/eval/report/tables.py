@@ -1,7 +1,5 @@
 """Turns results into tables of text, which every kind of report lays out in its own way."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
@@ -32,6 +30,8 @@ SKIPPED_NOTE = "* This run skipped part of the text, so speed-ups are not taken 
 
 @dataclass(frozen=True)
 class Table(_PickledByName):
+    """A table of formatted cells."""
+
     title: str
     rows: list[list[str]]  # the first holds the headings
     text_columns: int  # the others are figures
@@ -39,6 +39,7 @@ class Table(_PickledByName):
 
 
 def training_table(training: Training) -> Table:
+    """Return the table of times, memory and quick scores, with a row for each trainer."""
     rows = [["model", "trainer", "seconds", "words/s", "speed-up", "peak MB"]]
     rows[0] += ["WordSim-353", "SimLex-999", "analogy"]
     groups = training.by_trainer()
@@ -52,11 +53,11 @@ def training_table(training: Training) -> Table:
 
 
 def _training_cells(runs: list[Result]) -> list[str]:
-    def middle(values: Sequence[float | None], layout: str) -> str:
+    def median_cell(values: Sequence[float | None], layout: str) -> str:
         known = [value for value in values if value is not None]
         return layout.format(median(known)) if known else "-"
 
-    def headline(name: str, layout: str) -> str:
+    def quick_score(name: str, layout: str) -> str:
         scores = [run.scores[name] for run in runs]
         values = [score.value for score in scores if score.value is not None]
         shown = format(fmean(values), layout) if values else "-"
@@ -67,12 +68,12 @@ def _training_cells(runs: list[Result]) -> list[str]:
         first.label,
         f"{first.library}, {first.source}" + "*" * any(run.skipped_text for run in runs),
         f"{seconds:.2f}",
-        middle([run.words_per_second for run in runs], "{:,.0f}"),
-        middle([median_speed_up(runs)], "{:.1f}x"),
-        middle([run.measurement.peak_bytes / 1e6 for run in runs], "{:,.0f}"),
-        headline("wordsim353", ".3f"),
-        headline("simlex999", ".3f"),
-        headline("analogy", ".1%"),
+        median_cell([run.words_per_second for run in runs], "{:,.0f}"),
+        median_cell([median_speed_up(runs)], "{:.1f}x"),
+        median_cell([run.measurement.peak_bytes / 1e6 for run in runs], "{:,.0f}"),
+        quick_score("wordsim353", ".3f"),
+        quick_score("simlex999", ".3f"),
+        quick_score("analogy", ".1%"),
     ]
 
 
@@ -118,6 +119,7 @@ def score_tables(evaluation: Evaluation) -> Iterator[Table]:
 
 
 def section_tables(evaluation: Evaluation) -> Iterator[Table]:
+    """Yield a table of the scores by section, for each set and task that has several."""
     own = [score for score in evaluation.scores if score.scope == "covered" and score.sections]
     has_many = len(evaluation.models) > 1
     for (name, task), on_set in group_by(own, lambda score: (score.set, score.task)).items():
@@ -134,6 +136,7 @@ def section_tables(evaluation: Evaluation) -> Iterator[Table]:
 
 
 def comparison_tables(evaluation: Evaluation) -> Iterator[Table]:
+    """Yield a table of paired tests for each model, reference and scope."""
     scores = {(s.model, s.set, s.task, s.method, s.scope): s for s in evaluation.scores}
 
     def cells(found: Comparison) -> list[str]:
@@ -164,12 +167,12 @@ def comparison_tables(evaluation: Evaluation) -> Iterator[Table]:
 
 
 def _unknown_sets(evaluation: Evaluation) -> Iterator[str]:
-    """Yield a line for each model that covers none of all the sets, or of one of the user's."""
+    """Yield a note for each model that knows no item of any set, or of one of the user's sets."""
     for model in evaluation.models:
         own = (score for score in evaluation.scores if score.model == model.name)
         by_set = group_by(own, lambda score: score.set)
         missed = [name for name, scores in by_set.items() if not any(s.known for s in scores)]
-        if len(missed) < len(by_set):  # else a published set is just in another language
+        if len(missed) < len(by_set):  # then a missed published set is in another language
             missed = [name for name in missed if name not in REGISTRY]
         if missed:
             yield (
@@ -179,6 +182,7 @@ def _unknown_sets(evaluation: Evaluation) -> Iterator[str]:
 
 
 def notes(evaluation: Evaluation) -> list[str]:
+    """Return the footnotes that apply to an evaluation."""
     lines = [
         "In square brackets: the 95% bootstrap interval, where there are enough items for one."
     ]

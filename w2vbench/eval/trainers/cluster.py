@@ -1,7 +1,5 @@
 """Makes timed runs on the workers of a Dask cluster, one at a time on each host."""
 
-from __future__ import annotations
-
 import os
 import socket
 import tempfile
@@ -22,11 +20,11 @@ from w2vbench.io.atomic import write_file
 RESOURCE = "w2vbench-timing"
 PIECE_BYTES = 64 << 20
 
-Heat = dict[Path, Trial]  # runs whose times are compared, by the folders that they go to
+TrialGroup = dict[Path, Trial]  # runs whose times are compared, by the folders that they go to
 
 
-class _OneHeatAWorker(distributed.WorkerPlugin):
-    """Keeps a worker with many threads from taking heats that it could only let wait."""
+class _OneGroupPerWorker(distributed.WorkerPlugin):
+    """Limits a worker to one group at a time, so that the other groups go to idle workers."""
 
     name = RESOURCE
     idempotent = True
@@ -36,6 +34,8 @@ class _OneHeatAWorker(distributed.WorkerPlugin):
 
 
 class Cluster:
+    """A connection to Dask workers that make timed runs."""
+
     def __init__(self, client: Any) -> None:
         self._client = client
         wait_for_worker(client)
@@ -45,27 +45,27 @@ class Cluster:
             raise RuntimeError(f"every worker needs w2vbench installed: {error}") from error
         self.machine = {name: _joined([m[name] for m in machines]) for name in machines[0]}
         self.machine["cores"] = min(machine["cores"] for machine in machines)
-        client.register_plugin(_OneHeatAWorker())
+        client.register_plugin(_OneGroupPerWorker())
 
-    def run(self, heats: list[Heat], announce: Callable[[Path, str], object]) -> None:
-        """Fill the folders as `run_trial` would. `announce` is told each one, and its host."""
-        paths = {trial.corpus for heat in heats for trial in heat.values()}
+    def run(self, groups: list[TrialGroup], announce: Callable[[Path, str], object]) -> None:
+        """Fill the folders as `run_trial` would, and call `announce(folder, host)` for each."""
+        paths = {trial.corpus for group in groups for trial in group.values()}
         corpora = {path: self._send(path) for path in paths}
         pending = {
             self._client.submit(
-                _run_heat,
-                tuple(heat.values()),
-                {trial.corpus: corpora[trial.corpus] for trial in heat.values()},
+                _run_group,
+                tuple(group.values()),
+                {trial.corpus: corpora[trial.corpus] for trial in group.values()},
                 resources={RESOURCE: 1},
                 pure=False,
-            ): list(heat)
-            for heat in heats
+            ): list(group)
+            for group in groups
         }
         try:
             for future in distributed.as_completed(list(pending), loop=self._client.loop):
                 folders, outputs = pending.pop(future), future.result()
                 future.release()
-                for folder in folders:  # so a stop here cannot leave runs from two hosts
+                for folder in folders:  # so that an interrupt cannot leave runs from two hosts
                     (folder / RESULT).unlink(missing_ok=True)
                 for folder in folders:
                     _store(outputs.pop(0), folder)
@@ -76,26 +76,27 @@ class Cluster:
             self._client.cancel(list(pending))
 
     def _send(self, path: str) -> list[Any]:
-        """Give every worker the file first, so that no transfer disturbs a timing."""
+        """Send a file to every worker now, so that no transfer disturbs a timing later."""
         worker_set = WorkerSet(self._client)
         with open(path, "rb") as file:
             pieces = iter(lambda: file.read(PIECE_BYTES), b"")
-            sent = [worker_set.send(replica, piece) for replica, piece in enumerate(pieces)]
+            sent = [worker_set.send(number, piece) for number, piece in enumerate(pieces)]
         # Not `replicate`, which may never end while Dask keeps dropping the spare copies.
         worker_set.results(
-            [worker_set.submit(replica, _receive, *sent) for replica in range(len(worker_set))]
+            [worker_set.submit(worker, _receive, *sent) for worker in range(len(worker_set))]
         )
         return sent
 
 
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
+    """Connect to the Dask scheduler at an address, for the length of a `with` block."""
     with distributed.Client(address, set_as_default=False) as client:
         yield Cluster(client)
 
 
 def _receive(*pieces: bytes) -> None:
-    """Dask brings a task's arguments to its worker."""
+    """Do nothing. Submitting this makes Dask copy the arguments to the worker."""
 
 
 def _joined(values: list[Any]) -> Any:
@@ -110,11 +111,13 @@ def _store(files: dict[str, bytes], folder: Path) -> None:
             file.write(files[name])
 
 
-def _run_heat(trials: tuple[Trial, ...], corpora: dict[str, list[bytes]]) -> list[dict[str, bytes]]:
-    """Run on a worker, which needs no access to the files of the machine that asked."""
+def _run_group(
+    trials: tuple[Trial, ...], corpora: dict[str, list[bytes]]
+) -> list[dict[str, bytes]]:
+    """Make a group's runs on a worker, and return their files. No shared disk is needed."""
     # Dask sets these for its own processes. They would change a trainer's threads and allocator.
-    dasks = dask.config.get("distributed.nanny.pre-spawn-environ")
-    environment = {name: value for name, value in os.environ.items() if name not in dasks}
+    set_by_dask = dask.config.get("distributed.nanny.pre-spawn-environ")
+    environment = {name: value for name, value in os.environ.items() if name not in set_by_dask}
     outputs = []
     with distributed.Lock(f"{RESOURCE} {_host()}"), tempfile.TemporaryDirectory() as scratch:
         for path, pieces in corpora.items():
@@ -129,6 +132,6 @@ def _run_heat(trials: tuple[Trial, ...], corpora: dict[str, list[bytes]]) -> lis
 
 
 def _host() -> str:
-    """Name the running kernel where possible, because containers on one host share its cores."""
+    """Return the host's boot id, or else its name. Containers that share cores share that id."""
     boot = Path("/proc/sys/kernel/random/boot_id")
     return boot.read_text().strip() if boot.exists() else socket.gethostname()

@@ -1,6 +1,4 @@
-"""Puts a corpus into one plain UTF-8 file, so that both trainers read the same bytes."""
-
-from __future__ import annotations
+"""Puts a corpus into one plain UTF-8 file, so that all trainers read the same bytes."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,7 +11,10 @@ NEWS_SAMPLE = "lee_background.cor"
 
 
 def write_corpus(name: str | None, encoding: str, target: Path) -> None:
-    """Write any `corpus_file`, or gensim's download `text8`, or for None the bundled samples."""
+    """Write a corpus as plain text to `target`.
+
+    `name` is any `corpus_file`, "text8" for gensim's download, or None for the bundled samples.
+    """
     if name is None:
         _write_bundled(target)
     elif name == "text8" and not Path(name).exists():
@@ -58,7 +59,7 @@ def _write_text8(target: Path) -> None:
     def download() -> str:
         try:
             return gensim.downloader.load("text8", return_path=True)
-        except ValueError as error:  # gensim's word for an index that it could not fetch
+        except ValueError as error:  # which gensim raises if it cannot fetch its index
             raise ConnectionError(error) from error
 
     try:

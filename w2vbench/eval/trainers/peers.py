@@ -1,4 +1,4 @@
-"""Runs an outside trainer from a command with placeholders, such as `{corpus}` and `{output}`."""
+"""Runs a peer: an outside trainer, given as a command with placeholders such as `{corpus}`."""
 
 import re
 import shlex
@@ -16,14 +16,16 @@ PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 MODEL_PLACEHOLDERS = {"sg", "cbow", "hs"}
 # .vec first, since fastText's .bin is its own format.
 OUTPUT_SUFFIXES = (".vec", ".txt", "", ".bin")
-QUOTED_OUTPUT = 400  # characters, when a peer fails
+QUOTED_OUTPUT = 400  # characters of a failed peer's output, for the error message
 
 
 def placeholders(command: str) -> set[str]:
+    """Return the names that a command has in braces."""
     return set(PLACEHOLDER.findall(command))
 
 
 def split_command(command: str) -> list[str]:
+    """Split a command into arguments as a shell would."""
     try:
         return shlex.split(command)
     except ValueError as error:
@@ -31,7 +33,7 @@ def split_command(command: str) -> list[str]:
 
 
 def check_peer(command: str, settings: Collection[str]) -> None:
-    """Check a command before any training, so that none is lost."""
+    """Raise an error if a command's placeholders are wrong, or its program is missing."""
     used, known = placeholders(command), {"corpus", "output", *MODEL_PLACEHOLDERS, *settings}
     if not {"corpus", "output"} <= used:
         raise ValueError(f"the peer command {command!r} must use {{corpus}} and {{output}}")

@@ -1,7 +1,5 @@
 """What to train: corpora, models, settings and trainers, from options or from a TOML suite."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,6 +21,8 @@ else:
 
 
 class Recipe(NamedTuple):
+    """How a named model is trained: its settings, and which of its vectors are scored."""
+
     settings: dict[str, Any]
     product: str = "wv"  # see `Trial`
     gensim_has_it: bool = False
@@ -44,7 +44,7 @@ DEFAULT_MODELS = tuple(_CONTEXTS)
 DEMONSTRATION_EPOCHS = 12  # gensim's four runs then take under a minute on two cores
 LIBRARIES = ("w2vbench", "gensim")
 USUAL_SOURCES = ("corpus_file", "iterable")
-SOURCES = (*USUAL_SOURCES, "encoded")  # the last is tokenised once, before any clock starts
+SOURCES = (*USUAL_SOURCES, "encoded")  # the last is tokenised once, outside the timing
 DEFAULTS: dict[str, Any] = {name: default for name, _, default, _ in TRAINING_OPTIONS}
 SETTING_TYPES = {name: kind for name, kind, _, _ in TRAINING_OPTIONS} | {
     "cbow_mean": int,
@@ -71,8 +71,8 @@ class Plan(_PickledByName):
     sources : sequence of str, optional
         How the corpus is passed: "corpus_file", "iterable" or "encoded"; by default the first two.
     peers : dict, optional
-        Outside trainers by name, each a command with placeholders such as `{corpus}` and
-        `{output}`.
+        Peers (outside training programs) by name, each a command with placeholders such as
+        `{corpus}` and `{output}`.
     seeds : int, default=1
         The number of runs of each model, with seeds that count up from the setting `seed`.
     encoding : str, default="utf-8"
@@ -86,15 +86,15 @@ class Plan(_PickledByName):
         If a name or a setting is unknown, or a library cannot train a model.
     """
 
-    corpora: Mapping[str, FilePath | None]  # by name: a path, "text8", or None for the samples
+    corpora: Mapping[str, FilePath | None]
     models: Sequence[str] = DEFAULT_MODELS
-    settings: Mapping[str, Any] = field(default_factory=dict)  # each a value, or a list to sweep
+    settings: Mapping[str, Any] = field(default_factory=dict)
     libraries: Sequence[str] = LIBRARIES
     sources: Sequence[str] = USUAL_SOURCES
-    peers: Mapping[str, str] = field(default_factory=dict)  # commands by name
-    seeds: int = 1  # so many, counting up from the setting `seed`
+    peers: Mapping[str, str] = field(default_factory=dict)
+    seeds: int = 1
     encoding: str = "utf-8"
-    device: str = "cpu"  # on which w2vbench trains
+    device: str = "cpu"
 
     def __post_init__(self) -> None:
         if not self.corpora:
@@ -127,7 +127,7 @@ class Plan(_PickledByName):
 
     @property
     def compares_libraries(self) -> bool:
-        """Whether gensim or an outside trainer takes part."""
+        """Whether gensim or a peer takes part."""
         return "gensim" in self.libraries or bool(self.peers)
 
     def grid(self) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -167,11 +167,11 @@ def read_suite(
     Parameters
     ----------
     path : path
-        The file. The paths of its corpora count from its folder.
+        The file. The paths of its corpora are relative to its folder.
     data_dir : path, optional
-        A folder in which to look for corpora that are not there.
+        A folder in which to look for corpora that are not in the file's folder.
     has_peers : bool, default=False
-        Whether outside trainers will be added, so that tokenising must count in the times.
+        Whether peers will be added, so that tokenising must count in the times.
 
     Returns
     -------

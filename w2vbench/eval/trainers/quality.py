@@ -1,6 +1,4 @@
-"""Scores vectors on the similarity and analogy sets in gensim's wheel."""
-
-from __future__ import annotations
+"""Quick scores for every training run, with no intervals, on the three sets in gensim's wheel."""
 
 import math
 from collections.abc import Sequence
@@ -23,12 +21,14 @@ PAIR_SETS = {"wordsim353": "wordsim353.tsv", "simlex999": "simlex999.txt"}
 
 
 def score_vectors(keys: Sequence[Any], vectors: Floats) -> dict[str, Score]:
+    """Return the scores on WordSim-353, SimLex-999 and the Google analogies."""
     words = VocabLookup(keys, vectors, MAX_WORDS, case_insensitive=True)
     scores = {name: similarity_score(words, datapath(file)) for name, file in PAIR_SETS.items()}
     return scores | {"analogy": analogy_score(words, datapath("questions-words.txt"))}
 
 
 def similarity_score(words: VocabLookup, path: str) -> Score:
+    """Return Spearman's correlation on the known pairs of a file."""
     pairs = read_pairs(path)
     is_known, cosines = pair_cosines(words, pairs)
     known, gold = int(is_known.sum()), np.array([pair.score for pair in pairs])
@@ -37,6 +37,7 @@ def similarity_score(words: VocabLookup, path: str) -> Score:
 
 
 def analogy_score(words: VocabLookup, path: str) -> Score:
+    """Return the 3CosAdd accuracy on the known questions of a file."""
     questions = [question for section in read_analogies(path) for question in section.questions]
     is_known, is_correct = score_questions(words, questions)
     known = int(is_known.sum())

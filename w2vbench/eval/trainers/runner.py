@@ -1,4 +1,4 @@
-"""Carries out a plan: trains each model with each trainer at the same settings."""
+"""Carries out a plan: trains each model with each library and peer, at the same settings."""
 
 from __future__ import annotations
 
@@ -40,14 +40,16 @@ if TYPE_CHECKING:
     from w2vbench.eval.trainers.cluster import Cluster
 
 MODELS = {name: RECIPES[name].settings for name in DEFAULT_MODELS}
-MIN_SHARE_READ = 0.98
+MIN_SHARE_READ = 0.98  # a run that reads less of the corpus is marked as having skipped text
 
 
 @dataclass
 class Result(_PickledByName):
+    """The settings, timings and quick scores of one training run."""
+
     corpus: str
     model: str
-    variant: str  # the corpus and the settings, as far as the plan has several
+    variant: str  # names the corpus and the settings that vary within the plan
     library: str
     source: str
     settings: dict[str, Any]
@@ -56,7 +58,7 @@ class Result(_PickledByName):
     skipped_text: bool  # gensim's corpus_file drops parts of long lines
     scores: dict[str, Score]
     speed_up: float | None = None  # over gensim's faster run
-    host: str | None = None  # where a cluster made the run
+    host: str | None = None  # set if a cluster made the run
 
     @property
     def label(self) -> str:
@@ -69,15 +71,17 @@ class Result(_PickledByName):
 
 @dataclass
 class Training(_PickledByName):
+    """All runs of a plan, with the vectors to evaluate. `train` returns it."""
+
     corpus: str
     settings: dict[str, Any]
     results: list[Result]
     vectors: dict[str, list[KeyedVectors]]  # by `Result.name`, one for each seed
-    references: dict[str, str]  # gensim's twin of each, or else the first
-    machine: dict[str, Any] = field(default_factory=describe_machine)  # that trained
+    references: dict[str, str]  # for each name, gensim's at those settings, or else the first
+    machine: dict[str, Any] = field(default_factory=describe_machine)  # on which it ran
 
     def by_trainer(self) -> list[list[Result]]:
-        """Return the runs that differ only in their seeds."""
+        """Return the runs in groups that differ only in their seeds."""
         return list(group_by(self.results, lambda run: (run.name, run.source)).values())
 
     def best_runs(self) -> list[list[Result]]:
@@ -89,6 +93,8 @@ class Training(_PickledByName):
 
 
 class _Step(NamedTuple):
+    """A run that is yet to be made or read, and the folder that keeps it."""
+
     model: str
     variant: str
     trial: Trial
@@ -124,14 +130,14 @@ def train(
     with ExitStack() as stack:
         cluster = None
         if scheduler is not None:
-            import w2vbench.backends.dask  # noqa: F401  # which names the extra, if Dask is missing
+            import w2vbench.backends.dask  # noqa: F401  # names the extra if Dask is missing
             from w2vbench.eval.trainers.cluster import connect
 
             cluster = stack.enter_context(connect(scheduler))
         machine = cluster.machine if cluster else describe_machine()
         settings = _with_cores(DEFAULTS | dict(plan.settings), machine)
         training = Training(", ".join(plan.corpora), settings, [], {}, {}, machine)
-        # Vectors are mapped from their files, which on POSIX outlast the folder.
+        # The vectors are memory-mapped, and on POSIX a mapping outlives its deleted file.
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         for corpus in plan.corpora:
             steps = _prepare(plan, corpus, scratch, Path(runs or scratch), machine)
@@ -187,17 +193,21 @@ def _run_on(
     compares_libraries: bool,
     announce: Callable[[str], object],
 ) -> None:
-    """A ratio needs both its sides from one machine, so rivals are sent, and redone, together."""
-    heats = group_by(
+    """Make the missing runs on a cluster.
+
+    A speed-up needs both its times from one host, so the runs that are compared are sent as a
+    group, and if one is missing, all are made again.
+    """
+    groups = group_by(
         steps, lambda step: (step.model, step.variant) if compares_libraries else step.folder
     )
     left = []
-    for heat in heats.values():
-        if all(is_finished(step.folder) for step in heat) and len(set(map(_host, heat))) == 1:
-            for step in heat:
+    for group in groups.values():
+        if all(is_finished(step.folder) for step in group) and len(set(map(_host, group))) == 1:
+            for step in group:
                 announce(f"already trained {step.description}")
         else:
-            left.append({step.folder: step.trial for step in heat})
+            left.append({step.folder: step.trial for step in group})
     described = {step.folder: step.description for step in steps}
     if left:
         announce(f"training {sum(map(len, left))} runs on the cluster")
@@ -209,7 +219,10 @@ def _host(step: _Step) -> str | None:
 
 
 def _trials(plan: Plan, text: Path, machine: dict[str, Any]) -> Iterator[tuple[str, str, Trial]]:
-    """Yield the trainers in turn for each seed, so that a slow spell of the machine hits all."""
+    """Yield the model, variant and trial of each run.
+
+    The trainers are interleaved within each seed, so that a busy period slows them all alike.
+    """
     for variant, common in plan.grid():
         for seed in range(common["seed"], common["seed"] + plan.seeds):
             for model, library, source in _trainers(plan):
@@ -224,7 +237,7 @@ def _trials(plan: Plan, text: Path, machine: dict[str, Any]) -> Iterator[tuple[s
 
 
 def _trainers(plan: Plan) -> list[tuple[str, str, str]]:
-    """Return models, libraries and sources. Peers come first, so a wrong command costs no wait."""
+    """Return (model, library, source) triples. Peers are first, so a wrong command fails early."""
     found = [
         (model, name, "command")
         for name, command in plan.peers.items()
@@ -240,7 +253,7 @@ def _trainers(plan: Plan) -> list[tuple[str, str, str]]:
 
 
 def _peer_models(command: str, models: list[str]) -> list[str]:
-    """Return the models that a command stands beside, or just "peer" if that cannot be told."""
+    """Return the models that a peer's command trains, or ["peer"] if that cannot be told."""
     used = placeholders(command) & MODEL_PLACEHOLDERS
     usual = [model for model in models if RECIPES[model].gensim_has_it]
     if not used:
@@ -249,7 +262,7 @@ def _peer_models(command: str, models: list[str]) -> list[str]:
 
 
 def _folder_name(model: str, trial: Trial, machine: dict[str, Any]) -> str:
-    """Name a run by all that its result depends on. `trial.corpus` is the text's checksum."""
+    """Return a name that hashes all that a run depends on. `trial.corpus` is a checksum here."""
     identity = json.dumps([asdict(trial), machine], sort_keys=True)
     return f"{model}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
 
@@ -272,6 +285,7 @@ def median_seconds(runs: list[Result]) -> float:
 
 
 def median_speed_up(runs: list[Result]) -> float | None:
+    """Return gensim's median time over that of these runs, or None if gensim did not run."""
     first = runs[0]
     return first.speed_up and first.speed_up * first.measurement.seconds / median_seconds(runs)
 

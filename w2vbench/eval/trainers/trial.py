@@ -1,6 +1,4 @@
-"""Times one trainer from text file to vectors, in a process of its own."""
-
-from __future__ import annotations
+"""Times one training run in a process of its own, and describes the machine that it ran on."""
 
 import importlib
 import inspect
@@ -24,9 +22,9 @@ from w2vbench.eval.trainers.peers import run_peer
 from w2vbench.io.atomic import write_file
 
 # A list of token lists takes over ten times the file's size in memory.
-LARGEST_LISTED_FILE = 256 << 20
+MAX_LISTED_BYTES = 256 << 20
 VECTORS, RESULT, ERROR = "vectors.safetensors", "result.json", "error.txt"
-HOST = "host.txt"  # beside a run that a cluster made
+HOST = "host.txt"  # names the host, if a cluster made the run
 RESULT_VERSION = 1
 # A virtual machine may give one name to several generations, which the numbers tell apart.
 CPUINFO_FIELDS = ("model name", "cpu family", "model", "CPU implementer", "CPU part")
@@ -34,6 +32,8 @@ CPUINFO_FIELDS = ("model name", "cpu family", "model", "CPU implementer", "CPU p
 
 @dataclass(frozen=True)
 class Trial:
+    """The specification of one training run."""
+
     library: str  # "w2vbench", "gensim", or a peer's name
     source: str  # "corpus_file", "iterable", "encoded", or for a peer "command"
     corpus: str
@@ -44,9 +44,11 @@ class Trial:
 
 @dataclass(frozen=True)
 class Measurement(_PickledByName):
-    seconds: float  # all of it: reading into a list if there is one, the vocabulary, training
+    """The times, word counts and peak memory of one run."""
+
+    seconds: float  # in total: making the list of sentences if any, the vocabulary, and training
     listing_seconds: float
-    vocabulary_seconds: float | None  # None where the trainer does not tell
+    vocabulary_seconds: float | None  # None if the trainer does not report it
     corpus_words: int
     words_read: int | None  # by training, over all epochs
     peak_bytes: int
@@ -54,11 +56,15 @@ class Measurement(_PickledByName):
 
 
 def is_finished(folder: Path) -> bool:
+    """Tell whether a folder holds the results of a run."""
     return (folder / RESULT).is_file() and (folder / VECTORS).is_file()
 
 
 def run_trial(trial: Trial, folder: Path, environment: dict[str, str] | None = None) -> Measurement:
-    """Leave the vectors in `folder`. If it holds a finished run, return that one's figures."""
+    """Make a run, unless `folder` already holds it, and return its figures.
+
+    The vectors are left in the folder.
+    """
     if not is_finished(folder):
         folder.mkdir(parents=True, exist_ok=True)
         for name in (ERROR, HOST):
@@ -86,7 +92,7 @@ def _train(trial: Trial) -> tuple[Measurement, Any]:
     start = time.perf_counter()
     corpus: dict[str, Any] = {"corpus_file": trial.corpus}
     if trial.source == "iterable":
-        is_small = Path(trial.corpus).stat().st_size <= LARGEST_LISTED_FILE
+        is_small = Path(trial.corpus).stat().st_size <= MAX_LISTED_BYTES
         sentences = LineSentence(trial.corpus)
         corpus = {"corpus_iterable": list(sentences) if is_small else sentences}
     listed = time.perf_counter()
@@ -128,6 +134,7 @@ def _count_words(trial: Trial) -> int:
 
 
 def peak_bytes() -> int:
+    """Return this process's peak resident size."""
     if sys.platform == "linux":  # there, getrusage would count the parent's peak as well
         status = Path("/proc/self/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) * 1024
@@ -135,6 +142,7 @@ def peak_bytes() -> int:
 
 
 def processor() -> str:
+    """Return the processor's name and model numbers."""
     if sys.platform == "darwin":
         return subprocess.getoutput("sysctl -n machdep.cpu.brand_string")
     cpuinfo = Path("/proc/cpuinfo")
@@ -145,6 +153,7 @@ def processor() -> str:
 
 
 def describe_machine() -> dict[str, Any]:
+    """Return the processor, the number of cores, the SIMD level and the versions."""
     return {
         "processor": processor(),
         "architecture": platform.machine(),
