@@ -11,15 +11,15 @@ CLEAN = "__label__a one two\nthree __label__b __label__c café\n"
 
 def read(task, **settings):
     """Return each example that is not blank as its words, and then each label, with weights."""
-    reading = read_task(task, Settings(**settings))
-    bags, starts, names = reading.examples.bags, reading.examples.label_starts, reading.tokens.names
+    parsed = read_task(task, Settings(**settings))
+    bags, starts, names = parsed.examples.bags, parsed.examples.label_starts, parsed.tokens.names
 
     def show(bag):
         own = slice(*bags.starts[bag : bag + 2])
         pairs = zip(bags.ids[own], bags.all_weights[own], strict=True)
         return " ".join(f"{names[i]}" + f"*{weight:g}" * int(weight != 1) for i, weight in pairs)
 
-    examples = [[n, *range(*starts[n : n + 2])] for n in range(len(reading.examples))]
+    examples = [[n, *range(*starts[n : n + 2])] for n in range(len(parsed.examples))]
     return list(filter(None, ("|".join(map(show, example)) for example in examples)))
 
 

@@ -37,6 +37,7 @@ flags:
 
 
 def main(argv: Sequence[str]) -> int:
+    """Run `w2vbench starspace` with these arguments, and return the exit status."""
     if {"-h", "-help", "--help"} & {*argv[:2], *argv[-1:]}:
         return run_command(PROGRAM, lambda: print(USAGE + flags_help()))
     try:
@@ -82,7 +83,7 @@ def _train(flags: Flags) -> None:
         model.save(path)
         if allow_incomplete or not model._lost_in_tsv():
             model.save_tsv(f"{path}.tsv", allow_incomplete=True)
-        elif Path(f"{path}.tsv").expanduser().exists():  # it would pass for this model's
+        elif Path(f"{path}.tsv").expanduser().exists():  # it would be mistaken for this model's
             raise FileExistsError(
                 f"{path} is saved, but {path}.tsv is from another model, and cannot hold this "
                 f"one's {model._lost_in_tsv()}. Delete it, or pass -incompleteTsv 1"
@@ -99,9 +100,7 @@ def _train(flags: Flags) -> None:
         validation = options["validationFile"] or None
         model.train(*tasks, validation=validation, on_epoch=on_epoch, rehearse=options["rehearse"])
     except KeyboardInterrupt:
-        if (
-            model._embeddings is not untrained
-        ):  # under another name, since an older MODEL may be better
+        if model._embeddings is not untrained:  # not as MODEL, since an older one may be better
             model.save(kept)
             print(f"{PROGRAM}: stopped; go on with -initModel {kept}", file=sys.stderr)
         raise
@@ -171,7 +170,7 @@ def _embed_doc(flags: Flags, path: str, source: str | None = None) -> None:
         sys.stdout.flush()
 
 
-# the function, the flags that it needs, and the most operands that it takes
+# For each command: its function, its required flags, and its maximum number of operands.
 COMMANDS: dict[str, tuple[Callable[..., None], tuple[str, ...], int]] = {
     "train": (_train, ("trainFile", "model"), 0),
     "test": (_test, ("testFile", "model"), 0),
@@ -206,7 +205,7 @@ def _count(text: str) -> int:
 
 
 def _batches(path: str | None, encoding: str) -> Iterator[list[str]]:
-    """Yield the lines of a file, or else of standard input."""
+    """Yield lists of the lines of a file, or else of standard input."""
     size = 1 if not path and sys.stdin.isatty() else LINES_AT_ONCE
     with open_text(path, encoding) if path else nullcontext(input_lines(encoding)) as lines:
         stripped = (line.removeprefix(BOM).rstrip("\r\n") for line in lines)

@@ -12,6 +12,8 @@ SETTING_BY_FLAG = {spec.flag: name for name, spec in SPECS.items()}
 
 
 class Option(NamedTuple):
+    """A flag that is not a setting of the model."""
+
     kind: type
     default: Any
     text: str
@@ -23,7 +25,7 @@ OPTIONS = {
     "trainFile": Option(str, None, "examples to train on"),
     "testFile": Option(str, None, "examples to rank"),
     "validationFile": Option(str, None, "examples for early stopping"),
-    "initModel": Option(str, None, "a model to go on from"),
+    "initModel": Option(str, None, "a model to continue training"),
     "basedoc": Option(str, None, "candidates, one a line, in place of the labels"),
     "predictionFile": Option(str, None, "where test writes each example's best candidates"),
     "knownFiles": Option(str, None, "more true answers for filtered ranks, with commas between"),
@@ -53,15 +55,19 @@ TRUTH = {"1": True, "true": True, "0": False, "false": False}
 
 
 class Flags(NamedTuple):
-    options: dict[str, Any]  # every one, by flag
-    settings: dict[str, Any]  # those that were given, by setting
+    """A parsed command line."""
+
+    options: dict[str, Any]  # the value of every option, by its flag
+    settings: dict[str, Any]  # only the settings that were given, by their Python names
 
     @property
     def defaults(self) -> dict[str, Any]:
+        """The settings that `-defaults` chooses, where they differ from those of `Settings`."""
         return dict(ORIGINAL) if self.options["defaults"] == "original" else {}
 
 
 def parse_flags(arguments: Sequence[str]) -> Flags:
+    """Parse pairs of flag and value. Raise `ValueError` for an unknown flag or a bad value."""
     flags = Flags({name: option.default for name, option in OPTIONS.items()}, {})
     for index in range(0, len(arguments), 2):
         given, name = arguments[index], arguments[index].lstrip("-")
@@ -80,7 +86,7 @@ def parse_flags(arguments: Sequence[str]) -> Flags:
 
 
 def _converted(text: str, kind: type) -> Any:
-    """Return the text itself if it is no such value."""
+    """Return the text as a value of this type, or unchanged if it is not one."""
     if kind is bool:
         return TRUTH.get(text.lower(), text)
     with suppress(ValueError):
@@ -109,6 +115,8 @@ def _suggestion(name: str) -> str:
 
 
 def flags_help() -> str:
+    """Return the description of every flag, for --help."""
+
     def shown(value: Any) -> str:
         return value if isinstance(value, str) else f"{value:.9g}"
 

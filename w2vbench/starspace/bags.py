@@ -1,4 +1,4 @@
-"""Bags of weighted ids, and examples made of them, as flat arrays."""
+"""Bags of weighted ids, and examples made of them, stored in compressed sparse row (CSR) form."""
 
 from __future__ import annotations
 
@@ -17,18 +17,20 @@ Mask = NDArray[np.bool_]
 
 
 def starts_for(sizes: ArrayLike) -> Indices:
-    """Return where each of some adjoining runs starts, and where the last ends."""
+    """Return the offsets of consecutive spans of these sizes, and then the end of the last."""
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
 def joined_ranges(firsts: Indices, sizes: Indices) -> Indices:
-    """Return the ranges of these sizes from these numbers on, joined."""
+    """Return `range(first, first + size)` for each first and size, concatenated."""
     starts = starts_for(sizes)
     return np.repeat(firsts - starts[:-1], sizes) + np.arange(starts[-1])
 
 
 @dataclass(frozen=True)
 class Bags:
+    """A sequence of bags, each of which is a list of ids with a weight for each."""
+
     ids: Ids
     starts: Indices  # bag n is ids[starts[n] : starts[n + 1]]
     weights: Float32s | None = None  # None if all are 1
@@ -49,6 +51,7 @@ class Bags:
         return np.ones(len(self.ids), np.float32) if self.weights is None else self.weights
 
     def singly(self) -> Bags:
+        """Return a bag for each single id."""
         return replace(self, starts=np.arange(len(self.ids) + 1))
 
     def translated(self, new_ids: NDArray[np.int32]) -> Bags:
@@ -61,6 +64,7 @@ class Bags:
         return self.translated(np.where(is_kept, np.arange(len(is_kept), dtype=np.int32), -1))
 
     def taken(self, chosen: Mask) -> Bags:
+        """Return the bags that a mask over all bags marks."""
         if chosen.all():
             return self
         sizes = self.sizes
@@ -69,9 +73,11 @@ class Bags:
         return Bags(self.ids[kept], starts_for(sizes[chosen]), weights)
 
     def scaled(self, factors: Float32s) -> Bags:
+        """Multiply the weights in each bag by that bag's factor."""
         return replace(self, weights=self.all_weights * np.repeat(factors, self.sizes))
 
     def followed_by(self, other: Bags) -> Bags:
+        """Return these bags, and then the others."""
         starts = np.concatenate([self.starts[:-1], other.starts + len(self.ids)])
         weights = None
         if self.weights is not None or other.weights is not None:
@@ -79,7 +85,7 @@ class Bags:
         return Bags(np.concatenate([self.ids, other.ids]), starts, weights)
 
     def with_more(self, more: Bags) -> Bags:
-        """Add to each bag the ids of another, with weight 1."""
+        """Append the ids of bag n of `more` to bag n, with weight 1."""
         sizes = np.stack([self.sizes, more.sizes], axis=1).ravel()
         is_own = np.repeat(np.tile([True, False], len(self)), sizes)
         ids = np.empty(len(is_own), np.uint32)
@@ -93,7 +99,11 @@ class Bags:
 
 @dataclass(frozen=True)
 class Examples:
-    """Example n has its words in bag n. Its labels are the bags from `label_starts[n]` on."""
+    """Examples, each with one bag of words and one bag for each of its labels.
+
+    Example n has its words in bag n, and its labels in the bags from `label_starts[n]` up to
+    `label_starts[n + 1]`. A label's bag holds several ids if the label is a document.
+    """
 
     bags: Bags
     label_starts: Indices
@@ -103,6 +113,7 @@ class Examples:
     def of(
         cls, words: Bags, labels: Bags, label_starts: Indices, weights: Float32s | None = None
     ) -> Examples:
+        """Join the bags of words and of labels. Here `label_starts` indexes `labels` alone."""
         return cls(words.followed_by(labels), label_starts + len(words), weights)
 
     def __len__(self) -> int:
@@ -121,7 +132,11 @@ class Examples:
         return Examples(self.bags.taken(is_kept), label_starts, self.weights)
 
     def as_sides(self, with_labels: bool = True) -> Indices:
-        """Return each example as one side of a pair: (examples, SIDE_PARTS, 2) spans of bags."""
+        """Return each whole example as a side, in an array of shape (examples, SIDE_PARTS, 2).
+
+        A side is the query or the target of a pair. It is a few (start, stop) spans of bags: here
+        first the words, and then the labels.
+        """
         sides = np.zeros((len(self), SIDE_PARTS, 2), np.int64)
         sides[:, 0] = np.arange(len(self))[:, None] + [0, 1]
         if with_labels:

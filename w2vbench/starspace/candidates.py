@@ -19,16 +19,19 @@ from w2vbench.starspace.space import EmbeddingTables, Side, side_totals
 from w2vbench.starspace.tasks import Name
 from w2vbench.starspace.tokens import Role, plain_names
 
-# An entity's key is the sum of the hashes of its labels and of its weighted words. It identifies
-# the entity in any input, whether the dictionary knows its tokens or not, and in any process.
+# A bag's or a side's key is the sum of the hashes of its labels and its weighted words. It is the
+# same in any input, whether the dictionary knows its tokens or not, and in any process.
 Keys = NDArray[np.uint64]
 
 QUERIES_PER_SEARCH = 2048
-ENTRIES_PER_SEARCH = 1 << 22  # for their hits and their hidden rows
+ENTRIES_PER_SEARCH = 1 << 22  # limits the queries of a search times their hits and hidden rows
 
 
 def cumulative_keys(parsed: ParsedData, with_words: bool = True) -> Keys:
-    """Return the sum of the keys of all bags before each. Words' bags count as 0, or in full."""
+    """Return the cumulative sum of the bags' keys, from 0, so that differences give the keys.
+
+    Unless `with_words` is set, the bags that hold the examples' words count as 0.
+    """
     tokens, bags = parsed.tokens, parsed.examples.bags
     first = 0 if with_words else bags.starts[len(parsed.examples)]
     ids, keys = bags.ids[first:], np.zeros(len(tokens.names), np.uint64)
@@ -48,12 +51,15 @@ def cumulative_keys(parsed: ParsedData, with_words: bool = True) -> Keys:
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
+    """The vectors that queries are ranked against, with the name of each."""
+
     vectors: Float32s
-    names: Sequence[Name]  # labels, or the places of documents in their list
-    document_keys: Keys | None = None
+    names: Sequence[Name]  # labels, or the indices of documents in their list
+    document_keys: Keys | None = None  # None for labels
 
     @classmethod
     def of_labels(cls, embeddings: EmbeddingTables, settings: Settings) -> Candidates:
+        """Return all of a model's labels, as targets."""
         if not embeddings.dictionary.labels:
             raise ValueError("the model has no labels, so it needs candidates (a basedoc) to rank")
         rows = embeddings.vectors(Side.TARGET)[embeddings.dictionary.label_rows]
@@ -61,7 +67,7 @@ class Candidates:
 
     @classmethod
     def of_tokens(cls, embeddings: EmbeddingTables, settings: Settings) -> Candidates:
-        """Take the words, and the labels with their prefix."""
+        """Return all words, and all labels with their prefix, as queries."""
         dictionary = embeddings.dictionary
         names = dictionary.words + [f"{settings.label_prefix}{name}" for name in dictionary.labels]
         return cls._of_rows(embeddings.vectors(Side.QUERY)[: len(names)], names, settings)
@@ -77,9 +83,9 @@ class Candidates:
     def of_documents(
         cls, embeddings: EmbeddingTables, settings: Settings, parsed: ParsedData
     ) -> Candidates:
-        """Leave out the documents that have no known feature."""
+        """Embed each example as a target, unless it has no known feature."""
         raw = parsed.examples
-        if raw.weights is not None:  # as in labelDoc, they are those of the features
+        if raw.weights is not None:  # as in labelDoc, a document's weight scales its features
             bags = raw.bags.scaled(raw.by_bag(raw.weights))
             parsed = replace(parsed, examples=replace(raw, bags=bags))
         examples = embeddings.dictionary.encode(parsed)
@@ -99,6 +105,7 @@ class Candidates:
         return Candidates(self.vectors[rows], [self.names[row] for row in rows.tolist()])
 
     def distinct(self) -> Candidates:
+        """Return the candidates with only the first copy of each document."""
         if self.document_keys is None:
             return self
         firsts = np.sort(np.unique(self.document_keys, return_index=True)[1])
@@ -114,9 +121,9 @@ class Candidates:
     def best(
         self, queries: Float32s, k: int, hidden: Indices | None = None, spans: Indices | None = None
     ) -> tuple[Indices, Float32s]:
-        """Return each query's best `k` rows, filled up with -1, and their dot products.
+        """Return each query's best `k` rows, padded with -1, and their dot products.
 
-        Query q skips the rows that its (parts, 2) `spans[q]` mark in `hidden`.
+        Query q skips the rows `hidden[start:stop]` for each (start, stop) in `spans[q]`.
         """
         rows, length = self._on_a_sphere
         k = min(k, len(rows))
@@ -136,14 +143,17 @@ class Candidates:
 
     @cached_property
     def _on_a_sphere(self) -> tuple[Float32s, float]:
-        """The search core finds cosines. One more value gives all rows the same length."""
+        """The vectors with an extra column that gives them all the same length, and that length.
+
+        The top-k search ranks by cosine, which for such rows is the order of the dot products.
+        """
         sizes = lengths(self.vectors).astype(np.float64)
         rest = np.sqrt(sizes.max() ** 2 - sizes**2)
         return np.column_stack([self.vectors, rest.astype(np.float32)]), float(sizes.max())
 
     @cached_property
     def _firsts(self) -> Indices | None:
-        """So that hiding a document hides its copies too."""
+        """The row of each document's first copy, so that hiding one hides its copies too."""
         return None if self.document_keys is None else self.find(self.document_keys)
 
     @cached_property
@@ -155,7 +165,7 @@ class Candidates:
 
 
 def _padded(values: Indices, spans: Indices) -> Indices:
-    """Return a row of the values in each query's spans, filled up with -1."""
+    """Return a row of the values in each query's spans, padded with -1."""
     sizes = spans[..., 1] - spans[..., 0]
     totals = sizes.sum(axis=1)
     rows = np.full((len(spans), totals.max()), -1)

@@ -29,9 +29,9 @@ try:
 except ImportError as error:
     raise ImportError(missing_extra("StarSpaceClassifier", "sklearn")) from error
 
-EXAMPLES_PER_THREAD = 1000  # on fewer, another thread would only make the result vary
-EMPTY_TEXTS = ("", "[]", "{}")  # as `str` gives them; they teach nothing
-MAX_MEAN_REPEATS = 10  # of examples whose whole-number weights are taken as repeats
+MIN_THREADED_EXAMPLES = 1000  # fewer train on one thread, as more would only add randomness
+EMPTY_TEXTS = ("", "[]", "{}")  # what `str` gives for a text with no features
+MAX_MEAN_REPEATS = 10  # integer sample weights become repeats up to this mean
 
 
 @takes_settings
@@ -88,7 +88,7 @@ class StarSpaceClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Sett
             raise ValueError("there must be an example whose sample weight is not zero")
         classes, numbers = np.unique(y, return_inverse=True)
         order, example_weights = _training_order(texts, numbers, weights)
-        if len(order) < EXAMPLES_PER_THREAD:
+        if len(order) < MIN_THREADED_EXAMPLES:
             settings.workers = 1
         self.model_ = StarSpace(**asdict(settings)).train(
             texts=[texts[index] for index in order],
@@ -122,7 +122,7 @@ class StarSpaceClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, Sett
         check_is_fitted(self)
         texts, width = _texts(X)
         expected = getattr(self, "n_features_in_", None)
-        # A pickle with no priors is older than `n_features_in_`, so it cannot say what it saw.
+        # Old pickles have neither `class_prior_` nor `n_features_in_`, so their width is unknown.
         if width != expected and hasattr(self, "class_prior_"):
             found = "is a list of texts" if width is None else f"has {width} features"
             wanted = "texts" if expected is None else f"{expected} features"
@@ -226,9 +226,9 @@ def _texts(X: Any) -> tuple[list[Text], int | None]:
 def _training_order(
     texts: list[Text], numbers: NDArray[np.intp], weights: NDArray[Any]
 ) -> tuple[list[int], NDArray[Any] | None]:
-    """Return the examples to train on and their weights, the same whatever order they came in.
+    """Return the examples to train on and their weights, in an order that depends only on content.
 
-    SGD learns more smoothly from n steps than from one that is n times as long, so small whole
+    SGD learns more smoothly from n steps than from one that is n times as long, so small integer
     weights become repeats.
     """
     keys = list(zip(map(str, texts), numbers.tolist(), strict=True))

@@ -21,12 +21,15 @@ MAX_ROWS = (1 << 31) - 1
 
 @dataclass(frozen=True, eq=False)
 class Dictionary:
-    """Only the n-gram buckets that training has met often enough have a row."""
+    """A model's words, labels and n-gram buckets, in the order of their rows.
+
+    Only the buckets that occurred at least `min_ngram_count` times in training have a row.
+    """
 
     words: list[Name] = field(default_factory=list)
     labels: list[Name] = field(default_factory=list)
     buckets: Ids = field(default_factory=lambda: np.empty(0, np.uint32))
-    bucket_count: int = 0  # that n-grams were hashed into
+    bucket_count: int = 0  # the number of buckets that n-grams were hashed into
 
     def __len__(self) -> int:
         return len(self.words) + len(self.labels) + len(self.buckets)
@@ -49,7 +52,11 @@ class Dictionary:
         with_ngrams: Collection[ParsedData],
         settings: Settings,
     ) -> "Dictionary":
-        """Add what is frequent enough in each reading's marked bags, the most frequent first."""
+        """Return a copy with the new tokens and buckets that are frequent enough.
+
+        Only the bags that `used` marks are counted, and n-grams only in `with_ngrams`. New tokens
+        follow the old ones, the most frequent first.
+        """
         counts = {Role.WORD: dict[Name, int](), Role.LABEL: dict[Name, int]()}
         by_bucket = np.zeros(settings.buckets if with_ngrams else 0, np.int64)
         for parsed, is_used in used.items():
@@ -79,7 +86,7 @@ class Dictionary:
         return joined_ranges(np.array(firsts), np.array(sizes))
 
     def encode(self, parsed: ParsedData, with_ngrams: bool = True) -> Examples:
-        """Return the examples with rows for ids. What has no row is dropped."""
+        """Return the examples with each id replaced by its row. What has no row is dropped."""
         tokens = parsed.tokens
         rows = np.full(len(tokens.names), -1, np.int32)
         for role, known in self._row_by_name.items():
@@ -95,7 +102,7 @@ class Dictionary:
         last = len(self._row_by_bucket) - 1
         ngrams = replace(parsed.ngrams, ids=np.minimum(parsed.ngrams.ids, last))
         ngrams = ngrams.translated(self._row_by_bucket)
-        # Among unknown words, an n-gram could have a row only by sharing its bucket.
+        # Drop the n-grams of bags with no known word: they have a row only by a hash collision.
         has_word, sizes = known.sizes > 0, ngrams.sizes
         if not sizes[~has_word].any():
             return ngrams
@@ -110,14 +117,14 @@ class Dictionary:
 
     @cached_property
     def _row_by_bucket(self) -> NDArray[np.int32]:
-        """Its last place stands for all later buckets."""
+        """Each bucket's row, or -1. The last entry is -1, and stands for all higher buckets."""
         rows = np.full(int(self.buckets.max()) + 2, -1, np.int32)
         rows[self.buckets] = np.arange(self.label_rows.stop, len(self))
         return rows
 
 
 def _add_counts(counts: dict[Name, int], names: list[Name], amounts: list[int]) -> None:
-    if not counts:  # then one call will do, unless a name comes twice
+    if not counts:  # one fast update is enough, unless a name comes twice
         counts.update(zip(names, amounts, strict=True))
         if len(counts) == len(names):
             return

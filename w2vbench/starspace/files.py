@@ -35,8 +35,8 @@ FORMAT = "w2vbench.StarSpace"
 VERSION = 1
 ORIGINAL_MAGIC = b"STARSPACE-"
 TABLE_NAMES = ("table", "target_table")
-SEPARATOR = re.compile(r"[ \t\r\n]")  # in a .tsv model
-CHECKED_ROWS = 1000  # of a .tsv that is about to be replaced
+SEPARATOR = re.compile(r"[ \t\r\n]")  # what no token of a .tsv model may hold
+CHECKED_ROWS = 1000  # the rows that `holds_tsv` reads
 
 Tensors = dict[str, NDArray[Any]]
 
@@ -73,7 +73,7 @@ def holds_model(path: FilePath) -> bool:
 
 
 def holds_tsv(path: FilePath) -> bool:
-    """Tell whether a file is a .tsv model. A column of whole numbers marks some other table."""
+    """Tell whether a file is a .tsv model. If a column has only integers, it is another table."""
     options = ReadOptions(encoding="latin-1", limit=CHECKED_ROWS, no_header=True)
     keys, _, vectors = read_word2vec(path, options)
     return not (any(map(SEPARATOR.search, keys)) or (vectors % 1 == 0).all(axis=0).any())
@@ -122,6 +122,7 @@ def from_tensors(tensors: Tensors) -> Saved:
 
 
 def write_tsv(path: FilePath, embeddings: EmbeddingTables, label_side: Side, prefix: str) -> None:
+    """Write the words as queries, and the labels with their prefix as `label_side`."""
     dictionary = embeddings.dictionary
     words, labels = list(map(str, dictionary.words)), [f"{prefix}{n}" for n in dictionary.labels]
     keys = words + labels
@@ -147,7 +148,7 @@ def write_tsv(path: FilePath, embeddings: EmbeddingTables, label_side: Side, pre
 def embeddings_of_vectors(
     keys: Sequence[Any], vectors: Floats, settings: Settings
 ) -> EmbeddingTables:
-    """Take the keys that have the label prefix as labels, and the others as words."""
+    """Return tables with these vectors. Keys with the label prefix are labels, the rest words."""
     names, prefix = plain_names(keys, "key"), settings.label_prefix
     if not np.isfinite(vectors).all():
         raise ValueError("a value of the vectors is not finite")

@@ -14,12 +14,16 @@ REPORTED_HITS = (1, 10, 20, 50)
 
 @dataclass(frozen=True, repr=False)
 class Ranks:
-    """Each example counts once, shared among its pairs. Ties count as the mean of all orders."""
+    """The ranks of some pairs' targets, and their averages.
+
+    Each example has a weight of 1, which is divided among its pairs. Ties count as the mean over
+    all orders of the tied candidates.
+    """
 
     above: Integers  # for each pair, the candidates that beat its target
-    tied: Integers
-    shares: NDArray[np.float64]
-    examples: int  # with those that could not be ranked, which count as misses
+    tied: Integers  # and those that tie with it
+    shares: NDArray[np.float64]  # each pair's weight
+    examples: int  # including those that could not be ranked, which count as misses
 
     def hits(self, k: int) -> float:
         """Return the share of targets among the best `k`."""
@@ -27,13 +31,14 @@ class Ranks:
 
     @property
     def mrr(self) -> float:
+        """The mean reciprocal rank."""
         last = self.above + self.tied + 1
         harmonic = np.append(0, np.cumsum(1 / np.arange(1, last.max() + 1)))
         return self._mean((harmonic[last] - harmonic[self.above]) / (self.tied + 1))
 
     @property
     def mean_rank(self) -> float:
-        """Of the examples that could be ranked, counting from 1."""
+        """The mean rank, counting from 1, of the examples that could be ranked."""
         return float(np.average(1 + self.above + self.tied / 2, weights=self.shares))
 
     def _mean(self, values: NDArray[np.float64]) -> float:
@@ -46,7 +51,9 @@ class Ranks:
 
 @dataclass(frozen=True)
 class Evaluation:
-    raw: Ranks
+    """What `StarSpace.evaluate` returns: the `Ranks` by each rule, and counts of examples."""
+
+    raw: Ranks  # among all candidates
     filtered: Ranks  # without the other true answers among the candidates
     any_label: Ranks | None  # in classification, of each example's best-ranked label
     examples: int

@@ -34,7 +34,7 @@ from w2vbench.training.callbacks import EVENTS, CallbackDispatcher
 if TYPE_CHECKING:
     from w2vbench import KeyedVectors
 
-MAX_PAIRS = 1000  # of one example, whose pairs can be as many as its labels squared
+MAX_PAIRS = 1000  # ranked for one example, which can have as many as its labels squared
 
 Data = Task | FilePath
 Pool = Iterable[Text] | FilePath | Candidates
@@ -107,7 +107,7 @@ class StarSpace:
         rehearse: bool = False,
         **fields: Any,
     ) -> StarSpace:
-        """Train on a mix of tasks. A model that has rows goes on from them, and adds new tokens.
+        """Train on a mix of tasks. A trained model continues from its rows, and adds new tokens.
 
         Parameters
         ----------
@@ -346,7 +346,7 @@ class StarSpace:
         exclude_query : bool, default=False
             Leave the query's own labels out of the raw ranks too.
         pairs_per_example : int, default=1000
-            The most pairs of one example that are ranked.
+            The maximum number of pairs that are ranked for one example.
         **fields
             Fields of `Task`, such as `kind`, `texts` and `labels`.
 
@@ -389,7 +389,7 @@ class StarSpace:
 
     @property
     def labels(self) -> list[Name]:
-        """The labels without their prefix, the most frequent first."""
+        """The labels without their prefix. Each training appends its new ones by frequency."""
         return list(self._trained.dictionary.labels)
 
     @property
@@ -539,6 +539,7 @@ class StarSpace:
         self._cache = {}
 
     def _checked_settings(self) -> Settings:
+        """Return a checked copy of the settings. Refuse changes that the tables rule out."""
         settings, embeddings = self.settings.checked(), self._embeddings
         if embeddings:
             fixed = {"dim": embeddings.dim, "share_table": len(embeddings.tables) == 1}
@@ -550,6 +551,7 @@ class StarSpace:
         return settings
 
     def _labels_are_queries(self) -> bool:
+        """Tell whether training put labels in queries. If its kinds are unknown, assume so."""
         kinds = {KINDS[kind] for kind in self.kinds}
         return not kinds or not kinds <= {Kind.CLASSIFICATION, Kind.WORDS}
 
@@ -569,7 +571,7 @@ class StarSpace:
         if side not in self._cache:
             keyed = w2vbench.KeyedVectors(self._trained.dim)
             keyed.add_vectors(keys, self._trained.vectors(side)[rows])
-            self._cache[side] = keyed  # only now, because other threads may be looking
+            self._cache[side] = keyed  # only when complete, since other threads may read it
         return self._cache[side]
 
     def _cached(self, make: Callable[[EmbeddingTables, Settings], Candidates]) -> Candidates:
@@ -582,6 +584,7 @@ class StarSpace:
     def _best(
         self, task: Task, k: int, pool: Candidates, with_labels: bool, exclude_query: bool = False
     ) -> Hits:
+        """Return the names and scores of the best `k` candidates for each of a task's examples."""
         _check_count("k", k)
         settings = self._checked_settings()
         parsed = read_task(task, settings)
@@ -609,9 +612,9 @@ def _as_task(data: Data | None, fields: dict[str, Any]) -> Task:
     return Task(**fields) if data is None else Task(file=data, **fields)
 
 
-def _task_like(model: Task, data: Data) -> Task:
-    """Read a path in the way of another task."""
+def _task_like(template: Task, data: Data) -> Task:
+    """Return a task as it is, or a path as a task with the kind and format of `template`."""
     if isinstance(data, Task):
         return data
-    fields = {"kind": model.kind, "file_format": model.file_format, "encoding": model.encoding}
+    fields = {name: getattr(template, name) for name in ("kind", "file_format", "encoding")}
     return _as_task(data, fields)

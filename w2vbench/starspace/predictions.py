@@ -15,7 +15,7 @@ from w2vbench.starspace.tokens import Role
 def write_predictions(
     path: FilePath, evaluator: RankingEvaluator, k: int, exclude_query: bool, shown: Sequence[str]
 ) -> None:
-    """`shown` has the text for each of the exam's candidates."""
+    """Write each example's best `k` candidates. `shown` has the text for each candidate."""
     with write_file(path) as file:
         for number, entry in enumerate(_entries(evaluator, k, exclude_query, shown)):
             file.write(f"Example {number}:\n{entry}\n".encode())

@@ -25,7 +25,10 @@ PRODUCTS_PER_PIECE = 1 << 27  # so that threads can share the work, and Ctrl-C i
 def pair_blocks(
     kind: Kind, label_starts: Indices, chosen: Indices, max_pairs: int
 ) -> Iterator[tuple[Indices, Indices]]:
-    """Yield up to `most` evenly spaced pairs of each chosen example, and whose each pair is."""
+    """Yield blocks of pairs, with the example of each pair.
+
+    Each chosen example gives up to `max_pairs` of its pairs, evenly spaced from a random start.
+    """
     counts = pair_counts(kind, label_starts)[chosen]
     taken = np.minimum(counts, max_pairs)
     phases = np.zeros(len(chosen))
@@ -40,7 +43,7 @@ def pair_blocks(
 
 
 class RankingEvaluator:
-    """Test examples, less the labels that the model does not know, and their candidates."""
+    """Ranks the targets of test examples among candidates. Unknown labels are left out."""
 
     def __init__(
         self,
@@ -74,6 +77,7 @@ class RankingEvaluator:
         return pair_blocks(self.kind, self.examples.label_starts, self.usable, max_pairs)
 
     def evaluate(self, max_pairs: int, exclude_query: bool) -> Evaluation:
+        """Rank up to `max_pairs` pairs of each example."""
         hidden = np.concatenate([self.bag_rows, self.answers])
         panels = _laid_out(self.candidates.vectors, *kernels("starspace").CANDIDATE_LAYOUT)
         blocks = [
@@ -97,7 +101,7 @@ class RankingEvaluator:
         )
 
     def _answers(self, parsed_tasks: Sequence[ParsedData]) -> tuple[Keys, Indices]:
-        """Return the sorted keys of the readings' queries, and the row of each one's target."""
+        """Return the sorted keys of all queries in some data, and the row of each one's target."""
         found = [np.empty((0, 2), np.uint64)]
         for parsed in parsed_tasks:
             examples, keys = parsed.examples, cumulative_keys(parsed)
@@ -161,7 +165,10 @@ class RankingEvaluator:
         return counts
 
     def _targets(self, sides: Indices) -> tuple[Indices, Float32s]:
-        """Return each target's row, and the vectors of those that follow the candidates' rows."""
+        """Return each target's row, and the vectors of the targets that are not candidates.
+
+        Those are numbered after the candidates.
+        """
         keys = side_totals(self.keys, sides)
         rows = self.candidates.find(keys)
         outside = np.flatnonzero(rows < 0)
@@ -171,7 +178,7 @@ class RankingEvaluator:
 
 
 def _laid_out(vectors: Float32s, multiple: int, width: int) -> Float32s:
-    """Fill the rows up to a multiple with zeros, and transpose each group of `width`."""
+    """Pad with zero rows to a multiple of `multiple`, and transpose each group of `width` rows."""
     filled = np.zeros((-(-len(vectors) // multiple) * multiple, vectors.shape[1]), np.float32)
     filled[: len(vectors)] = vectors
     return np.ascontiguousarray(filled.reshape(-1, width, vectors.shape[1]).transpose(0, 2, 1))

@@ -28,7 +28,7 @@ TEXTS_PER_BLOCK = 4096
 
 @dataclass(frozen=True, eq=False)
 class ParsedData:
-    """Examples whose ids count among `tokens`, before any dictionary has seen them."""
+    """A task's examples. Their ids index `tokens`, and are not yet the rows of any model."""
 
     source: str  # for messages
     tokens: Tokens
@@ -37,7 +37,7 @@ class ParsedData:
 
     @cached_property
     def ngrams(self) -> Bags:
-        """Return the buckets of each bag's n-grams."""
+        """The buckets of each bag's n-grams."""
         is_part = self.tokens.are_in_order & (self.tokens.roles == Role.WORD)
         if not is_part.any():
             return Bags.empty(len(self.examples.bags))
@@ -47,6 +47,7 @@ class ParsedData:
 
 
 def read_task(task: Task, settings: Settings) -> ParsedData:
+    """Read and tokenise a task's files or lists."""
     tokens = Tokens(settings)
     if task.file is None:
         return ParsedData(
@@ -57,7 +58,7 @@ def read_task(task: Task, settings: Settings) -> ParsedData:
 
 
 def read_tasks(tasks: Iterable[Task], settings: Settings) -> list[ParsedData]:
-    """Tasks on the same files share a reading, so that its tokens are counted once."""
+    """Read each task. Those on the same files share one result, so that tokens count once."""
     parsed_tasks: dict[object, ParsedData] = {}
     result = []
     for task in tasks:
@@ -76,7 +77,8 @@ def _read_files(task: Task, tokens: Tokens) -> Examples:
     has_documents = task.file_format == "labelDoc"
 
     def mark(text: str) -> str:
-        text = text.replace(BOM, "").replace("\n", f" {LINE_MARK} ")  # joined files have many
+        # Concatenated files can have a BOM in any line.
+        text = text.replace(BOM, "").replace("\n", f" {LINE_MARK} ")
         return text.replace("\t", f" {BAG_MARK} ") if has_documents else text
 
     interner, threads = TokenInterner(), thread_count(tokens.settings.workers)
@@ -124,7 +126,7 @@ def _without_blank_labels(examples: Examples) -> Examples:
 
 
 def _marked_lines(blocks: Iterable[Ids]) -> Bags:
-    """Cut ids before each line mark, which must be the first token of all."""
+    """Return a bag for each line. Each starts with `LINE_MARK`, the first token to be interned."""
     ids = np.concatenate([np.empty(0, np.uint32), *blocks])
     ids -= np.uint32(FIRST_WORD_ID)
     return Bags(ids, np.append(np.flatnonzero(ids == 0), len(ids)))
@@ -141,6 +143,7 @@ def _documents(bags: Bags, tokens: Tokens) -> Bags:
 
 
 def _bag_weights(bags: Bags, tokens: Tokens) -> Float32s | None:
+    """Return the weight that a `__weight__` token gives each bag, or None if there are none."""
     if Role.WEIGHT not in tokens.roles:
         return None
     marks, weights = tokens.only(bags, Role.WEIGHT), np.ones(len(bags), np.float32)
@@ -186,6 +189,7 @@ def as_list(items: Any, what: str) -> list[Any]:
 
 
 def _refuse_indicators(labels: Any) -> None:
+    """Raise an error if the labels look like a one-hot or multi-hot matrix."""
     is_wide = isinstance(labels, np.ndarray) and labels.ndim == 2 and labels.shape[1] > 1
     if is_wide and labels.dtype.kind in "biuf" and np.isin(labels, (0, 1)).all():
         raise ValueError("labels must list each example's labels, not mark them with 0 and 1")
@@ -205,6 +209,7 @@ def _weights(values: Iterable[float], min_weight: float, what: str) -> Float32s:
 
 
 def _read_texts(given: Any, what: str, tokens: Tokens, markup: Set[Role] = frozenset()) -> Bags:
+    """Return a bag for each text. `markup` is as for `Tokens.add_text`."""
     texts = as_list(given, what)
     kinds = set(map(type, texts))
     if all(issubclass(kind, str) for kind in kinds):

@@ -1,8 +1,9 @@
-"""Makes up examples of the labels that a classifier knows, for when it is taught new ones.
+"""Makes up examples of a classifier's old labels when it learns new ones (`rehearse=True`).
 
-Old labels that the new examples lack must be negatives, or they would keep beating the new labels.
-But as negatives alone they would be forgotten, so they get examples too: random bags of the
-model's words, with the label that it gives them.
+This is a form of generative replay, also called pseudo-rehearsal. Old labels that the new examples
+lack must be negatives, or they would keep beating the new labels. But as negatives alone they would
+be forgotten, so they get examples too: random bags of the old model's words, each with the label
+that the old model predicts for it.
 """
 
 from __future__ import annotations
@@ -32,7 +33,7 @@ def with_replay(
     if not len(sizes):
         return examples
 
-    # Words are in order of frequency, so Zipf's law gives their chances.
+    # Words are in order of frequency, so Zipf's law approximates their probabilities.
     chances = 1 / (np.arange(len(old.dictionary.words)) + 2)
     random = np.random.default_rng(settings.seed)
     ids = random.choice(len(chances), sizes.sum(), p=chances / chances.sum())

@@ -1,4 +1,4 @@
-"""A model's rows, and the vectors of entities that are made of them."""
+"""A model's embedding tables, and the vectors of queries and targets that are made from them."""
 
 import math
 from dataclasses import dataclass
@@ -19,12 +19,17 @@ SIDES_PER_PIECE = 2048
 
 
 class Side(IntEnum):
+    """The two roles in a pair."""
+
     QUERY = 0
     TARGET = 1
 
 
 def new_table(rows: int, dim: int) -> Float32s:
-    """Return zeroed rows of whole cache lines: `dim` values, then each side's sum for Adagrad."""
+    """Return a table of zeros whose rows are aligned and padded to whole cache lines.
+
+    A row holds `dim` values, and then Adagrad's sum of squared gradients for each `Side`.
+    """
     stride = -(-(dim + len(Side)) // LINE_FLOATS) * LINE_FLOATS
     memory = np.zeros(rows * stride + LINE_FLOATS, np.float32)
     first = -memory.ctypes.data // memory.itemsize % LINE_FLOATS
@@ -33,22 +38,26 @@ def new_table(rows: int, dim: int) -> Float32s:
 
 @dataclass(frozen=True, eq=False)
 class EmbeddingTables:
+    """A dictionary, and tables with a row for each of its entries."""
+
     dictionary: Dictionary
     dim: int
     tables: tuple[Float32s, ...]  # one that both sides share, or one for each
 
     @classmethod
     def of(cls, dictionary: Dictionary, dim: int, values: list[Floats]) -> "EmbeddingTables":
-        """Copy in a matrix for each table, with or without the sums."""
+        """Return tables that are copies of some matrices, which may include Adagrad's sums."""
         tables = tuple(new_table(len(dictionary), dim) for _ in values)
         for table, rows in zip(tables, values, strict=True):
             table[:, : rows.shape[1]] = rows
         return cls(dictionary, dim, tables)
 
     def table(self, side: Side) -> Float32s:
+        """Return the table that a side uses."""
         return self.tables[side % len(self.tables)]
 
     def vectors(self, side: Side) -> Float32s:
+        """Return a view of a side's table, without Adagrad's sums and the padding."""
         return self.table(side)[:, : self.dim]
 
     def check_finite(self) -> None:
@@ -56,7 +65,9 @@ class EmbeddingTables:
         for table in self.tables:
             check_finite(float(table.max(initial=0)) - float(table.min(initial=0)))
 
-    def grown(self, dictionary: Dictionary, settings: Settings, random: Any) -> "EmbeddingTables":
+    def grown(
+        self, dictionary: Dictionary, settings: Settings, random: np.random.Generator
+    ) -> "EmbeddingTables":
         """Return a copy for an extended dictionary. New n-grams start at 0, the rest at random."""
         old_rows, named = self.dictionary.rows_in(dictionary), dictionary.label_rows.stop
         tables = []
@@ -70,7 +81,7 @@ class EmbeddingTables:
         return EmbeddingTables(dictionary, self.dim, tuple(tables))
 
     def embed(self, bags: Bags, sides: Indices, side: Side, settings: Settings) -> Float32s:
-        """Return a vector for each of the sides, which are spans of encoded bags."""
+        """Return a vector for each of `sides`, which are laid out as by `Examples.as_sides`."""
         vectors = np.empty((len(sides), self.dim), np.float32)
         sides, embed = np.ascontiguousarray(sides), kernels("starspace").embed
 
@@ -93,6 +104,6 @@ def check_finite(value: float) -> None:
 
 
 def side_totals(cumulative: Any, sides: Indices) -> Any:
-    """Add up a measure over each side's bags, given its running sum from bag to bag."""
+    """Return the total of a quantity over each side's bags, given its cumulative sum by bag."""
     ends = cumulative[sides]
     return (ends[..., 1] - ends[..., 0]).sum(axis=-1, dtype=cumulative.dtype)

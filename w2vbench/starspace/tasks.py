@@ -1,4 +1,4 @@
-"""What to learn, and from which examples."""
+"""`Task`: a kind of pair to learn, and its examples."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Sorts the distinct tokens of some input into words, labels and marks, and takes their weights."""
+"""Classifies the distinct tokens of an input as words, labels or markup, and parses weights."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from w2vbench.starspace.bags import Bags, Mask
 from w2vbench.starspace.settings import Settings
 from w2vbench.starspace.tasks import Name
 
-# The encoder takes all white space alike, so the breaks that matter become tokens, which no text
-# can hold by design or by accident.
+# The tokeniser treats all white space alike, so line ends and tabs are first replaced by marker
+# tokens. These have a random part, so that no input can contain them.
 MARK_START = f"\0{os.urandom(6).hex()}"
 LINE_MARK, BAG_MARK = f"{MARK_START}n", f"{MARK_START}t"
 WEIGHT_TOKEN = "__weight__"
@@ -31,30 +31,38 @@ ZEROS = str.maketrans(string.digits, "0" * 10)
 
 
 class Role(IntEnum):
+    """What a token stands for."""
+
     WORD = 0
     LABEL = 1
-    WEIGHT = 2  # of the bag that it is in
-    MARK = 3
+    WEIGHT = 2  # a `__weight__` token, which weights the bag that it is in
+    MARK = 3  # LINE_MARK or BAG_MARK
 
 
 class Tokens:
-    """Numbers the tokens of several encodings through. Several may have the same name."""
+    """The name and role of each id in a task's examples.
+
+    Texts, labels and documents are tokenised separately, and each gets the next range of ids. So
+    several ids may have the same name.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.names: list[Name] = []
         self.roles: NDArray[np.uint8] = np.empty(0, np.uint8)
-        self.are_in_order: Mask = np.empty(0, bool)  # those that are not make no n-grams
+        self.are_in_order: Mask = np.empty(0, bool)  # false in dicts and sets: no n-grams
 
     def add_labels(self, tokens: list[Any], bags: Bags) -> Bags:
+        """Add tokens that are all labels, and return `bags` with their new ids."""
         return self._add(plain_names(tokens, "label"), [Role.LABEL] * len(tokens), bags)
 
     def add_text(
         self, tokens: list[Any], bags: Bags, markup: Set[Role], locate: Callable[[int], str]
     ) -> Bags:
-        """Tokens that look like labels or weights are words, unless `markup` has those roles.
+        """Add the tokens of some text, and return `bags` with their new ids and their weights.
 
-        `place` names the line or the text of a position among the ids.
+        Tokens that look like labels or weights are words, unless `markup` has those roles. For
+        error messages, `locate` names the line or the text at a position in `bags.ids`.
         """
         settings, names = self.settings, plain_names(tokens, "token")
         prefix, weight_start = settings.label_prefix, WEIGHT_TOKEN + settings.weight_separator
@@ -81,9 +89,11 @@ class Tokens:
         return self._add(names, roles, bags)
 
     def named(self, chosen: Mask) -> list[Name]:
+        """Return the names of the ids that a mask marks."""
         return list(compress(self.names, chosen.tolist()))
 
     def only(self, bags: Bags, *roles: Role) -> Bags:
+        """Return the bags with only the ids that have one of these roles."""
         return bags.with_only(np.isin(self.roles, roles))
 
     def _add(self, names: list[Any], roles: Sequence[int] | NDArray[np.uint8], bags: Bags) -> Bags:
@@ -117,7 +127,7 @@ def plain_names(tokens: Sequence[Any], what: str) -> list[Any]:
 
 
 def normalized(token: Name) -> Name:
-    """Lower the ASCII letters. In an ASCII token that has none, make every digit 0."""
+    """Lower a token's ASCII letters. If it is ASCII and has no letter, make every digit 0."""
     if not isinstance(token, str):
         return token
     if not token.isascii():

@@ -27,27 +27,31 @@ logger = logging.getLogger(__name__)
 
 PAIRS_PER_JOB = 4096
 JOBS_PER_THREAD = 2  # in an epoch, at least
-MIXED_JOBS = 32  # of each training set in an epoch, so that none has the last word
+MIXED_JOBS = 32  # at least, of each of several training sets in an epoch, to interleave them
 LOG_EVERY = 10.0  # seconds
 
-# What a training set gets unless the epochs are given.
-PASSES_PER_LABEL = 5  # for each label of an example
+# These give the number of passes over a training set when `epochs` is -1.
+PASSES_PER_LABEL = 5
 MIN_PAIRS = 25_000
 MAX_PASSES = 200
 
 
 class Job(NamedTuple):
-    training_set: int
-    picks: Indices  # among the training set's usable examples
+    """A part of one pass over one training set, which one thread trains."""
+
+    training_set: int  # its index
+    picks: Indices  # indices into the training set's `usable`
     start_rate: float
     end_rate: float
     seed: int
-    pair_seed: int = 0  # with the turn, decides which of its pairs an example gives
-    turn: int = 0
-    progress: float = 0.0  # of all training, once this job is done
+    pair_seed: int = 0  # with `turn`, decides which of its pairs each example gives
+    turn: int = 0  # the number of the pass, from 0
+    progress: float = 0.0  # the share of all training that is done once this job is
 
 
 class Epoch(NamedTuple):
+    """An entry of `StarSpace.history`."""
+
     number: int  # from 1
     loss: float  # the mean over the pairs
     validation_loss: float | None
@@ -136,6 +140,8 @@ def _epoch_jobs(
     pair_seed: int,
     epoch: int,
 ) -> list[Job]:
+    """Return an epoch's jobs, sorted by progress, which interleaves the training sets."""
+
     def rate(progress: float) -> float:
         return settings.lr + (min(settings.min_lr, settings.lr) - settings.lr) * progress
 
@@ -145,19 +151,20 @@ def _epoch_jobs(
     jobs = []
     for number, (training_set, repeats) in enumerate(zip(training_sets, passes, strict=True)):
         size, count = len(training_set.usable), _job_count(training_set, -(-min_jobs // repeats))
-        for turn in range(epoch * repeats, (epoch + 1) * repeats):
+        for pass_number in range(epoch * repeats, (epoch + 1) * repeats):
             order = random.permutation(size)
             for first, last in pairwise(size * cut // count for cut in range(count + 1)):
                 start, end = (
-                    (turn + n / size) / (settings.epochs * repeats) for n in (first, last)
+                    (pass_number + n / size) / (settings.epochs * repeats) for n in (first, last)
                 )
                 rates = training_set.weight * rate(start), training_set.weight * rate(end)
                 seeds = _seed(random), pair_seed
-                jobs.append(Job(number, order[first:last], *rates, *seeds, turn, end))
+                jobs.append(Job(number, order[first:last], *rates, *seeds, pass_number, end))
     return sorted(jobs, key=lambda job: job.progress)
 
 
 def _pairs(training_set: TrainingSet) -> int:
+    """Return about how many pairs one pass over a training set gives."""
     return (
         len(training_set.examples.bags.ids)
         if training_set.kind == Kind.WORDS
@@ -176,7 +183,7 @@ def _seed(random: np.random.Generator) -> int:
 def _worker_pool(
     embeddings: EmbeddingTables, training_sets: Sequence[TrainingSet], settings: Settings
 ) -> AbstractContextManager[Callable[[Iterable[Job]], Iterator[tuple[Job, float, float]]]]:
-    """Lend a function that runs jobs, and yields each with its loss and its pairs' weight."""
+    """Start threads, and give a function that runs jobs and yields (job, loss, total weight)."""
     threads, tables = thread_count(settings.workers), list(map(embeddings.table, Side))
     trainer_class = kernels("starspace").Trainer
     workers: list[list[Any]] = [

@@ -23,32 +23,38 @@ from w2vbench.starspace.tokens import Role
 
 logger = logging.getLogger(__name__)
 
-MAX_CHUNK_WORDS = 10_000  # of words; a longer one is cut, so that threads can share it
+MAX_CHUNK_WORDS = 10_000  # a longer text is cut, so that threads can share it
 
 
 @dataclass(frozen=True)
 class NegativeSampler:
-    """Single rows to draw as negatives."""
+    """The distribution of negatives that are single rows, with its table for the alias method."""
 
     rows: Ids
     aliases: NDArray[np.uint32]
     weights: Float32s  # how much one draw of each counts in a softmax
-    takes_all: bool  # each row once, in place of draws
+    takes_all: bool  # whether a batch takes each row once, in place of random draws
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """The kernel trusts that the ids are rows, and that each usable example has a pair."""
+    """A task's encoded examples, and where their negatives come from.
+
+    The kernel trusts that the ids are rows, and that each usable example has a pair.
+    """
 
     kind: Kind
     examples: Examples
-    usable: Indices
-    noise: NegativeSampler | None  # without it, the targets of random examples are the negatives
+    usable: Indices  # the examples that have a pair
+    noise: NegativeSampler | None  # if None, the targets of random examples are the negatives
     weight: float = 1.0
 
 
 def used_bags(kinds: Iterable[Kind], parsed_tasks: Iterable[ParsedData]) -> dict[ParsedData, Mask]:
-    """Mark the bags that are in some pair. A row for anything else would stay random."""
+    """Return a mask of the bags that are in some pair, for each `ParsedData`.
+
+    Only their tokens get rows, since any other row would never be trained and would stay random.
+    """
     used: dict[ParsedData, Mask] = {}
     for kind, parsed in zip(kinds, parsed_tasks, strict=True):
         examples = parsed.examples
@@ -72,13 +78,13 @@ def make_training_set(
     weight: float = 1.0,
     old: EmbeddingTables | None = None,
 ) -> TrainingSet:
-    """Return a task's examples as a trainer takes them. The labels of `old` are rehearsed."""
+    """Return a task's training set. With `old`, a classifier also replays that model's labels."""
     if kind == Kind.WORDS:
         examples = _word_chunks(parsed, dictionary)
         usable = np.flatnonzero(examples.bags.sizes > 1)
     else:
         examples = dictionary.encode(parsed)
-        if kind != Kind.LINK:  # where the places of the labels matter
+        if kind != Kind.LINK:  # a link's labels must keep their positions
             examples = examples.keeping_labels(examples.bags.sizes > 0)
         usable = with_pairs(kind, examples)
     if not len(usable):
@@ -123,6 +129,7 @@ def with_pairs(kind: Kind, examples: Examples) -> Indices:
 
 
 def why_no_pairs(kind: Kind, parsed: ParsedData) -> str:
+    """Return the error message for data in which no example gives a pair."""
     raw, source = parsed.examples, parsed.source
     if not len(raw.bags.ids):
         return f"{source}: there is no text; the input is empty"
@@ -148,7 +155,7 @@ def why_no_pairs(kind: Kind, parsed: ParsedData) -> str:
 
 
 def _word_chunks(parsed: ParsedData, dictionary: Dictionary) -> Examples:
-    """Make an example of the words of each bag."""
+    """Return the words of each bag as an example, or as several if there are very many."""
     raw = parsed.examples
     words = replace(raw, bags=parsed.tokens.only(raw.bags, Role.WORD))
     bags = dictionary.encode(replace(parsed, examples=words), with_ngrams=False).bags
@@ -169,7 +176,10 @@ def _negative_sampler(
     settings: Settings,
     has_documents: bool,
 ) -> NegativeSampler | None:
-    """A negative is a random label, or word, of a random example."""
+    """Return the distribution of a random label, or word, of a random example.
+
+    Return None if a target is more than one row: a document, or an article's other labels.
+    """
     if kind == Kind.ARTICLE or (has_documents and kind != Kind.WORDS):
         return None
     starts = examples.bags.starts
@@ -180,7 +190,7 @@ def _negative_sampler(
     chances = np.bincount(examples.bags.ids[starts[0] : starts[-1]], np.repeat(shares, sizes))
     rows: Ids = np.flatnonzero(chances).astype(np.uint32)
     chances = chances[rows]
-    if len(rows) == 1 and kind != Kind.WORDS:  # a lone label would have no rival, and no loss
+    if len(rows) == 1 and kind != Kind.WORDS:  # a lone label would have no negative, and no loss
         rows = np.arange(dictionary.label_rows.start, dictionary.label_rows.stop, dtype=np.uint32)
         chances = np.full(len(rows), 1 / len(rows))
 
