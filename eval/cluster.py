@@ -100,8 +100,8 @@ def speed(corpus: Path, arguments: argparse.Namespace) -> None:
             train = partial(Word2Vec, corpus_file=corpus, **MODELS[model])
             local, spread = partial(train, workers=2), partial(train, client=client)
             before = _traffic(client)
-            alone, together = seconds(local, spread, turns=arguments.turns)
-            sent, rounds = (_traffic(client) - before) / arguments.turns
+            alone, together = seconds(local, spread, repeats=arguments.repeats)
+            sent, rounds = (_traffic(client) - before) / arguments.repeats
             figures = f"{alone:.1f} s", f"{together:.1f} s", f"{alone / together:.2f}"
             each = f"{rounds:.0f}", f"{sent / rounds / 1e6:.0f}", f"{together / rounds:.2f}"
             rows.append([model, *figures, *each])
@@ -166,7 +166,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=list(MODELS), default=list(MODELS))
     parser.add_argument("--workers", nargs="+", type=int, default=[1, 2, 4, 8])
     parser.add_argument("--seeds", type=int, default=2)
-    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--copies", type=int, default=1, help="of the corpus, in a row")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

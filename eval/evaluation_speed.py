@@ -2,15 +2,12 @@
 
 import argparse
 import sys
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import median
-from typing import Any
 
 import gensim.models
 from gensim.test.utils import datapath
+from timing import seconds
 
 from w2vbench.eval import Evaluation, evaluate, load_sets
 from w2vbench.eval.report import align
@@ -30,20 +27,12 @@ def main() -> int:
     def everything() -> Evaluation:
         return evaluate({"vectors": vectors}, load_sets("all", arguments.data))
 
-    calls: dict[str, Callable[[], Any]] = {
-        "gensim, Google": partial(vectors.evaluate_word_analogies, datapath("questions-words.txt")),
-        "w2vbench, all sets": everything,
-    }
-    seconds: dict[str, list[float]] = {name: [] for name in calls}
-    results = {}
-    for _ in range(arguments.rounds):
-        for name, call in calls.items():
-            start = time.perf_counter()
-            results[name] = call()
-            seconds[name].append(time.perf_counter() - start)
-    print(align([[name, f"{median(times):.2f} s"] for name, times in seconds.items()], 1))
+    google = partial(vectors.evaluate_word_analogies, datapath("questions-words.txt"))
+    times = seconds(google, everything, repeats=arguments.rounds)
+    names = ["gensim, Google", "w2vbench, all sets"]
+    print(align([[name, f"{time:.2f} s"] for name, time in zip(names, times, strict=True)], 1))
 
-    (accuracy, _), ours = results.values()
+    (accuracy, _), ours = google(), everything()
     theirs = {name: vectors.evaluate_word_pairs(datapath(f))[1][0] for name, f in PAIR_SETS.items()}
     scores = {
         n: (v, ours.score("vectors", n).value) for n, v in (theirs | {"google": accuracy}).items()

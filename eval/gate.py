@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import argparse
 import json
+import logging
 import math
 import os
+import random
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean, median, stdev
 from typing import Any
 
 import numpy as np
+from cases import GROUPS
+from cases.case import Inputs
+from cases.corpora import Texts
+from programs import fair_environment
+from timing import time_once
 
 from w2vbench import Word2Vec
 from w2vbench.cli.common import run_command
@@ -34,7 +42,6 @@ from w2vbench.eval.trainers.quality import score_vectors
 from w2vbench.linalg import group_means
 from w2vbench.training.task import KEEP_ALWAYS
 
-WORKLOADS = str(Path(__file__).with_name("workloads.py"))
 TIGHT_SHARE = 0.88  # a kernel that takes 30% longer leaves 0.77
 PROCESSES, ROUNDS = 3, 5  # each process lays out its memory differently
 RETRIES, RETRY_ROUNDS = 3, 15
@@ -49,7 +56,6 @@ ONE_THREAD = (
     "OMP_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
-BLAS_HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 
 def own_baseline() -> Baseline:
@@ -80,16 +86,41 @@ def check_own(baseline: Baseline) -> Check:
 
 
 def _speed_ratios(processes: int, rounds: int, names: Sequence[str] = ()) -> dict[str, float]:
-    environment = {name: value for name, value in os.environ.items() if name not in BLAS_HANDICAPS}
-    environment |= dict.fromkeys(ONE_THREAD, "1")
-    command = [sys.executable, WORKLOADS, str(rounds), *names]
+    """Return each case's median ratio over some new processes, whose BLAS has one thread."""
+    environment = fair_environment() | dict.fromkeys(ONE_THREAD, "1")
+    script = f"import gate; gate.print_ratios({rounds}, {list(names)})"
+    command, folder = [sys.executable, "-c", script], Path(__file__).parent
     runs = []
     for _ in range(processes):
-        done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=False)
+        done = subprocess.run(
+            command, env=environment, cwd=folder, stdout=subprocess.PIPE, check=False
+        )
         if done.returncode:
-            raise RuntimeError(f"the timed workloads ended with status {done.returncode}")
+            raise RuntimeError(f"the timed cases ended with status {done.returncode}")
         runs.append(json.loads(done.stdout))
     return {name: median(run[name] for run in runs) for name in runs[0]}
+
+
+def print_ratios(rounds: int, names: Sequence[str]) -> None:
+    """Print as JSON the median, over the rounds, of each reference's time over ours.
+
+    The process is held to one core. Processor time leaves out what other programs take of it.
+    """
+    logging.disable(logging.WARNING)
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [random.choice(sorted(os.sched_getaffinity(0)))])
+    with tempfile.TemporaryDirectory() as scratch:
+        cases = GROUPS["gate"](Inputs(Texts(None, Path(scratch)), Path(scratch), []))
+        chosen = {case.name: case.prepare() for case in cases if case.name in names or not names}
+        ratios: dict[str, list[float]] = {name: [] for name in chosen}
+        for _ in range(1 + rounds):  # the first warms up
+            for name, calls in chosen.items():
+                theirs, ours = (
+                    time_once(call, clock=time.process_time)
+                    for call in (*calls.peers.values(), calls.ours)
+                )
+                ratios[name].append(calls.scale * theirs / ours)
+    print(json.dumps({name: median(found[1:]) for name, found in ratios.items()}))
 
 
 def _trained_quality(seeds_and_workers: Sequence[tuple[int, int]]) -> list[dict[str, float]]:
@@ -122,14 +153,14 @@ def negative_sampling_fit(model: Any, tokens: Sequence[str]) -> float:
     The loss is computed with none of the trainer's code. It varies far less with the seed than
     scores on data sets do, and is lowest only if negatives came from the right distribution.
     """
-    random, wv = np.random.default_rng(0), model.wv
+    generator, wv = np.random.default_rng(0), model.wv
     rows = np.array([row for row in map(wv.key_to_index.get, tokens) if row is not None])
-    rows = rows[random.random(len(rows)) * KEEP_ALWAYS <= wv.expandos["sample_int"][rows]]
-    centres = random.integers(model.window, len(rows) - model.window, FIT_EXAMPLES)
+    rows = rows[generator.random(len(rows)) * KEEP_ALWAYS <= wv.expandos["sample_int"][rows]]
+    centres = generator.integers(model.window, len(rows) - model.window, FIT_EXAMPLES)
     steps = np.array([step for step in range(-model.window, model.window + 1) if step])
-    is_near = abs(steps) <= random.integers(1, model.window + 1, (FIT_EXAMPLES, 1))
+    is_near = abs(steps) <= generator.integers(1, model.window + 1, (FIT_EXAMPLES, 1))
     if model.sg:  # each neighbour is an example of its own
-        is_near &= np.arange(len(steps)) == random.integers(len(steps), size=(FIT_EXAMPLES, 1))
+        is_near &= np.arange(len(steps)) == generator.integers(len(steps), size=(FIT_EXAMPLES, 1))
     centres, is_near = centres[is_near.any(axis=1)], is_near[is_near.any(axis=1)]
     hidden = np.empty((len(centres), wv.vector_size), np.float32)
     neighbours = rows[centres[:, None] + steps][is_near]
@@ -140,7 +171,7 @@ def negative_sampling_fit(model: Any, tokens: Sequence[str]) -> float:
         return float(np.logaddexp(0, -sign * scores).mean())
 
     noise = wv.expandos["count"] ** model.ns_exponent
-    drawn = random.choice(len(wv), (model.negative, len(centres)), p=noise / noise.sum())
+    drawn = generator.choice(len(wv), (model.negative, len(centres)), p=noise / noise.sum())
     total = loss(rows[centres], 1) + sum(loss(outputs, -1) for outputs in drawn)
     return 1 - total / ((1 + model.negative) * math.log(2))
 

@@ -1,4 +1,4 @@
-"""Verifies the GPU path: runs its tests on the card, and holds its speed and quality to targets."""
+"""Verifies the GPU path: runs its tests on the gpu, and holds its speed and quality to targets."""
 
 from __future__ import annotations
 
@@ -49,10 +49,10 @@ def passes(name: str, *arguments: object) -> Row:
     return Row(name, "fails" if status else "passes", "passes", not status)
 
 
-def train_alone(text: Path, turns: int, **settings: Any) -> tuple[float, int]:
+def train_alone(text: Path, repeats: int, **settings: Any) -> tuple[float, int]:
     """Return the median time of `train` just after `build_vocab`, and the words that it read."""
     times = []
-    for _ in range(1 + turns):  # the first compiles the kernels
+    for _ in range(1 + repeats):  # the first compiles the kernels
         model = Word2Vec(device="cuda", workers=-1, **settings)
         model.build_vocab(corpus_file=text)
         start = time.perf_counter()
@@ -81,16 +81,16 @@ def beside_gensim(text: Path, workers: int) -> Iterator[Row]:
     for model, target in CPU_SPEED_UPS.items():
         settings: dict[str, Any] = {"corpus_file": str(text), "workers": workers, **MODELS[model]}
         on_cpu = partial(Word2Vec, **settings)
-        on_card = partial(on_cpu, device="cuda")
-        on_card(epochs=1)  # compiles the kernels
+        on_gpu = partial(on_cpu, device="cuda")
+        on_gpu(epochs=1)  # compiles the kernels
         theirs, one = seconds(
-            partial(gensim.models.Word2Vec, **settings), partial(on_cpu, workers=1), turns=1
+            partial(gensim.models.Word2Vec, **settings), partial(on_cpu, workers=1), repeats=1
         )
-        card, many = seconds(on_card, on_cpu, turns=3)
-        times = f"gensim {theirs:.1f} s, one thread {one:.1f} s, all {many:.2f} s, GPU {card:.2f} s"
+        gpu, many = seconds(on_gpu, on_cpu, repeats=3)
+        times = f"gensim {theirs:.1f} s, one thread {one:.1f} s, all {many:.2f} s, GPU {gpu:.2f} s"
         print(f"{model}: {times}", flush=True)
         if model == "skip-gram":
-            yield at_least(f"{model}, GPU over gensim", theirs / card, 50, "x")
+            yield at_least(f"{model}, GPU over gensim", theirs / gpu, 50, "x")
         yield at_least(f"{model}, {workers} threads over one", one / many, 11, "x")
         yield at_least(f"{model}, {workers} threads over gensim", theirs / many, target, "x")
 
@@ -116,9 +116,9 @@ def main() -> int:
         check_device("cuda")  # or the tests would pass on the emulation
     except RuntimeError as error:
         parser.error(str(error))
-    card = cupy().cuda.runtime.getDeviceProperties(cupy().cuda.Device().id)["name"].decode()
+    name = cupy().cuda.runtime.getDeviceProperties(cupy().cuda.Device().id)["name"].decode()
     workers = min(THREADS, usable_cores())
-    print(f"{card}; {processor()}, {workers} threads", flush=True)
+    print(f"{name}; {processor()}, {workers} threads", flush=True)
 
     rows = []
     with tempfile.TemporaryDirectory() as name:

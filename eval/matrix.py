@@ -1,7 +1,8 @@
-"""Times every feature beside its peer, and lists the cells from the lowest ratio up.
+"""Times every feature beside its peer, and lists the cases from the lowest ratio up.
 
-Exits with 1 if a cell is slower than gensim, if training that takes gensim over 5 s is below 3
-times its speed, or if starting takes 10% longer.
+Exits with 1 if a case is slower than gensim, if training that takes gensim over 5 s is below 3
+times its speed, or if starting takes 10% longer. Calls of under a millisecond, and saving and
+loading gensim's format, may take 20% longer.
 """
 
 from __future__ import annotations
@@ -13,39 +14,25 @@ import math
 import re
 import sys
 import tempfile
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import matrix_cells
-from matrix_cells import Cell, Inputs
-from matrix_corpora import GCIDE, Texts
+from cases import GROUPS
+from cases.case import Case, Inputs, Rule
+from cases.corpora import GCIDE, Texts
 from timing import seconds
 
 from w2vbench.eval.report import align
 from w2vbench.eval.trainers.trial import describe_machine
 
-GROUPS = {
-    "training": matrix_cells.training_cells,
-    "model": matrix_cells.model_cells,
-    "commands": matrix_cells.command_cells,
-    "vectors": matrix_cells.vector_cells,
-    "starspace": matrix_cells.starspace_cells,
-}
-MIN_RATIOS: dict[str, Callable[[float], float]] = {  # given the peer's seconds
-    "training": lambda seconds: 3 if seconds > 5 else 1,
-    "usual": lambda seconds: 1,
-    "start-up": lambda seconds: 1 / 1.1,
-    "none": lambda seconds: 0,  # the peer is not gensim
-}
-TURNS = 3
-ENOUGH_SECONDS = 1.5  # a side that has run this long in a cell gets no more turns
+REPEATS = 3
+ENOUGH_SECONDS = 1.5  # a side that has run this long in a case is not repeated
 VERSION = 1
 
 
 @dataclass
 class Figures:
-    rule: str
+    rule: Rule
     peer: str  # its fastest mode
     peer_seconds: float
     seconds: float
@@ -56,38 +43,50 @@ class Figures:
 
     @property
     def verdict(self) -> str:
-        least = MIN_RATIOS[self.rule](self.peer_seconds)
+        least = min_ratio(self.rule, self.peer_seconds)
         return f"BELOW {least:.2g}" if self.ratio < least else ""
 
 
-def measure(cell: Cell, earlier: Figures | None, modes: str) -> Figures:
-    peers, ours = cell.prepare()
+def min_ratio(rule: Rule, peer_seconds: float) -> float:
+    """Return the lowest ratio of the peer's time over ours that a case may have."""
+    if rule == "none":  # the peer is not gensim, or does other work
+        return 0
+    if rule == "start-up":
+        return 1 / 1.1
+    if rule == "level" or peer_seconds < 1e-3:
+        return 1 / 1.2
+    return 3 if rule == "training" and peer_seconds > 5 else 1
+
+
+def measure(case: Case, earlier: Figures | None, modes: str) -> Figures:
+    """Time a case. `modes` says which of the peer's to time again, if it has `earlier` figures."""
+    peers, ours, _, scale = case.prepare()
     if earlier and modes != "all":
         peers = {earlier.peer: peers[earlier.peer]} if modes == "fastest" else {}
-    enough = math.inf if cell.rule == "start-up" else ENOUGH_SECONDS
-    own, *others = seconds(ours, *peers.values(), turns=TURNS, enough=enough)
-    theirs = dict(zip(peers, others, strict=True))
+    enough = math.inf if case.rule == "start-up" else ENOUGH_SECONDS
+    own, *others = seconds(ours, *peers.values(), repeats=REPEATS, enough=enough)
+    theirs = {mode: scale * time for mode, time in zip(peers, others, strict=True)}
     if earlier and not peers:
         theirs = {earlier.peer: earlier.peer_seconds}
-    return Figures(cell.rule, *min(theirs.items(), key=lambda mode: mode[1]), own)
+    return Figures(case.rule, *min(theirs.items(), key=lambda mode: mode[1]), own)
 
 
 def read_results(path: Path | None) -> dict[str, Figures]:
-    cells = json.loads(path.read_text())["cells"] if path and path.exists() else {}
-    return {name: Figures(**figures) for name, figures in cells.items()}
+    cases = json.loads(path.read_text())["cases"] if path and path.exists() else {}
+    return {name: Figures(**figures) for name, figures in cases.items()}
 
 
 def write_results(path: Path, results: dict[str, Figures]) -> None:
-    cells = ",\n".join(
+    cases = ",\n".join(
         f"  {json.dumps(name)}: {json.dumps(asdict(figures))}"
         for name, figures in by_ratio(results)
     )
     head = f'"version": {VERSION},\n "machine": {json.dumps(describe_machine())}'
-    path.write_text(f'{{\n {head},\n "cells": {{\n{cells}\n }}\n}}\n')
+    path.write_text(f'{{\n {head},\n "cases": {{\n{cases}\n }}\n}}\n')
 
 
 def by_ratio(results: dict[str, Figures]) -> list[tuple[str, Figures]]:
-    return sorted(results.items(), key=lambda cell: cell[1].ratio)
+    return sorted(results.items(), key=lambda case: case[1].ratio)
 
 
 def table(results: dict[str, Figures]) -> str:
@@ -102,21 +101,21 @@ def table(results: dict[str, Figures]) -> str:
         ]
         for name, it in by_ratio(results)
     ]
-    return align([["cell", "peer", "its seconds", "ours", "ratio", ""], *rows], 2)
+    return align([["case", "peer", "its seconds", "ours", "ratio", ""], *rows], 2)
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--groups", nargs="+", choices=list(GROUPS), default=list(GROUPS))
-    add("--only", default="", metavar="PATTERN", help="of the names of the cells to time")
-    add("--list", action="store_true", help="name the cells, and time none")
+    add("--only", default="", metavar="PATTERN", help="of the names of the cases to time")
+    add("--list", action="store_true", help="name the cases, and time none")
     add("--results", type=Path, metavar="FILE", help="a JSON file to update")
     add(
         "--peer-modes",
         choices=["all", "fastest", "none"],
         default="all",
-        help="to time, for cells that the results have; with none, the stored time counts",
+        help="to time, for cases that the results have; with none, the stored time counts",
     )
     add("--dictionary", type=Path, default=GCIDE, metavar="FILE", help="dict-gcide's text")
     add("--vectors", type=int, nargs=2, action="append", metavar=("COUNT", "SIZE"))
@@ -141,18 +140,18 @@ def main(argv: list[str] | None = None) -> int:
             arguments.original,
             arguments.fasttext,
         )
-        cells = (cell for group in arguments.groups for cell in GROUPS[group](inputs))
-        for cell in (cell for cell in cells if re.search(arguments.only, cell.name)):
-            print(cell.name, file=sys.stdout if arguments.list else sys.stderr, flush=True)
+        cases = (case for group in arguments.groups for case in GROUPS[group](inputs))
+        for case in (case for case in cases if re.search(arguments.only, case.name)):
+            print(case.name, file=sys.stdout if arguments.list else sys.stderr, flush=True)
             if not arguments.list:
-                figures = measure(cell, results.get(cell.name), arguments.peer_modes)
-                results[cell.name] = timed[cell.name] = figures
+                figures = measure(case, results.get(case.name), arguments.peer_modes)
+                results[case.name] = timed[case.name] = figures
                 if arguments.results:
                     write_results(arguments.results, results)
     if arguments.list:
         return 0
     if not timed:
-        parser.error("no cell was chosen; --list names them")
+        parser.error("no case was chosen; --list names them")
     print(table(timed))
     return any(figures.verdict for figures in timed.values())
 

@@ -7,7 +7,6 @@ import math
 import shutil
 import subprocess
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import product
@@ -16,7 +15,7 @@ from typing import Any
 
 import gensim.models
 import numpy as np
-from timing import Call, seconds
+from timing import Call, seconds, time_once
 from trainer_fine_tuning import GENERAL_SETS, general_scores
 
 import w2vbench
@@ -42,16 +41,18 @@ def write_start(data: Path, words: int | None, folder: Path) -> Path:
     return path
 
 
+def _count_and_train(model: Any, text: str) -> None:
+    model.build_vocab(corpus_file=text)
+    model.train(corpus_file=text, total_words=model.corpus_total_words, epochs=model.epochs)
+
+
 def beside_gensim(data: Path, folder: Path, workers: int) -> None:
     """Hierarchical softmax. gensim's run, in its faster mode, is between two of ours."""
     text = write_start(data, None, folder)
     for name, sg in (("skip-gram", 1), ("CBOW", 0)):
         for library in (w2vbench, gensim.models, w2vbench):
-            start = time.perf_counter()
-            model = library.Word2Vec(
-                corpus_file=str(text), sg=sg, hs=1, negative=0, workers=workers
-            )
-            elapsed = time.perf_counter() - start
+            model = library.Word2Vec(sg=sg, hs=1, negative=0, workers=workers)
+            elapsed = time_once(_count_and_train, model, str(text))
             scores = zip(
                 GENERAL_SETS, general_scores(KeyedVectors.adopt(model.wv), data), strict=True
             )
@@ -94,12 +95,13 @@ def softmax_calls(
     command = [program, mode, "-input", str(text), "-output", str(folder / "out")]
     command += [*flags.split(), "-thread", str(workers)]
 
-    def train() -> None:
+    def train() -> Word2Vec:
         settings: dict[str, Any] = {"epochs": 1, "min_count": 1, "sample": 0}
         model = Word2Vec(
             corpus_file=text, sg=mode == "skipgram", softmax=True, workers=workers, **settings
         )
         model.wv.save_word2vec_format(folder / "ours.vec")
+        return model
 
     return train, partial(subprocess.run, command, check=True)
 
@@ -108,7 +110,7 @@ def beside_fasttext(data: Path, folder: Path, workers: int) -> None:
     for mode, size in FASTTEXT_MODES.items():
         text = write_start(data, size, folder)
         words = len(tokens := text.read_text().split())
-        ours, theirs = seconds(*softmax_calls("fasttext", mode, text, folder, workers), turns=1)
+        ours, theirs = seconds(*softmax_calls("fasttext", mode, text, folder, workers), repeats=1)
         vocabulary = len(set(tokens))
         print(
             f"{mode} over {vocabulary} words: {words / ours:,.0f} words/s, "
@@ -150,7 +152,7 @@ def deterministic_threads(data: Path, folder: Path, workers: int) -> None:
             partial(train, workers=1),
             partial(train, workers=workers, deterministic=True),
             partial(train, workers=workers),
-            turns=3,
+            repeats=3,
         )
         print(
             f"{name} on {workers} threads, times the speed on one: "

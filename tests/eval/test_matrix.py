@@ -4,9 +4,9 @@ from pathlib import Path
 
 import matrix
 import pytest
-from matrix_corpora import Texts
+from cases.corpora import Texts
 
-CELLS = ["skip-gram, 1,000 tokens", "CBOW, 1,000 tokens"]
+CASES = ["skip-gram, 1,000 tokens", "CBOW, 1,000 tokens"]
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def dictionary(tmp_path):
 
 @pytest.fixture
 def run(dictionary, tmp_path, monkeypatch):
-    """Run both sides of the two smallest cells once, but take these for their seconds."""
+    """Run both sides of the two smallest cases once, but take these for their seconds."""
 
     def run(times, *options):
         times = iter(times)
@@ -34,7 +34,7 @@ def run(dictionary, tmp_path, monkeypatch):
         files = ["--dictionary", str(dictionary), "--results", str(tmp_path / "results.json")]
         status = matrix.main(["--groups", "training", "--only", "1,000 tokens", *files, *options])
         assert next(times, None) is None
-        return status, json.loads((tmp_path / "results.json").read_text())["cells"]
+        return status, json.loads((tmp_path / "results.json").read_text())["cases"]
 
     return run
 
@@ -49,6 +49,10 @@ def run(dictionary, tmp_path, monkeypatch):
         ("training", 6, 2, False),
         ("start-up", 1, 1.09, False),
         ("start-up", 1, 1.11, True),
+        ("level", 1, 1.19, False),
+        ("level", 1, 1.21, True),
+        ("usual", 1e-4, 1.19e-4, False),
+        ("usual", 1e-4, 1.21e-4, True),
         ("none", 1, 9, False),
     ],
 )
@@ -56,11 +60,11 @@ def test_rules(rule, theirs, ours, is_missed):
     assert bool(matrix.Figures(rule, "gensim", theirs, ours).verdict) == is_missed
 
 
-def test_the_peers_fastest_mode_counts_and_the_worst_cell_comes_first(run):
-    status, cells = run([1, 9, 4, 2, 1.5, 3])
+def test_the_peers_fastest_mode_counts_and_the_worst_case_comes_first(run):
+    status, cases = run([1, 9, 4, 2, 1.5, 3])
     assert status == 1
-    assert list(cells) == CELLS[::-1]
-    assert [(cell["peer"], cell["peer_seconds"]) for cell in cells.values()] == [
+    assert list(cases) == CASES[::-1]
+    assert [(case["peer"], case["peer_seconds"]) for case in cases.values()] == [
         ("gensim, list", 1.5),
         ("gensim, corpus_file", 4),
     ]
@@ -69,9 +73,9 @@ def test_the_peers_fastest_mode_counts_and_the_worst_cell_comes_first(run):
 def test_stored_figures_spare_the_peers_runs(run):
     run([1, 9, 4, 2, 1.5, 3])
     assert run([1, 3, 1, 2], "--peer-modes", "fastest")[0] == 0
-    status, cells = run([4, 1], "--peer-modes", "none")
+    status, cases = run([4, 1], "--peer-modes", "none")
     assert status == 1
-    assert [cells[name]["peer_seconds"] for name in CELLS] == [3, 2]
+    assert [cases[name]["peer_seconds"] for name in CASES] == [3, 2]
 
 
 @pytest.mark.parametrize(
