@@ -19,7 +19,7 @@ cdef enum:
 
 
 cdef struct Batch:
-    Py_ssize_t first  # the place of its first centre
+    Py_ssize_t first  # the index of its first centre
     Py_ssize_t size
     Span covered      # by its windows
     Span[LARGEST_BATCH] windows
@@ -62,18 +62,18 @@ cdef inline void fetch_ahead(
         prepare(thread, first_input + i, target + i * thread.spacing)
 
 
-cdef inline float* sum_at(const ThreadState* thread, Py_ssize_t place) noexcept nogil:
-    return thread.sums + (place & (thread.sum_count - 1)) * thread.inputs.table.stride
+cdef inline float* sum_at(const ThreadState* thread, Py_ssize_t index) noexcept nogil:
+    return thread.sums + (index & (thread.sum_count - 1)) * thread.inputs.table.stride
 
 
-cdef inline void clear_sum(const ThreadState* thread, Py_ssize_t place) noexcept nogil:
-    memset(sum_at(thread, place), 0, thread.inputs.table.stride * sizeof(float))
+cdef inline void clear_sum(const ThreadState* thread, Py_ssize_t index) noexcept nogil:
+    memset(sum_at(thread, index), 0, thread.inputs.table.stride * sizeof(float))
 
 
 cdef inline void form_hidden(ThreadState* thread, Batch* batch) noexcept nogil:
-    """The sum at each place is that of the rows before it."""
+    """Form the batch's hidden vectors. The running sum at an index is of the rows before it."""
     cdef Words* words = &thread.words
-    cdef Py_ssize_t b, centre, place, dim = thread.step.dim, last = batch.first + batch.size - 1
+    cdef Py_ssize_t b, centre, index, dim = thread.step.dim, last = batch.first + batch.size - 1
     cdef Span window
     for b in range(batch.size):
         batch.windows[b] = window_around(words, batch.first + b)
@@ -81,13 +81,13 @@ cdef inline void form_hidden(ThreadState* thread, Batch* batch) noexcept nogil:
         max(words.sentences[batch.first].start, batch.first - words.reach),
         min(words.sentences[last].stop, last + words.reach + 1),
     )
-    place = batch.covered.start
-    clear_sum(thread, place)
+    index = batch.covered.start
+    clear_sum(thread, index)
     for b in range(batch.size):
         centre, window = batch.first + b, batch.windows[b]
-        while place < min(centre + words.reach + 1, batch.covered.stop):
-            extend_sum(sum_at(thread, place), words.rows[place], dim, sum_at(thread, place + 1))
-            place += 1
+        while index < min(centre + words.reach + 1, batch.covered.stop):
+            extend_sum(sum_at(thread, index), words.rows[index], dim, sum_at(thread, index + 1))
+            index += 1
         if neighbours(window):
             sum_between(
                 sum_at(thread, window.start), sum_at(thread, window.stop), words.rows[centre],
@@ -129,11 +129,11 @@ cdef inline bint predict_centres(
 
 
 cdef inline void move_inputs(ThreadState* thread, const Batch* batch) noexcept nogil:
-    """The sum at each place is that of the changes of the windows that it is in."""
-    cdef Py_ssize_t b, place = batch.covered.start, reach = thread.words.reach
+    """Update the input vectors. The running sum at an index is of its windows' changes."""
+    cdef Py_ssize_t b, index = batch.covered.start, reach = thread.words.reach
     cdef Span window
-    for b in range(min(thread.sum_count, batch.covered.stop + 1 - place)):
-        clear_sum(thread, place + b)
+    for b in range(min(thread.sum_count, batch.covered.stop + 1 - index)):
+        clear_sum(thread, index + b)
     for b in range(batch.size):
         window = batch.windows[b]
         add_between(
@@ -141,20 +141,20 @@ cdef inline void move_inputs(ThreadState* thread, const Batch* batch) noexcept n
             thread.step.dim,
         )
         # No later window reaches back to these.
-        while place < (batch.first + b + 1 - reach if b + 1 < batch.size else batch.covered.stop):
-            move_input(thread, batch, place)
-            place += 1
+        while index < (batch.first + b + 1 - reach if b + 1 < batch.size else batch.covered.stop):
+            move_input(thread, batch, index)
+            index += 1
 
 
 cdef inline void move_input(
-    ThreadState* thread, const Batch* batch, Py_ssize_t place
+    ThreadState* thread, const Batch* batch, Py_ssize_t index
 ) noexcept nogil:
-    cdef Span sentence = thread.words.sentences[place]
+    cdef Span sentence = thread.words.sentences[index]
     cdef const float* own = thread.sums + thread.sum_count * thread.inputs.table.stride
-    if 0 <= place - batch.first < batch.size:
-        own = batch.changes[place - batch.first]
+    if 0 <= index - batch.first < batch.size:
+        own = batch.changes[index - batch.first]
     # What rounding leaves in the sum must not move a word that has no neighbours.
     add_sum_to_input(
-        &thread.inputs, &thread.words, place, sum_at(thread, place), own, neighbours(sentence) > 0,
-        sum_at(thread, place + 1),
+        &thread.inputs, &thread.words, index, sum_at(thread, index), own, neighbours(sentence) > 0,
+        sum_at(thread, index + 1),
     )

@@ -12,7 +12,7 @@ def find_changes(
     cdef Py_ssize_t i, d, count = 0, size = rows.shape[0], dim = table.shape[1]
     if not len(before) == len(scales) == size or before.shape[1] != dim:
         raise ValueError("the rows, their old values and the scales do not fit each other")
-    cdef int64_t[::1] places = np.empty(size, np.int64)
+    cdef int64_t[::1] indices = np.empty(size, np.int64)
     cdef float[:, ::1] changes = np.empty((size, dim), np.float32)
     cdef const float* new
     cdef const float* old
@@ -28,9 +28,9 @@ def find_changes(
             for d in range(dim):
                 change[d] = (new[d] - old[d]) * scale
                 differs |= new[d] != old[d]
-            places[count] = i
+            indices[count] = i
             count += differs
-    return np.asarray(places)[:count], np.asarray(changes)[:count]
+    return np.asarray(indices)[:count], np.asarray(changes)[:count]
 
 
 def add_rows(float[:, ::1] table, const int64_t[::1] rows, const float[:, ::1] values):

@@ -1,7 +1,8 @@
 # Hierarchical softmax (Morin and Bengio, 2005): predicts each bit of the target's Huffman code.
 #
 # The nodes at the top are on nearly every path, and learn far more often than they need to. As
-# subsampling does for frequent words, most steps let them teach the inputs but not move.
+# subsampling does for frequent words, most steps use their gradient for the inputs but do not
+# update them.
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from logistic cimport logistic_step
@@ -70,9 +71,9 @@ cdef inline bint learn_from_top(
         outputs[k] = row_address(hs.table, hs.nodes[start + k])
         labels |= label_bit(hs, start, k)
     step.holds_outputs = True
-    cdef bint is_sound = logistic_tile(step, outputs, count, labels, NULL)
+    cdef bint is_finite = logistic_tile(step, outputs, count, labels, NULL)
     step.holds_outputs = False
-    return is_sound
+    return is_finite
 
 
 cdef inline uint64_t label_bit(

@@ -12,7 +12,7 @@
 /* AVX-512 has 32 registers. What they hold spares loads, most of which span two cache lines. */
 #define SCORED_INPUTS (LANES == 16 ? 4 : 2)
 #define MOVED_COLUMNS (LANES == 16 ? 2 : 1)
-#define SATURATED 6.f /* as in gensim, a score this far from 0 teaches nothing */
+#define SATURATED 6.f /* as in gensim, a score this far from 0 has no gradient */
 #define DIVERGED 1e8f
 #define LIFT_BITS (LANES < 8 ? 4 : 0) /* keeps the product of a lane's probabilities in a tile from underflow */
 #define LIFT ((float)(1 << LIFT_BITS))
@@ -67,7 +67,7 @@ INLINE void set_likelihood(Likelihood *likelihood, vec product, int32_t factors)
     if (__builtin_expect(++likelihood->tiles > 1 << 20, 0)) reset_likelihood(likelihood, total_loss(likelihood));
 }
 
-/* The place of input i's score with output k. Each pair of inputs starts on a whole quad. */
+/* The index of input i's score with output k. Each pair of inputs starts on a whole quad. */
 #define PAIR_SLOTS(m) ((2 * (m) + 3) / 4 * 4)
 #define SLOT(m, i, k) ((size_t)(i) / 2 * PAIR_SLOTS(m) + (size_t)(i) % 2 * (m) + (k))
 
@@ -106,16 +106,16 @@ INLINE uint64_t for_every_input(int m, uint64_t bits) {
 }
 
 /* Adds the loss of saturated scores on the wrong side, which is about their size. Tied vectors also
-   learn from them, or they would grow until every negative is saturated and teaches nothing.
+   learn from them, or they would grow until every negative is saturated and has no gradient.
    Returns 0 if a score is not finite or has blown up. */
-__attribute__((noinline, cold)) static int count_blunders(Step *step, ptrdiff_t slots, const vec *quads,
+__attribute__((noinline, cold)) static int count_saturated_errors(Step *step, ptrdiff_t slots, const vec *quads,
                                                           uint64_t labels, uint64_t used, float *steps) {
     for (ptrdiff_t s = 0; s < slots; s += LANES, labels >>= LANES, used >>= LANES) {
         vec score = sum_across_quads(quads + s / 4), size = magnitude(score);
         if (!all_lanes(size < DIVERGED)) return 0;
-        ivec is_blunder = ((score > 0) ^ lanes_of_bits(labels)) & lanes_of_bits(used) & (size >= SATURATED);
-        step->likelihood.loss += sum_lanes(keep(size, is_blunder));
-        if (step->tied) store(steps + s, load(steps + s) - keep(score / size * step->rate, is_blunder));
+        ivec is_wrong = ((score > 0) ^ lanes_of_bits(labels)) & lanes_of_bits(used) & (size >= SATURATED);
+        step->likelihood.loss += sum_lanes(keep(size, is_wrong));
+        if (step->tied) store(steps + s, load(steps + s) - keep(score / size * step->rate, is_wrong));
     }
     return 1;
 }
@@ -123,7 +123,7 @@ __attribute__((noinline, cold)) static int count_blunders(Step *step, ptrdiff_t 
 /* Turns scores into steps, in a pass of its own so that the long chains of operations overlap.
    Returns 0 if a score is not finite or has blown up. */
 INLINE int find_steps(Step *step, ptrdiff_t slots, const vec *quads, uint64_t labels, uint64_t used, float *steps) {
-    /* Every blunder, NaN and huge score has an error above this, given how centred_sigmoid grows. */
+    /* Every saturated error, NaN and huge score has an error above this, given how centred_sigmoid grows. */
     const float largest_usual_error = .997f;
     ivec usual = EVERY_LANE;
     vec rate = splat(step->rate), product = load(step->likelihood.mantissa);
@@ -136,7 +136,7 @@ INLINE int find_steps(Step *step, ptrdiff_t slots, const vec *quads, uint64_t la
         product *= LIFT - LIFT * magnitude(error);
     }
     set_likelihood(&step->likelihood, product, (slots + LANES - 1) / LANES);
-    return __builtin_expect(all_lanes(usual), 1) || count_blunders(step, slots, quads, labels, used, steps);
+    return __builtin_expect(all_lanes(usual), 1) || count_saturated_errors(step, slots, quads, labels, used, steps);
 }
 
 /* Moves MOVED_COLUMNS columns from d on, or else the tail alone. Two columns that overlap need no mask:

@@ -1,8 +1,8 @@
-# The objective that tells a target from random words.
+# Negative sampling (Mikolov et al., 2013): the objective that tells a target from random words.
 #
 # A random row misses the cache, so draws are used more than once. They sit in a ring that is read
 # round and round, and every `reuse`-th slot that passes gets a new draw. The ring's size is coprime
-# to `reuse`, so each draw is used exactly that often, a whole turn apart.
+# to `reuse`, so each draw is used exactly that often, once in each cycle of the ring.
 from libc.stdint cimport uint64_t
 
 from alias_sampler cimport Sampler, draw, peek
@@ -24,7 +24,7 @@ cdef struct NegativeSampling:
     float** ring
     Py_ssize_t cursor      # the next slot to read
     Py_ssize_t next_drawn  # the next slot to replace
-    Py_ssize_t credit      # slots read and not yet paid for with a draw
+    Py_ssize_t credit      # slots read since the last draw
     float** outputs        # room for 1 + negatives rows
 
 

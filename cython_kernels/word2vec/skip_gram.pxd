@@ -17,7 +17,7 @@ cdef inline bint train_skip_gram(
     ThreadState* thread, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
     """Train the centres first..stop-1. Return False on divergence."""
-    cdef Py_ssize_t centre, place
+    cdef Py_ssize_t centre, index
     cdef Span window
     for centre in range(first, stop):
         prepare(thread, centre + thread.words.reach + CENTRES_AHEAD, centre + CENTRES_AHEAD)
@@ -25,15 +25,15 @@ cdef inline bint train_skip_gram(
         window = window_around(&thread.words, centre)
         thread.examples += neighbours(window)
         swap_centre(&thread.words, window, centre)
-        place = window.start + 1
-        while place < window.stop and not thread.stopped:
+        index = window.start + 1
+        while index < window.stop and not thread.stopped:
             thread.step.count = limit_repeats(
-                thread, thread.words.numbers + place,
-                next_share(window.stop - place, thread.group), 0,
+                thread, thread.words.numbers + index,
+                next_share(window.stop - index, thread.group), 0,
             )
-            if not train_group(thread, window, centre, place):
+            if not train_group(thread, window, centre, index):
                 return False
-            place += thread.step.count
+            index += thread.step.count
         swap_centre(&thread.words, window, centre)
     return True
 

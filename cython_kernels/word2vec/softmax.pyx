@@ -231,15 +231,15 @@ cdef class Batch:
     cdef void visit(self, Py_ssize_t i, Visit visit) noexcept nogil:
         """Go through the words that make up input i, or through its targets."""
         cdef bint is_target = visit == GATHER_TARGET or visit == MOVE_TARGET
-        cdef Py_ssize_t w, place, start, stop
+        cdef Py_ssize_t w, index, start, stop
         if is_target != self.skip_gram:
             self.touch(i, self.words[self.centres[self.firsts[i]]], 1, visit)
             return
         for w in range(self.firsts[i], self.firsts[i + 1]):
             start, stop = self.spans[w, 0], self.spans[w, 1]
-            for place in range(start, stop):
-                if place != self.centres[w]:
-                    self.touch(i, self.words[place], stop - start - 1, visit)
+            for index in range(start, stop):
+                if index != self.centres[w]:
+                    self.touch(i, self.words[index], stop - start - 1, visit)
 
     cdef void touch(self, Py_ssize_t i, uint32_t word, float among, Visit visit) noexcept nogil:
         cdef float* input_row = self.input_vectors + word * self.dim

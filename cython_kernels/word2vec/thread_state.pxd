@@ -5,18 +5,18 @@ from inputs cimport Inputs, find_inputs, prefetch_input
 from objectives cimport Objectives, find_targets, prefetch_target
 from step_tiles cimport Step
 from tiles cimport add_row, clear_rows, squared_length
-from windows cimport Words, fetch_place
+from windows cimport Words, prefetch_words
 
 cdef enum:
     SPARE_ROWS = 128
     ROWS_MEASURED = 32
-    PLACES_AHEAD = 16
+    WORDS_AHEAD = 16
     REPEAT_SLOTS = 2048  # words that share a slot count as one, which can only shorten a batch
 
 
 cdef struct ThreadState:
     Words words
-    Py_ssize_t last                    # the place after the job's last centre
+    Py_ssize_t last                    # the index after the job's last centre
     int64_t examples
     Inputs inputs
     Objectives objectives
@@ -48,20 +48,20 @@ cdef inline void find_job_rows(
     find_targets(&thread.objectives, words, first, last)
 
 
-cdef inline uint32_t word_near(const ThreadState* thread, Py_ssize_t place) noexcept nogil:
-    return thread.words.numbers[min(place, thread.last - 1)]
+cdef inline uint32_t word_near(const ThreadState* thread, Py_ssize_t index) noexcept nogil:
+    return thread.words.numbers[min(index, thread.last - 1)]
 
 
 cdef inline void prepare(
-    ThreadState* thread, Py_ssize_t input_place, Py_ssize_t target_place
+    ThreadState* thread, Py_ssize_t input_index, Py_ssize_t target_index
 ) noexcept nogil:
     """Start fetching what two words will need. Each word comes once in each role."""
     cdef Words* words = &thread.words
-    input_place = min(input_place, thread.last - 1)
-    target_place = min(target_place, thread.last - 1)
-    fetch_place(words, input_place + PLACES_AHEAD)
-    prefetch_input(&thread.inputs, words, input_place)
-    prefetch_target(&thread.objectives, words, target_place, words.numbers[input_place])
+    input_index = min(input_index, thread.last - 1)
+    target_index = min(target_index, thread.last - 1)
+    prefetch_words(words, input_index + WORDS_AHEAD)
+    prefetch_input(&thread.inputs, words, input_index)
+    prefetch_target(&thread.objectives, words, target_index, words.numbers[input_index])
 
 
 cdef inline void choose_group(ThreadState* thread, Py_ssize_t centre) noexcept nogil:
@@ -70,17 +70,17 @@ cdef inline void choose_group(ThreadState* thread, Py_ssize_t centre) noexcept n
     Such an input changes the scores of the others in its group, which were found before. Their
     steps then overshoot and lengthen the inputs further, until the weights blow up.
     """
-    cdef Py_ssize_t place, dim = thread.step.dim, stop = min(centre + ROWS_MEASURED, thread.last)
+    cdef Py_ssize_t index, dim = thread.step.dim, stop = min(centre + ROWS_MEASURED, thread.last)
     cdef double longest = 0
     clear_rows(thread.spare, 1, dim)
-    for place in range(centre, stop):
-        longest = max(longest, squared_length(thread.words.rows[place], dim))
-        add_row(thread.words.rows[place], dim, <float>1 / (stop - centre), thread.spare[0])
-    cdef double strain = thread.step.rate * max(
+    for index in range(centre, stop):
+        longest = max(longest, squared_length(thread.words.rows[index], dim))
+        add_row(thread.words.rows[index], dim, <float>1 / (stop - centre), thread.spare[0])
+    cdef double overshoot = thread.step.rate * max(
         longest / thread.max_step_gain, squared_length(thread.spare[0], dim) / thread.max_mean_gain
     )
     thread.group = thread.largest_group
-    while thread.group > 1 and thread.group * strain > 1:
+    while thread.group > 1 and thread.group * overshoot > 1:
         thread.group -= 1
 
 

@@ -28,20 +28,20 @@ cdef enum:
 
 
 def list_windows(job, keep_thresholds, Py_ssize_t window, bint shrink_windows):
-    """Return a job's words, the places of its centres among them, and each centre's window."""
+    """Return a job's words, the indices of its centres among them, and each centre's window."""
     cdef Words words
     cdef list buffers = []
-    cdef int64_t[::1] places = np.array([job.first, job.last], np.int64)
+    cdef int64_t[::1] indices = np.array([job.first, job.last], np.int64)
     cdef Py_ssize_t i
     words.capacity, words.window, words.shrink_windows = 0, max(window, 1), shrink_windows
-    read_job(&words, buffers, job, keep_thresholds, places)
+    read_job(&words, buffers, job, keep_thresholds, indices)
     cdef uint32_t[::1] numbers = np.empty(words.count, np.uint32)
-    cdef int32_t[:, ::1] spans = np.empty((places[1] - places[0], 2), np.int32)
+    cdef int32_t[:, ::1] spans = np.empty((indices[1] - indices[0], 2), np.int32)
     for i in range(words.count):
         numbers[i] = words.numbers[i]
     for i in range(len(spans)):
-        (<Span*>&spans[i, 0])[0] = window_around(&words, places[0] + i)
-    return np.asarray(numbers), np.arange(places[0], places[1], dtype=np.int32), np.asarray(spans)
+        (<Span*>&spans[i, 0])[0] = window_around(&words, indices[0] + i)
+    return np.asarray(numbers), np.arange(indices[0], indices[1], dtype=np.int32), np.asarray(spans)
 
 
 @cython.final
@@ -132,8 +132,8 @@ cdef class Worker:
         ns.sampler.size = aliases.shape[0]
         ns.negatives = noise.negatives
         ns.reuse = max(1, approximations.reuse)
-        turn = max(approximations.ring_size, ns.negatives + ns.reuse + DRAW_LEAD)
-        ns.ring_size = (turn + ns.reuse - 1) // ns.reuse * ns.reuse + 1
+        cycle = max(approximations.ring_size, ns.negatives + ns.reuse + DRAW_LEAD)
+        ns.ring_size = (cycle + ns.reuse - 1) // ns.reuse * ns.reuse + 1
         ns.ring = <float**>allocate(self.buffers, ns.ring_size * sizeof(float*))
         ns.outputs = <float**>allocate(self.buffers, (1 + ns.negatives) * sizeof(float*))
         self.thread.objectives.ns = ns
@@ -165,34 +165,36 @@ cdef class Worker:
 
     def train(self, job):
         """Train one `Job`, and return the fields of its `JobResult`."""
-        cdef int64_t[::1] places = np.array([job.first, *job.cuts, job.last], np.int64)
-        cdef double[::1] losses = np.empty(len(places) - 1)
+        cdef int64_t[::1] indices = np.array([job.first, *job.cuts, job.last], np.int64)
+        cdef double[::1] losses = np.empty(len(indices) - 1)
         cdef ThreadState* thread = &self.thread
-        read_job(&thread.words, self.buffers, job, self.task.keep_thresholds, places)
+        read_job(&thread.words, self.buffers, job, self.task.keep_thresholds, indices)
         if not self.skip_gram:
             self.reserve_sums(2 * thread.words.reach + 2)
         cdef Py_ssize_t i, tokens = job.last - job.first
         cdef uint64_t noise_seed = stream(job, NEGATIVES)
         cdef double start_rate = job.start_rate, end_rate = job.end_rate
-        cdef bint is_sound = True
+        cdef bint is_finite = True
 
         with nogil:
             for i in range(self.table_count):
                 begin_job(&self.tables[i])
             begin_objectives(&thread.objectives, noise_seed)
-            find_job_rows(thread, places[0], places[losses.shape[0]])
+            find_job_rows(thread, indices[0], indices[losses.shape[0]])
             thread.examples = 0
             for i in range(losses.shape[0]):
                 reset_likelihood(&thread.step.likelihood, 0)
-                is_sound = self.train_words(places[i], places[i + 1], tokens, start_rate, end_rate)
-                if not is_sound:
+                is_finite = self.train_words(
+                    indices[i], indices[i + 1], tokens, start_rate, end_rate
+                )
+                if not is_finite:
                     break
                 losses[i] = total_loss(&thread.step.likelihood)
             for i in range(self.table_count):
                 end_job(&self.tables[i])
-        if not is_sound:
+        if not is_finite:
             raise FloatingPointError("a score is not finite or has blown up")
-        return places[len(losses)] - places[0], thread.examples, np.asarray(losses)
+        return indices[len(losses)] - indices[0], thread.examples, np.asarray(losses)
 
     def merge(self, list workers):
         """Merge this worker's share of the rows that `workers`, itself among them, have changed."""
@@ -211,7 +213,7 @@ cdef class Worker:
     cdef bint train_words(
         self, Py_ssize_t first, Py_ssize_t last, Py_ssize_t tokens, double rate, double end_rate
     ) noexcept nogil:
-        """Train the centres first..last-1, which are what is left of so many `tokens`."""
+        """Train the centres first..last-1, which subsampling kept of so many `tokens`."""
         cdef ThreadState* thread = &self.thread
         cdef Py_ssize_t stop, stepped, start = first
         cdef Py_ssize_t step = max(1, (self.rate_step * (last - first) + tokens - 1) // tokens)

@@ -45,7 +45,7 @@ cdef inline open_table(
 
 
 cdef inline open_snapshots(Table* table, list buffers, Py_ssize_t rows):
-    """There is room for every row, but only the part that one job fills takes memory."""
+    """Reserve a snapshot for every row. Only the part that one job fills takes memory."""
     cdef Py_ssize_t size = rows * sizeof(uint32_t)
     table.snapshots = <RowSnapshots*>allocate(buffers, sizeof(RowSnapshots))
     table.snapshots[0] = RowSnapshots(

@@ -37,7 +37,7 @@ cdef struct Subsampler:
     const uint32_t* keep_thresholds
     uint32_t vocabulary_size
     uint64_t seed
-    uint64_t origin              # the place of ids[0] in the corpus
+    uint64_t origin              # the position of ids[0] in the corpus
     int32_t sentence_start
 
 
@@ -46,9 +46,9 @@ cdef inline uint64_t stream(job, int purpose):
 
 
 cdef inline read_job(
-    Words* words, list buffers, job, const uint32_t[::1] thresholds, int64_t[::1] places
+    Words* words, list buffers, job, const uint32_t[::1] thresholds, int64_t[::1] indices
 ):
-    """Fill `words`, and turn the rising `places` among the job's ids into places among them."""
+    """Fill `words`, and turn the rising `indices` among the job's ids into indices among them."""
     cdef const uint32_t[::1] ids = job.ids
     cdef const int32_t[::1] numbers = job.word_numbers
     cdef Py_ssize_t i, start = 0, stop
@@ -64,10 +64,10 @@ cdef inline read_job(
     words.radius_seed = stream(job, RADII)
     words.count = 0
     with nogil:
-        for i in range(places.shape[0]):
-            stop = min(max(places[i], start), ids.shape[0])
+        for i in range(indices.shape[0]):
+            stop = min(max(indices[i], start), ids.shape[0])
             subsample(&subsampler, start, stop, words)
-            start, places[i] = stop, words.count
+            start, indices[i] = stop, words.count
         subsample(&subsampler, start, ids.shape[0], words)
         find_sentence_ends(words)
 
@@ -87,7 +87,7 @@ cdef inline void subsample(
 ) noexcept nogil:
     """Append the known words that survive subsampling.
 
-    Its place in the corpus alone decides a word's fate, so jobs agree about a shared margin.
+    Whether a word is kept depends only on its position, so jobs agree about a shared halo.
     Each look-up has a loop of its own, in which many cache misses overlap.
     """
     cdef Subsampler own = subsampler[0]
@@ -95,7 +95,7 @@ cdef inline void subsample(
     cdef uint32_t* kept = words.numbers
     cdef Span* sentences = words.sentences
     cdef Py_ssize_t i, size, count = words.count
-    cdef uint32_t luck
+    cdef uint32_t drawn
     cdef int32_t is_start
     while start < stop:
         size = min(stop - start, IDS_AT_ONCE)
@@ -106,8 +106,8 @@ cdef inline void subsample(
         for i in range(size):
             thresholds[i] = own.keep_thresholds[min(numbers[i], own.vocabulary_size - 1)]
         for i in range(size):
-            luck = <uint32_t>random_at(own.seed, own.origin + start + i)
-            is_kept[i] = (numbers[i] < own.vocabulary_size) & (luck <= thresholds[i])
+            drawn = <uint32_t>random_at(own.seed, own.origin + start + i)
+            is_kept[i] = (numbers[i] < own.vocabulary_size) & (drawn <= thresholds[i])
         for i in range(size):
             is_start = -(own.ids[start + i] >= SENTENCE_START)
             own.sentence_start = count & is_start | own.sentence_start & ~is_start
@@ -126,16 +126,16 @@ cdef inline void find_sentence_ends(Words* words) noexcept nogil:
     words.reach = min(words.window, longest)
 
 
-cdef inline void fetch_place(const Words* words, Py_ssize_t place) noexcept nogil:
-    """These are read too slowly for the processor to see a stream."""
-    prefetch(words.numbers + place)
-    prefetch(words.sentences + place)
-    prefetch(words.rows + place)
-    prefetch(words.targets + place)
+cdef inline void prefetch_words(const Words* words, Py_ssize_t index) noexcept nogil:
+    """Prefetch the arrays at an index. They are read too slowly for the processor to do that."""
+    prefetch(words.numbers + index)
+    prefetch(words.sentences + index)
+    prefetch(words.rows + index)
+    prefetch(words.targets + index)
 
 
 cdef inline Span window_around(const Words* words, Py_ssize_t centre) noexcept nogil:
-    """Return the places of the centre and its neighbours."""
+    """Return the indices of the centre and its neighbours."""
     cdef Py_ssize_t radius = words.window
     cdef Span sentence = words.sentences[centre]
     if words.shrink_windows:

@@ -63,17 +63,17 @@ def choose_approximations(
     """Return the approximations for an epoch of about `words` words, at `rate` or below."""
     vocabulary = len(task.input_vectors)
     lr_damping = USUAL_RATE / max(rate, USUAL_RATE)
-    most_inputs = vocabulary / WORDS_PER_INPUT
-    most_uses = min(vocabulary, words) / WORDS_PER_REUSE
+    max_inputs = vocabulary / WORDS_PER_INPUT
+    max_uses = min(vocabulary, words) / WORDS_PER_REUSE
     if task.skip_gram:
-        group, spacing = _whole(min(10 * lr_damping, most_inputs)), 1
-        reuse = _whole(min(8, most_uses) * lr_damping)
+        group, spacing = _at_least_one(min(10 * lr_damping, max_inputs)), 1
+        reuse = _at_least_one(min(8, max_uses) * lr_damping)
         max_step_gain = 20.0, MAX_MEAN_GAIN
         repeats = 3 * lr_damping, 0.0, 0
     else:
-        group = _whole(min(8 * lr_damping, most_inputs))
-        spacing = _whole(min(8, most_inputs / group))
-        reuse = _whole(min(4, most_uses / 4) * lr_damping)
+        group = _at_least_one(min(8 * lr_damping, max_inputs))
+        spacing = _at_least_one(min(8, max_inputs / group))
+        reuse = _at_least_one(min(4, max_uses / 4) * lr_damping)
         # Each repeat moves a whole window, so a short batch may hold none. In natural text,
         # most batches stay whole. A tree's many nodes make each step longer, and there the words
         # that the first windows reach back to must count too.
@@ -99,12 +99,12 @@ def _cached_rows(
 ) -> tuple[HotRowCache, HotRowCache, HotRowCache]:
     room = MAX_CACHED_VALUES // task.input_vectors.shape[1]
     most = min(MAX_CACHED_ROWS, room)
-    least_count = CACHED_USES * np.sum(task.counts, dtype=float) / max(words, 1)
-    count = int(np.count_nonzero(task.counts[:most] > least_count))
+    min_count = CACHED_USES * np.sum(task.counts, dtype=float) / max(words, 1)
+    count = int(np.count_nonzero(task.counts[:most] > min_count))
 
     def rows(count: int, flush_after: int) -> HotRowCache:
         # What the other threads have yet to flush stays the same however many there are.
-        return HotRowCache(count, _whole(flush_after * lr_damping / (threads - 1)))
+        return HotRowCache(count, _at_least_one(flush_after * lr_damping / (threads - 1)))
 
     nodes = rows(min(MAX_CACHED_NODES, room, words // (2 * CACHED_USES)), 32)
     if task.skip_gram:  # one use of an output row is a whole window's updates
@@ -112,5 +112,5 @@ def _cached_rows(
     return rows(count, 32), rows(count, 32), nodes
 
 
-def _whole(amount: float) -> int:
+def _at_least_one(amount: float) -> int:
     return max(int(amount), 1)
