@@ -11,7 +11,7 @@ from w2vbench.starspace.training import Job
 from w2vbench.starspace.training_sets import TrainingSet
 
 _Floats: TypeAlias = NDArray[np.float32]
-_Places: TypeAlias = NDArray[np.int64]
+_Indices: TypeAlias = NDArray[np.int64]
 _Entities: TypeAlias = list[list[tuple[int, float]]]
 
 CANDIDATE_LAYOUT: tuple[int, int]
@@ -25,16 +25,18 @@ class Trainer:
     def train(self, job: Job) -> tuple[float, float]: ...
     def last_batch(self) -> tuple[_Entities, _Entities, _Entities]: ...
 
-def embed(table: _Floats, settings: Settings, bags: Bags, sides: _Places, out: _Floats) -> None: ...
+def embed(
+    table: _Floats, settings: Settings, bags: Bags, sides: _Indices, out: _Floats
+) -> None: ...
 def count_higher(
     panels: _Floats,
     candidates: int,
     outsiders: _Floats,
     tiles: _Floats,
-    pair_starts: _Places,
-    targets: _Places,
-    hidden: _Places,
-    spans: _Places,
+    pair_starts: _Indices,
+    targets: _Indices,
+    hidden: _Indices,
+    spans: _Indices,
     always_hidden: int,
     out: NDArray[np.int32],
 ) -> None: ...

@@ -5,12 +5,12 @@ from rng cimport below, random_at
 from tiles cimport prefetch
 
 cdef enum:
-    DRAWS_AHEAD = 4  # between asking for a column and reading it
+    DRAWS_AHEAD = 4  # a draw's column is prefetched this many draws before it is read
 
 
 cdef struct Alias:
-    uint32_t threshold  # of 2**32: below it the column gives its own number
-    uint32_t other
+    uint32_t threshold  # the column yields its own index with probability threshold / 2**32
+    uint32_t other      # what it yields otherwise
 
 
 cdef struct Sampler:
@@ -21,6 +21,7 @@ cdef struct Sampler:
 
 
 cdef inline uint32_t draw(Sampler* sampler) noexcept nogil:
+    """Return the next draw, and prefetch the column of a later one."""
     cdef uint64_t bits = random_at(sampler.seed, sampler.drawn + DRAWS_AHEAD)
     prefetch(sampler.columns + below(bits, sampler.size))
     sampler.drawn += 1
@@ -28,7 +29,7 @@ cdef inline uint32_t draw(Sampler* sampler) noexcept nogil:
 
 
 cdef inline uint32_t peek(const Sampler* sampler, int ahead) noexcept nogil:
-    """Return the draw that comes so many after the next."""
+    """Return a draw without consuming it. `ahead` is 0 for the next one, and -1 for the last."""
     cdef uint64_t bits = random_at(sampler.seed, sampler.drawn + ahead)
     cdef uint32_t column = below(bits, sampler.size)
     cdef uint32_t is_own = -<uint32_t>(<uint32_t>bits < sampler.columns[column].threshold)

@@ -1,15 +1,18 @@
-/* Tiles for StarSpace. Rows have room for whole vectors, but the lanes past `dim` hold other
-   data, which these tiles neither count nor change. */
+/* Tiles for StarSpace. Rows are padded to whole SIMD vectors, but the lanes past `dim` hold other
+   data (Adagrad's sums), which these tiles ignore and do not change. */
 #pragma once
 
 #include "simd.h"
 #include "softmax_tiles.h"
 
-#define SUM_STRIP 8 /* vectors */
+#define SUM_STRIP 8 /* SIMD vectors that are summed at a time, in registers */
 
+/* The offset of a row's last SIMD vector, and the mask of its lanes that are below `dim`. */
 INLINE ptrdiff_t last_column(ptrdiff_t dim) { return (dim - 1) & -LANES; }
 INLINE ivec last_lanes(ptrdiff_t dim) { return LANE_NUMBERS < (int32_t)(dim - last_column(dim)); }
 
+/* Does `weighted_sum` for `vectors` SIMD vectors from column `first` on. `last` masks the last of
+   them. */
 INLINE vec weighted_strip(int vectors, ptrdiff_t first, ivec last, float *const *rows, const float *weights,
                           ptrdiff_t count, float *sum) {
     vec total[SUM_STRIP] = {{0}}, squares = {0};
@@ -29,7 +32,7 @@ INLINE vec weighted_strip(int vectors, ptrdiff_t first, ivec last, float *const 
 #define WEIGHTED_CASE(n) \
     case n: squares += weighted_strip(n, d, last_lanes(dim), rows, weights, count, sum); break;
 
-/* Writes the weighted sum of the rows, filled up with zeros, and returns its squared length. */
+/* Writes the weighted sum of the rows, padded with zeros, and returns its squared length. */
 static __attribute__((noinline)) float weighted_sum(float *const *rows, const float *weights, ptrdiff_t count,
                                                     ptrdiff_t dim, float *sum) {
     vec squares = {0};
@@ -43,7 +46,7 @@ static __attribute__((noinline)) float weighted_sum(float *const *rows, const fl
     return sum_lanes(squares);
 }
 
-/* For a row that starts a cache line. */
+/* Prefetches `size` floats. The row must start a cache line. */
 INLINE void prefetch_lines(const float *row, ptrdiff_t size) {
     ROLLED for (ptrdiff_t d = 0; d < size; d += CACHE_LINE_FLOATS) prefetch(row + d);
 }
@@ -54,7 +57,7 @@ INLINE void scale_row(float *row, ptrdiff_t dim, float scale) {
     store(row + last, load(row + last) * (keep(splat(scale), last_lanes(dim)) + keep(splat(1.f), ~last_lanes(dim))));
 }
 
-/* row += step * direction, which must be filled up with zeros. Returns the new squared length. */
+/* row += step * direction, which must be padded with zeros. Returns the new squared length. */
 INLINE float move_row(float *row, const float *direction, ptrdiff_t dim, float step) {
     ptrdiff_t last = last_column(dim);
     vec v = muladd(splat(step), load(direction + last), load(row + last));
@@ -68,9 +71,9 @@ INLINE float move_row(float *row, const float *direction, ptrdiff_t dim, float s
     return sum_lanes(squares);
 }
 
-/* The rest take vectors that are filled up with zeros to `width`, a multiple of LANES. */
+/* The tiles below take vectors that are padded with zeros to `width`, a multiple of LANES. */
 
-/* The dot products of a query with `count` rows, rounded up to a multiple of LANES. */
+/* Writes a query's dot products with `count` rows. `count` is rounded up to a multiple of LANES. */
 static inline void score_rows(const float *query, const float *rows, ptrdiff_t count, ptrdiff_t width,
                               float *scores) {
     ROLLED for (ptrdiff_t first = 0; first < count; first += LANES, rows += LANES * width) {
@@ -83,10 +86,10 @@ static inline void score_rows(const float *query, const float *rows, ptrdiff_t c
     }
 }
 
-/* Raises `top` to the best score that has a weight, then sets each share to
-   weight * exp(scale * (score - top)), and returns their sum. `count` is rounded up likewise. */
-static inline float softmax_shares(const float *scores, const float *weights, ptrdiff_t count, float scale,
-                                   float *top, float *shares) {
+/* Sets each numerator to weight * exp(scale * (score - top)), and returns their sum. `top` is first
+   raised to the highest score with a positive weight. `count` is rounded up as above. */
+static inline float softmax_numerators(const float *scores, const float *weights, ptrdiff_t count,
+                                       float scale, float *top, float *numerators) {
     vec best = splat(*top), total = {0};
     for (ptrdiff_t i = 0; i < count; i += LANES) {
         ivec counts = load(weights + i) > 0;
@@ -95,14 +98,14 @@ static inline float softmax_shares(const float *scores, const float *weights, pt
     UNROLL for (int i = 0; i < LANES; i++) *top = best[i] > *top ? best[i] : *top;
     for (ptrdiff_t i = 0; i < count; i += LANES) {
         vec below = keep((load(scores + i) - *top) * scale, load(weights + i) > 0);
-        vec share = load(weights + i) * falling_exp(below);
-        store(shares + i, share);
-        total += share;
+        vec numerator = load(weights + i) * exp_nonpositive(below);
+        store(numerators + i, numerator);
+        total += numerator;
     }
     return sum_lanes(total);
 }
 
-/* Counts the scores above a value and those equal to it, in runs that lie `stride` apart. */
+/* Counts the scores above a value and those equal to it, in `runs` slices `stride` apart. */
 INLINE void count_scores(const float *scores, ptrdiff_t runs, int run_size, ptrdiff_t stride, float value,
                          int32_t *above_and_equal) {
     ivec above = {0}, equal = {0};

@@ -1,4 +1,4 @@
-# What GCC and clang both offer on every processor.
+# The built-in functions that GCC and clang both offer on every processor.
 cdef extern from * nogil:
     int __builtin_ctzll(unsigned long long value)
     int __builtin_popcountll(unsigned long long value)

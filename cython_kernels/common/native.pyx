@@ -23,12 +23,12 @@ def simd_levels():
 
 
 def alias_table(weights):
-    """Return the (n, 2) table that alias_sampler.pxd draws from, in proportion to n weights."""
+    """Return the (n, 2) alias table from which alias_sampler.pxd draws in proportion to weights."""
     cdef double[::1] mass = np.asarray(weights, np.float64) * (len(weights) / np.sum(weights))
     cdef Py_ssize_t i, size = len(mass), light_count = 0, heavy_start = size
     table = np.empty((size, 2), np.uint32)
     cdef uint32_t[:, ::1] columns = table
-    # Two stacks in one array: columns with less than their share, and those with more.
+    # Vose's algorithm. One array holds both stacks: columns under the mean weight, and the rest.
     cdef uint32_t[::1] stacks = np.empty(size, np.uint32)
     cdef uint32_t light, heavy
     for i in range(size):
@@ -55,6 +55,7 @@ def alias_table(weights):
 
 
 def all_rows_below(dict row_by_key, Py_ssize_t limit):
+    """Return whether every value of the dict is in `range(limit)`."""
     cdef Py_ssize_t row
     for row in row_by_key.values():
         if not 0 <= row < limit:

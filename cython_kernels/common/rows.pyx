@@ -7,8 +7,8 @@ from libc.stdint cimport int64_t
 from tiles cimport prefetch_row
 
 cdef enum:
-    PARTIAL_SUMS = 16  # independent, so that the compiler may put them in vectors
-    ROWS_AHEAD = 4
+    PARTIAL_SUMS = 16  # independent sums, so that the compiler can vectorise the loop
+    ROWS_AHEAD = 4  # the prefetch distance
 
 
 cdef inline floating length_of(const floating* row, Py_ssize_t dim) noexcept nogil:
@@ -36,9 +36,10 @@ cdef inline floating inverse_length(const floating* row, Py_ssize_t dim) noexcep
 
 
 def lengths(const floating[:, ::1] vectors, floating[::1] out):
+    """Write the Euclidean length of each row to `out`."""
     cdef Py_ssize_t i
     if len(out) != len(vectors):
-        raise ValueError("there must be a place for each row's length")
+        raise ValueError("the result needs one value for each row")
     with nogil:
         for i in range(vectors.shape[0]):
             out[i] = length_of(&vectors[i, 0], vectors.shape[1])
@@ -66,7 +67,7 @@ def normalize_one(vector):
 
 
 def normalize(const floating[:, ::1] vectors, floating[:, ::1] out):
-    """Write each row at length 1; zero rows stay zero. `out` may be `vectors`."""
+    """Write each row, scaled to length 1, to `out`, which may be `vectors`. Zero rows stay zero."""
     cdef Py_ssize_t i, dim = vectors.shape[1]
     if out.shape[0] != vectors.shape[0] or out.shape[1] != dim:
         raise ValueError("the shapes differ")
@@ -81,7 +82,8 @@ def means(
 ):
     """Write the weighted mean of each group of `rows`; group g ends before `ends[g]`.
 
-    Negative rows are skipped. `weights` may be None. The divisor is the sum of absolute weights.
+    Negative indices are skipped. `weights` may be None. The divisor is the sum of absolute weights.
+    With `unit_rows`, each row is first scaled to length 1.
     """
     cdef Py_ssize_t group, d, i = 0, dim = vectors.shape[1], count = rows.shape[0]
     cdef floating weight, total

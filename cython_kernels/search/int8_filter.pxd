@@ -1,4 +1,5 @@
-# Rules out most rows for a term, at about a third of the cost of their cosines. It loses no hit.
+# A prefilter for top-k search. From 8-bit quantised vectors, it rules out most rows for a query
+# vector (a term), at about a third of the cost of their cosines. It never rules out a true hit.
 #
 # A unit row u and a unit term t are rounded to 8-bit codes, u = U / a + e and t = T / b + f. Then
 #   t . u = T . U / (a b) + f . u + (t - f) . e  <=  T . U / (a b) + |f| + (1 + |f|) |e|,
@@ -15,7 +16,7 @@ cdef extern from "int8_tiles.h" nogil:
         PREFILTER_TERMS
         PREFILTER_ROWS "BLOCK_ROWS"
         CODE_OFFSET
-    void code_block(
+    void quantise_block(
         const float* panels, Py_ssize_t dim, const float* scales, float size, uint16_t* codes,
         float* errors,
     )
@@ -25,18 +26,18 @@ cdef extern from "int8_tiles.h" nogil:
     )
 
 cdef enum:
-    LONGEST_CODE = 181
-    LARGEST_PAIR = 127  # of a term's codes, so that their products with a row's cannot saturate
+    MAX_CODE_NORM = 181
+    MAX_PAIR_SUM = 127  # bounds |T[2p]| + |T[2p + 1]|, so that PAIR_PRODUCTS cannot saturate
     MAX_PREFILTER_DIM = 2048
 
 
 cdef struct Int8Filter:
     Py_ssize_t count, dim, pairs
-    float size         # a
-    uint16_t* codes    # of the block's rows
-    uint32_t* terms
-    int16_t* starts    # undo CODE_OFFSET
-    int16_t* cuts
+    float size         # the scale `a` of the rows
+    uint16_t* codes    # U, for the rows of one block
+    uint32_t* terms    # T, for all terms
+    int16_t* starts    # each term's initial sum, which cancels CODE_OFFSET
+    int16_t* cuts      # each term's bound on T . U, as follows
     # A row may beat a threshold only if T . U > threshold * gain - slack - spread * |e|.
     float* gains
     float* slacks
@@ -45,16 +46,17 @@ cdef struct Int8Filter:
 
 
 cdef inline float rounding_error(Py_ssize_t dim) noexcept nogil:
-    """Return more than two ways of computing a cosine in float32 can differ by."""
+    """Return a bound on the difference between two float32 computations of one cosine."""
     return <float>2.5e-7 * (dim + 8)
 
 
 cdef inline int open_prefilter(
     Int8Filter* prefilter, list owner, Py_ssize_t count, Py_ssize_t dim
 ) except -1:
+    """Allocate a prefilter for `count` terms. Its memory is freed with `owner`."""
     cdef Py_ssize_t padded = count + PREFILTER_TERMS, pairs = (dim + 1) // 2
     prefilter.count, prefilter.dim, prefilter.pairs = count, dim, pairs
-    prefilter.size = <float>(LONGEST_CODE - .1 - sqrt(dim) / 2)  # rounding may add the rest
+    prefilter.size = <float>(MAX_CODE_NORM - .1 - sqrt(dim) / 2)  # leaves room for rounding
     prefilter.codes = <uint16_t*>allocate(owner, pairs * PREFILTER_ROWS * 2)
     prefilter.terms = <uint32_t*>memset(allocate(owner, padded * pairs * 4), 0, padded * pairs * 4)
     prefilter.starts = <int16_t*>memset(allocate(owner, padded * 4), 0, padded * 4)
@@ -65,13 +67,14 @@ cdef inline int open_prefilter(
     return 0
 
 
-cdef inline void code_term(
+cdef inline void quantise_term(
     Int8Filter* prefilter, Py_ssize_t number, const float* term
 ) noexcept nogil:
-    cdef Py_ssize_t d, dim = prefilter.dim, lane = number % PREFILTER_TERMS
+    """Store the codes of term `number`, and the coefficients of its error bound."""
+    cdef Py_ssize_t d, dim = prefilter.dim, slot = number % PREFILTER_TERMS
     cdef double length = 0, largest_pair = 0, error = 0, scale, size
     cdef long code, total = 0
-    cdef uint32_t* out = prefilter.terms + (number - lane) * prefilter.pairs + lane
+    cdef uint32_t* out = prefilter.terms + (number - slot) * prefilter.pairs + slot
     for d in range(dim):
         length += <double>term[d] * term[d]
         largest_pair = max(largest_pair, fabs(term[d]) + (fabs(term[d - 1]) if d % 2 else 0))
@@ -80,7 +83,7 @@ cdef inline void code_term(
         prefilter.gains[number] = prefilter.spreads[number] = 0
         prefilter.slacks[number] = INFINITY
         return
-    scale = min(prefilter.size / length, LARGEST_PAIR / largest_pair)
+    scale = min(prefilter.size / length, MAX_PAIR_SUM / largest_pair)
     for d in range(dim):
         code = lrint(term[d] * scale)
         error += (term[d] * scale - code) * (term[d] * scale - code)
@@ -100,9 +103,9 @@ cdef inline void filter_block(
     cdef float[PREFILTER_ROWS] errors
     cdef float cut, error = 0, lowest = -32768, highest = 32767
     cdef Py_ssize_t r, t, tile
-    code_block(panels, prefilter.dim, scales, prefilter.size, prefilter.codes, errors)
+    quantise_block(panels, prefilter.dim, scales, prefilter.size, prefilter.codes, errors)
     for r in range(PREFILTER_ROWS):
-        if errors[r] > error:  # a row with NaN is no hit, whatever its codes are
+        if errors[r] > error:  # skips NaN, since such a row is never a hit
             error = errors[r]
     error = <float>sqrt(error) / prefilter.size
     for t in range(prefilter.count):
@@ -114,6 +117,5 @@ cdef inline void filter_block(
         t = tile * PREFILTER_TERMS
         int8_scores(
             prefilter.codes, prefilter.terms + t * prefilter.pairs, prefilter.pairs,
-            prefilter.starts + t,
-            prefilter.cuts + t, prefilter.passed + t,
+            prefilter.starts + t, prefilter.cuts + t, prefilter.passed + t,
         )

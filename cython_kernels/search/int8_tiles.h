@@ -25,24 +25,24 @@ INLINE uint32_t lanes_above(const shorts *sums, int16_t cut) {
 #endif
 #define PREFILTER_TERMS (LANES == 16 ? 8 : 2)
 #define PREFILTER_VECTORS (BLOCK_VECTORS / 2)
-#define CODE_OFFSET 128 /* makes a row's codes unsigned, as the instruction wants */
+#define CODE_OFFSET 128 /* makes a row's codes unsigned, as PAIR_PRODUCTS needs */
 
 typedef uint16_t code_pairs __attribute__((vector_size(2 * LANES), aligned(2)));
 
 /* Rounds to -127..127, adds CODE_OFFSET, and adds the square of the error to `squares`. */
 INLINE ivec to_codes(vec exact, vec *squares) {
     ivec high = exact > 127, low = exact < -127;
-    vec shift = splat(0x1.8p23f + CODE_OFFSET); /* leaves the whole number in the lowest bits */
+    vec shift = splat(0x1.8p23f + CODE_OFFSET); /* adding it leaves the integer in the low bits */
     vec shifted = keep(exact, ~(high | low)) + keep(splat(127), high) - keep(splat(127), low) + shift;
     vec error = exact - (shifted - shift);
     *squares = muladd(error, error, *squares);
     return (ivec)shifted & 0xff;
 }
 
-/* Codes the rows of a block's panels, each times `size` and its scale. Values 2p and 2p + 1 of row
-   r go to codes[p * BLOCK_ROWS + r]. Writes each row's squared error. */
-static inline void code_block(const float *panels, ptrdiff_t dim, const float *scales, float size,
-                              uint16_t *codes, float *errors) {
+/* Quantises the rows of a block's panels, each multiplied by `size` and by its scale. Values 2p and
+   2p + 1 of row r go to codes[p * BLOCK_ROWS + r]. Writes each row's squared error. */
+static inline void quantise_block(const float *panels, ptrdiff_t dim, const float *scales,
+                                  float size, uint16_t *codes, float *errors) {
     for (int r = 0; r < BLOCK_ROWS; r += LANES) {
         const float *column = panels + r / PANEL_ROWS * PANEL_ROWS * dim + r % PANEL_ROWS;
         vec scale = load(scales + r) * size, squares = {0};

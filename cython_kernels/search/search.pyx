@@ -1,4 +1,8 @@
-"""Exact cosine search over live rows. This file is compiled once for each SIMD level."""
+"""Exact top-k search by cosine. This file is compiled once for each SIMD level.
+
+A *term* is a query vector, and a query combines the cosines of one or more terms with a row.
+A *panel* is a group of rows that has been transposed for the matrix tile.
+"""
 import os
 
 import numpy as np
@@ -13,8 +17,8 @@ from libc.string cimport memcpy, memset
 from aligned cimport allocate
 from compiler cimport __builtin_ctzll, __builtin_popcountll
 from int8_filter cimport (
-    HAS_PREFILTER, MAX_PREFILTER_DIM, Int8Filter, code_term, open_prefilter, rounding_error,
-    filter_block
+    HAS_PREFILTER, MAX_PREFILTER_DIM, Int8Filter, quantise_term, open_prefilter, rounding_error,
+    filter_block,
 )
 from spin_pool cimport SpinPool, do_job, reserve_helpers, help_while_needed
 from tiles cimport LANES, dot_product, squared_length
@@ -44,13 +48,13 @@ cdef extern from "search_tiles.h" nogil:
 
 cdef enum:
     FEW_TERMS = 6  # up to here, transposing the rows would cost more than it saves
-    MANY_QUERIES = 32  # from here on, the prefilter saves more than coding the rows costs
+    MANY_QUERIES = 32  # from here on, the prefilter saves more than quantising the rows costs
     FEW_HITS = 256  # with more, too many rows pass the prefilter, and a heap is slow
-    USEFUL_PREFILTER = LANES  # it must let through no more than one row in so many
-    LONGEST_REST = 64  # blocks
+    ROWS_PER_PASS = LANES  # the prefilter pauses if more than one row in this many passes
+    MAX_PAUSE = 64  # the longest such pause, in blocks
     ROWS_PER_SORTED_HIT = 200  # with more, a heap is quicker than a sort
     PIECES_PER_THREAD = 16  # at least
-    LARGEST_PIECE = 1 << 17  # values, so that the threads finish together
+    MAX_PIECE_VALUES = 1 << 17  # small pieces let the threads finish together
 
 MAX_TERMS_IN_PLACE, MIN_DIM_IN_PLACE = FEW_TERMS, LANES
 
@@ -58,7 +62,7 @@ MAX_TERMS_IN_PLACE, MIN_DIM_IN_PLACE = FEW_TERMS, LANES
 cdef inline void transpose(
     const float* rows, Py_ssize_t count, Py_ssize_t dim, Py_ssize_t width, float* panel
 ) noexcept nogil:
-    """Write up to `width` rows as a (dim, width) panel, filled up with zeros."""
+    """Write up to `width` rows as a (dim, width) panel, padded with zeros."""
     cdef Py_ssize_t d, r
     if count >= width == PANEL_ROWS and dim >= LANES:
         fill_panel(rows, dim, panel)
@@ -72,7 +76,7 @@ cdef inline void transpose(
 
 @cython.final
 cdef class Scanner:
-    """One thread's pass over rows for a set of `Queries`, keeping each one's `keep` best hits."""
+    """Scans rows on one thread, and keeps the `keep` best hits of each of the `Queries`."""
 
     cdef:
         list buffers
@@ -83,8 +87,8 @@ cdef class Scanner:
         Py_ssize_t positives, keep, dim
         bint multiply, is_gated, in_place, is_prefiltered
         Int8Filter prefilter
-        Py_ssize_t rest, next_rest  # blocks to go without the prefilter, after it ruled out too few
-        Py_ssize_t coded   # queries that the prefilter has
+        Py_ssize_t pause, next_pause  # blocks that skip the prefilter, now and the next time
+        Py_ssize_t quantised  # how many queries the prefilter has been given
         float* margins     # how far rounding may move each query's scores
         float* term_panels
         float* row_panels
@@ -139,7 +143,7 @@ cdef class Scanner:
         cdef const float* term
         open_prefilter(&self.prefilter, self.buffers, size, self.dim)
         self.margins = self.floats(size)
-        self.rest, self.next_rest = self.keep // 5 + 1, 1  # until the thresholds have risen
+        self.pause, self.next_pause = self.keep // 5 + 1, 1  # until the thresholds have risen
         for query in range(size):
             term = self.term_of(query)
             self.margins[query] = rounding_error(self.dim) * sqrtf(squared_length(term, self.dim))
@@ -162,9 +166,10 @@ cdef class Scanner:
                 start += count
 
     def collect(self, const float[:, ::1] rows, int64_t first, const int64_t[::1] labels):
-        """Search rows whose positions count from `first`, which must rise from call to call.
+        """Add the best of these rows to the hits.
 
-        A query skips a row whose label is among its exclusions. Without labels, positions serve.
+        The rows' positions count from `first`, which must rise from call to call. A query skips a
+        row whose label is among its exclusions. If `labels` is None, the labels are the positions.
         """
         cdef int64_t[BLOCK_ROWS] block_labels
         cdef Py_ssize_t count, r, start = 0
@@ -197,15 +202,15 @@ cdef class Scanner:
     cdef void collect_prefiltered(
         self, const float* rows, Py_ssize_t count, int64_t first, const int64_t* labels
     ) noexcept nogil:
-        """Rule out rows by the prefilter, or by the float tile while the prefilter rests.
+        """Rule out rows by the prefilter, or by the float32 tile while the prefilter is paused.
 
-        Either way the others are scored singly, so that equal rows score alike to the bit.
+        Either way the remaining rows are scored one by one, so equal rows get identical scores.
         """
         cdef float[BLOCK_ROWS] scales, block
         cdef Py_ssize_t query, r, size = self.members.shape[0], dim = self.dim
         cdef uint64_t passed
         self.make_panels(rows, count, scales)
-        if self.filters_well(scales):
+        if self.try_prefilter(scales):
             for query in range(size):
                 passed = self.prefilter.passed[query] & ~<uint64_t>0 >> (BLOCK_ROWS - count)
                 while passed:
@@ -220,22 +225,22 @@ cdef class Scanner:
                     if block[r] > self.thresholds[query] - self.margins[query]:
                         self.try_row(query, rows + r * dim, scales[r], first + r, labels[r])
 
-    cdef bint filters_well(self, const float* scales) noexcept nogil:
-        """Filter the block, unless the prefilter rests. Tell if it has ruled out enough."""
+    cdef bint try_prefilter(self, const float* scales) noexcept nogil:
+        """Run the prefilter on the block, unless paused. Return whether it ruled out enough."""
         cdef Py_ssize_t query, passed = 0, size = self.members.shape[0]
-        if self.rest:
-            self.rest -= 1
+        if self.pause:
+            self.pause -= 1
             return False
-        while self.coded < size:  # not before, since a short search never gets here
-            code_term(&self.prefilter, self.coded, self.term_of(self.coded))
-            self.coded += 1
+        while self.quantised < size:  # done late, since a short search never gets here
+            quantise_term(&self.prefilter, self.quantised, self.term_of(self.quantised))
+            self.quantised += 1
         filter_block(&self.prefilter, self.row_panels, scales, self.thresholds)
         for query in range(size):
             passed += __builtin_popcountll(self.prefilter.passed[query])
-        if passed * USEFUL_PREFILTER > size * BLOCK_ROWS:
-            self.rest, self.next_rest = self.next_rest, min(2 * self.next_rest, LONGEST_REST)
+        if passed * ROWS_PER_PASS > size * BLOCK_ROWS:
+            self.pause, self.next_pause = self.next_pause, min(2 * self.next_pause, MAX_PAUSE)
             return False
-        self.next_rest = 1
+        self.next_pause = 1
         return True
 
     cdef inline const float* term_of(self, Py_ssize_t query) noexcept nogil:
@@ -249,7 +254,7 @@ cdef class Scanner:
             self.offer(query, Hit(score, position), label)
 
     def absorb(self, Scanner other not None):
-        """Take over the hits that another thread found for the same queries."""
+        """Merge in the hits that another scanner found for the same queries."""
         cdef Py_ssize_t query, k
         cdef Hit* heap
         if other.keep != self.keep or other.members.shape[0] != self.members.shape[0]:
@@ -286,6 +291,7 @@ cdef class Scanner:
         )
 
     cdef void offer(self, Py_ssize_t query, Hit hit, int64_t label) noexcept nogil:
+        """Replace the query's worst hit by `hit`, unless its label is excluded."""
         cdef Py_ssize_t i
         for i in range(self.excluded.shape[1]):
             if self.excluded[query, i] == label:
@@ -294,7 +300,7 @@ cdef class Scanner:
         self.thresholds[query] = self.heaps[query * self.keep].score
 
     cdef void score_block(self, const float* rows, Py_ssize_t count) noexcept nogil:
-        """Fill `cosines`. Lengths are measured on the way, so no stored norm can be stale."""
+        """Fill `cosines` for a block. Lengths are computed afresh, so no stored norm is stale."""
         cdef float[BLOCK_ROWS] scales
         if self.in_place:
             cosines_in_place(
@@ -305,12 +311,13 @@ cdef class Scanner:
             self.score_panels(scales)
 
     cdef void make_panels(self, const float* rows, Py_ssize_t count, float* scales) noexcept nogil:
+        """Transpose a block into `row_panels`, and write its inverse lengths to `scales`."""
         cdef Py_ssize_t part, r, dim = self.dim
         for part in range(BLOCK_ROWS // PANEL_ROWS):
             r = part * PANEL_ROWS
             transpose(rows + r * dim, count - r, dim, PANEL_ROWS, self.row_panels + r * dim)
             panel_squares(self.row_panels + r * dim, dim, &scales[r])
-        invert_roots(scales)
+        inverse_sqrt(scales)
 
     cdef void score_panels(self, const float* scales) noexcept nogil:
         cdef Py_ssize_t part, tile, r, t, dim = self.dim
@@ -343,24 +350,24 @@ cdef void cosines_in_place(
                     &scales[r],
                 )
             r += LANES
-        else:  # one row in every lane, so that it scores as it would among others
+        else:  # repeat the row in every lane, so that it is rounded as in a full group
             for t in range(term_count):
                 score_in_place(rows + r * dim, 0, dim, terms + t * dim, products, squares)
                 cosines[t * BLOCK_ROWS + r], scales[r] = products[0], squares[0]
             r += 1
-    invert_roots(scales)
+    inverse_sqrt(scales)
     for t in range(term_count):
         for r in range(BLOCK_ROWS):
             cosines[t * BLOCK_ROWS + r] *= scales[r]
 
 
-cdef inline void invert_roots(float* squares) noexcept nogil:
+cdef inline void inverse_sqrt(float* squares) noexcept nogil:
     cdef int r
     for r in range(BLOCK_ROWS):
         squares[r] = <float>1 / sqrtf(squares[r] + FLT_MIN)  # so that a zero row scores 0
 
 
-# One query of a few terms, for which even setting up a Scanner would take too long.
+# The job of `scores_in_place`: one query of a few terms, without the set-up cost of a Scanner.
 cdef struct Scan:
     const float* rows
     const float* terms
@@ -407,7 +414,10 @@ def scores_in_place(
     const float[:, ::1] rows, const float[:, ::1] terms, Py_ssize_t positives, bint multiply,
     Py_ssize_t threads, in_background,
 ):
-    """Return each row's score. `in_background(function)` must call it on another thread."""
+    """Return each row's score for one query of at most MAX_TERMS_IN_PLACE terms.
+
+    `in_background(function)` must call the function on another thread.
+    """
     cdef Py_ssize_t _, count = rows.shape[0], dim = rows.shape[1], term_count = terms.shape[0]
     if not (terms.shape[1] == dim >= LANES and 0 < positives <= term_count <= FEW_TERMS):
         raise ValueError("the rows and the terms cannot be scored in place")
@@ -422,7 +432,7 @@ def scores_in_place(
         return result
     for _ in range(reserve_helpers(&pool, threads - 1)):
         in_background(_help)
-    scan.piece_rows = min(count // (PIECES_PER_THREAD * threads), LARGEST_PIECE // dim)
+    scan.piece_rows = min(count // (PIECES_PER_THREAD * threads), MAX_PIECE_VALUES // dim)
     scan.piece_rows = (scan.piece_rows // BLOCK_ROWS + 1) * BLOCK_ROWS
     with nogil:
         do_job(&pool, scan_piece, &scan, (count + scan.piece_rows - 1) // scan.piece_rows)
@@ -430,12 +440,12 @@ def scores_in_place(
 
 
 def best_hits(const float[::1] scores, Py_ssize_t keep, rows, list excluded, keys):
-    """Return `(keys[rows[n]], scores[n])` for the best `keep` places n. Earlier ones win ties.
+    """Return `(keys[rows[n]], scores[n])` for the `keep` best scores. Earlier ones win ties.
 
     Rows that are `excluded`, and scores that are NaN, are left out.
     """
     cdef list owner = [], hits = []
-    cdef Py_ssize_t place, size = min(keep + len(excluded), scores.shape[0])
+    cdef Py_ssize_t index, size = min(keep + len(excluded), scores.shape[0])
     cdef object row
     if len(rows) != len(scores):
         raise ValueError("each row needs a score")
@@ -450,33 +460,33 @@ def best_hits(const float[::1] scores, Py_ssize_t keep, rows, list excluded, key
     cdef set skipped = set(excluded)
     cdef const int64_t[::1] listed = None if isinstance(rows, range) else rows
     cdef int64_t first = rows.start if listed is None else 0
-    for place in range(size):
-        if len(hits) == keep or heap[place].position < 0:
+    for index in range(size):
+        if len(hits) == keep or heap[index].position < 0:
             break
-        row = first + heap[place].position if listed is None else listed[heap[place].position]
+        row = first + heap[index].position if listed is None else listed[heap[index].position]
         if row not in skipped:
-            hits.append((PyObject_GetItem(keys, row), heap[place].score))
+            hits.append((PyObject_GetItem(keys, row), heap[index].score))
     return hits
 
 
 cdef sort_best(const float[::1] scores, Hit* best, Py_ssize_t size):
-    """Do as `keep_best`, with NumPy's sort of integers that hold a score above its place."""
+    """Give the result of `keep_best` by sorting 64-bit integers, each a score and its index."""
     packed = np.empty(scores.shape[0], np.uint64)
     cdef uint64_t[::1] order = packed
-    cdef Py_ssize_t n, place
+    cdef Py_ssize_t n, index
     cdef uint32_t bits
     cdef float score
-    for place in range(scores.shape[0]):
-        score = scores[place] + <float>0  # which turns -0 into 0
+    for index in range(scores.shape[0]):
+        score = scores[index] + <float>0  # which turns -0 into 0
         if not score > -INFINITY:
             score = -INFINITY
         memcpy(&bits, &score, 4)
-        order[place] = <uint64_t>(bits if bits >> 31 else INT32_MAX - bits) << 32 | place
+        order[index] = <uint64_t>(bits if bits >> 31 else INT32_MAX - bits) << 32 | index
     packed.partition(size - 1)
     packed[:size].sort()
     for n in range(size):
-        place = <uint32_t>order[n]
-        best[n] = Hit(scores[place], place if scores[place] > -INFINITY else -1)
+        index = <uint32_t>order[n]
+        best[n] = Hit(scores[index], index if scores[index] > -INFINITY else -1)
 
 
 cdef void keep_best(
@@ -484,16 +494,16 @@ cdef void keep_best(
 ) noexcept nogil:
     """Fill `heap` with the best scores, sorted."""
     cdef float[BLOCK_ROWS] block
-    cdef Py_ssize_t place, start = 0
-    for place in range(size):
-        heap[place] = Hit(-INFINITY, -1)
+    cdef Py_ssize_t index, start = 0
+    for index in range(size):
+        heap[index] = Hit(-INFINITY, -1)
     while start < count:
         if count - start < BLOCK_ROWS or combine_terms(
             scores + start, EACH_TERM, 1, 1, False, heap[0].score, block
         ):
-            for place in range(start, min(start + BLOCK_ROWS, count)):
-                if scores[place] > heap[0].score:
-                    replace_worst(heap, size, Hit(scores[place], place))
+            for index in range(start, min(start + BLOCK_ROWS, count)):
+                if scores[index] > heap[0].score:
+                    replace_worst(heap, size, Hit(scores[index], index))
         start += BLOCK_ROWS
     sort_heap(heap, size)
 

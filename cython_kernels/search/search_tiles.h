@@ -1,4 +1,4 @@
-/* Tiles that score a block of rows against a few or many query terms. */
+/* Tiles that score a block of rows against query vectors, which are called terms. */
 #pragma once
 
 #include <math.h>
@@ -9,10 +9,10 @@
 #define BLOCK_VECTORS (BLOCK_ROWS / LANES)
 #define PANEL_ROWS (2 * LANES)
 #define TILE_TERMS 6
-#define STREAM_AHEAD 1024 /* floats between the prefetch and the read of a scan */
+#define STREAM_AHEAD 1024 /* the prefetch distance of a scan, in floats */
 
-/* For LANES rows that are `stride` apart: their dot products with `term` and with themselves.
-   Needs dim >= LANES. */
+/* Writes the dot products of LANES rows with `term` and with themselves. The rows are `stride`
+   apart, and are read without transposing them. Needs dim >= LANES. */
 INLINE void score_in_place(const float *rows, ptrdiff_t stride, ptrdiff_t dim, const float *term, float *products,
                            float *squares) {
     vec product[LANES], square[LANES];
@@ -40,7 +40,8 @@ INLINE void score_in_place(const float *rows, ptrdiff_t stride, ptrdiff_t dim, c
     store(squares, sum_each(square));
 }
 
-/* A panel holds PANEL_ROWS rows transposed: value d of row r is at d * PANEL_ROWS + r. Needs dim >= LANES. */
+/* Transposes PANEL_ROWS rows into a panel, in which value d of row r is at d * PANEL_ROWS + r.
+   Needs dim >= LANES. */
 static inline void fill_panel(const float *rows, ptrdiff_t dim, float *panel) {
     for (int first = 0; first < PANEL_ROWS; first += LANES, rows += LANES * dim, panel += LANES) {
         for (ptrdiff_t next = 0; next < dim; next += LANES) {
@@ -54,6 +55,7 @@ static inline void fill_panel(const float *rows, ptrdiff_t dim, float *panel) {
     }
 }
 
+/* Writes the squared length of each row of a panel. */
 static inline void panel_squares(const float *panel, ptrdiff_t dim, float *squares) {
     vec low = {0}, high = {0};
     for (ptrdiff_t d = 0; d < dim; d++, panel += PANEL_ROWS) {
@@ -81,7 +83,7 @@ static inline void score_panel(const float *panel, const float *terms, ptrdiff_t
     }
 }
 
-/* Returns 0, and writes no scores, if none of a block's is above a finite `threshold`. */
+/* Writes a block's scores and returns 1, unless `threshold` is finite and none is above it. */
 INLINE int store_if_above(const vec *total, float threshold, float *scores) {
     ivec above = {0};
     UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) above |= total[v] > threshold;
@@ -104,7 +106,7 @@ INLINE vec multiply_terms(const float *cosines, const int32_t *terms, ptrdiff_t 
 INLINE int combine_terms(const float *cosines, const int32_t *terms, ptrdiff_t count, ptrdiff_t positives,
                          int multiply, float threshold, float *scores) {
     vec total[BLOCK_VECTORS];
-    if (multiply && count == 3 && positives == 2) { /* an analogy: with constants, the loops vanish */
+    if (multiply && count == 3 && positives == 2) { /* an analogy: constants let the loops unroll */
         UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) total[v] = multiply_terms(cosines, terms, 3, 2, v);
     } else if (multiply) {
         UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) total[v] = multiply_terms(cosines, terms, count, positives, v);
@@ -118,11 +120,12 @@ INLINE int combine_terms(const float *cosines, const int32_t *terms, ptrdiff_t c
     return store_if_above(total, threshold, scores);
 }
 
-/* The first term's cosine times the sigmoid of the second's plus `bias` (LRCos). */
+/* LRCos: the first term's cosine times sigmoid(the second term's cosine + bias). */
 INLINE int gate_term(const float *cosines, const int32_t *terms, float bias, float threshold, float *scores) {
     vec total[BLOCK_VECTORS];
     UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) {
-        /* The sigmoid of half the logit is in the approximant's range, and tanh's formula doubles it. */
+        /* `centred_sigmoid` has a limited range, so take half the logit and apply tanh's
+           double-angle formula. */
         vec half = (TERM(1, v) + bias) * .5f;
         ivec high = half > 9, low = half < -9;
         vec t = centred_sigmoid(keep(half, ~(high | low)) + keep(splat(9), high) - keep(splat(9), low));

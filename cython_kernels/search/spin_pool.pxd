@@ -1,5 +1,5 @@
-# Shares out jobs that take less time than waking a thread does. So a helper that has been woken
-# stays for a moment after each job, in case the next is about to come.
+# A thread pool for jobs so short that waking a thread would be a large part of their cost. A helper
+# thread therefore spins for a moment after each job, in case another follows.
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 cdef extern from "<sched.h>" nogil:
@@ -11,12 +11,12 @@ cdef extern from * nogil:
     #define write_shared(p, value) __atomic_store_n(p, value, __ATOMIC_RELEASE)
     #define add_shared(p, value) __atomic_add_fetch(p, value, __ATOMIC_ACQ_REL)
     """
-    Py_ssize_t read_shared(Py_ssize_t* place)
-    void write_shared(Py_ssize_t* place, Py_ssize_t value)
-    Py_ssize_t add_shared(Py_ssize_t* place, Py_ssize_t value)  # returns the sum
+    Py_ssize_t read_shared(Py_ssize_t* address)
+    void write_shared(Py_ssize_t* address, Py_ssize_t value)
+    Py_ssize_t add_shared(Py_ssize_t* address, Py_ssize_t value)  # returns the sum
 
 cdef enum:
-    STAY_MICROSECONDS = 500
+    SPIN_MICROSECONDS = 500
 
 ctypedef void (*Work)(const void* job, Py_ssize_t piece) noexcept nogil
 
@@ -25,11 +25,12 @@ cdef struct SpinPool:
     Work work
     const void* job
     Py_ssize_t pieces, unclaimed, unfinished
-    Py_ssize_t callers  # the first has the pool, and others work alone
-    Py_ssize_t helpers  # here, or on their way
+    Py_ssize_t callers  # threads in `do_job`; the first uses the pool, and the others work alone
+    Py_ssize_t helpers  # helper threads that are running or have been asked for
 
 
 cdef inline bint do_a_piece(SpinPool* pool) noexcept nogil:
+    """Try to claim a piece of the current job and run it. Return False if none seemed left."""
     if read_shared(&pool.unclaimed) <= 0:
         return False
     cdef Py_ssize_t left = add_shared(&pool.unclaimed, -1)
@@ -42,6 +43,7 @@ cdef inline bint do_a_piece(SpinPool* pool) noexcept nogil:
 cdef inline void do_job(
     SpinPool* pool, Work work, const void* job, Py_ssize_t pieces
 ) noexcept nogil:
+    """Call `work(job, piece)` for each piece, on this thread and any helpers, and wait for all."""
     cdef Py_ssize_t piece
     if add_shared(&pool.callers, 1) == 1:
         pool.work, pool.job, pool.pieces = work, job, pieces
@@ -63,15 +65,16 @@ cdef inline double microseconds() noexcept nogil:
 
 
 cdef inline Py_ssize_t reserve_helpers(SpinPool* pool, Py_ssize_t wanted) noexcept nogil:
-    """Return how many threads the caller must send to `help_while_needed`."""
+    """Return how many more threads the caller must start on `help_while_needed`."""
     cdef Py_ssize_t missing = max(wanted - read_shared(&pool.helpers), 0)
     add_shared(&pool.helpers, missing)
     return missing
 
 
 cdef inline void help_while_needed(SpinPool* pool) noexcept nogil:
+    """Run pieces of jobs, until there has been none for SPIN_MICROSECONDS."""
     cdef double last_needed = microseconds()
-    while microseconds() - last_needed < STAY_MICROSECONDS:
+    while microseconds() - last_needed < SPIN_MICROSECONDS:
         if do_a_piece(pool):
             last_needed = microseconds()
         else:

@@ -1,4 +1,4 @@
-# A heap of the best hits so far, with the worst of them on top.
+# A binary heap of the best search results (hits) so far, with the worst of them at the root.
 from libc.stdint cimport int64_t
 
 
@@ -8,23 +8,25 @@ cdef struct Hit:
 
 
 cdef inline bint is_worse(Hit a, Hit b) noexcept nogil:
+    """Return whether `a` ranks below `b`. Of equal scores, the later position does."""
     return (a.score < b.score) | (a.score == b.score) & (a.position > b.position)
 
 
 cdef inline void replace_worst(Hit* heap, Py_ssize_t size, Hit hit) noexcept nogil:
-    cdef Py_ssize_t child, place = 0
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
+    """Replace the root of the heap by `hit`, and sift it down."""
+    cdef Py_ssize_t child, index = 0
+    while 2 * index + 1 < size:
+        child = 2 * index + 1
         child += child + 1 < size and is_worse(heap[child + 1], heap[child])
         if not is_worse(heap[child], hit):
             break
-        heap[place] = heap[child]
-        place = child
-    heap[place] = hit
+        heap[index] = heap[child]
+        index = child
+    heap[index] = hit
 
 
 cdef inline void sort_heap(Hit* heap, Py_ssize_t size) noexcept nogil:
-    """Put the best first."""
+    """Sort the heap in place, best first."""
     cdef Hit worst
     while size > 1:
         size -= 1

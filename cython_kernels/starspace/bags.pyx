@@ -48,7 +48,7 @@ cdef bytes bytes_of(token):
 
 
 def token_hashes(list tokens):
-    """Return the original's hash of each text: FNV-1a, with bytes and result sign-extended."""
+    """Return the original StarSpace's token hashes: FNV-1a, with bytes and result sign-extended."""
     cdef uint64_t[::1] hashes = np.empty(len(tokens), np.uint64)
     cdef Py_ssize_t i
     cdef uint32_t value
@@ -78,7 +78,7 @@ def token_keys(list tokens, uint64_t seed):
 def ngram_buckets(
     const uint64_t[::1] hashes, const int64_t[::1] starts, Py_ssize_t longest, uint64_t buckets
 ):
-    """Return the bucket of each run of 2 to `longest` hashes in a bag, and each bag's first."""
+    """Return the buckets of each bag's n-grams of 2 to `longest` tokens, and the bags' starts."""
     cdef Py_ssize_t bag, i, k, size, count = 0
     cdef uint64_t value
     cdef int64_t[::1] firsts = np.zeros(len(starts), np.int64)

@@ -1,4 +1,4 @@
-# One step of StarSpace: a batch of pairs against the negatives that they share.
+# One StarSpace mini-batch: scores its pairs against shared negatives, and updates the rows.
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from alias_sampler cimport Sampler, draw
@@ -24,10 +24,10 @@ cdef struct TrainingSet:
     const int64_t* label_starts
     const int64_t* usable       # the examples that have a pair
     Py_ssize_t usable_count
-    const uint32_t* noise_rows  # to draw from; if NULL, targets of examples are drawn
+    const uint32_t* noise_rows  # negatives to draw from; if NULL, examples' targets are drawn
     Sampler sampler
-    const float* noise_weights  # how much one draw of each stands for
-    bint takes_all              # each row of the noise once, in place of draws
+    const float* noise_weights  # the weight in the softmax of one draw of each
+    bint takes_all              # use every noise row once, instead of drawing
 
 
 cdef struct Batch:
@@ -37,7 +37,7 @@ cdef struct Batch:
     bint is_softmax
     float margin, temperature
     Py_ssize_t max_violations, negative_count
-    Py_ssize_t width, room  # of a vector and of a list of negatives, in whole SIMD vectors
+    Py_ssize_t width, max_negatives  # `dim` and `negative_count`, rounded up to LANES
 
     Features features
     Py_ssize_t count
@@ -47,18 +47,19 @@ cdef struct Batch:
     float* query_vectors
     float* query_squares
     float** query_rows      # the address of each of the vectors
-    float* slopes           # (pairs, 1 + room): the target's, then the negatives'
+    float* slopes           # (pairs, 1 + max_negatives): the target's, then the negatives'
 
     PairScores pair_scores
     Entity* negatives          # the distinct negatives
     uint32_t* negative_keys
     float* negative_weights
-    float* repeats
+    float* repeats             # how often each was drawn
     float* negative_squares    # what Adagrad adds for each
     float* negative_vectors
     float* target_vector
-    float** target_rows     # the addresses of that, then of the negatives' vectors
-    int32_t* places         # among the negatives, of each row of the noise; stale ones are harmless
+    float** target_rows     # the addresses of `target_vector`, then of the negatives' vectors
+    # Each noise row's index in `negatives`. It is checked on use, and so is never cleared.
+    int32_t* negative_indices
 
     float* gradients        # (pairs + 1, width)
     float* gradient_squares
@@ -68,7 +69,7 @@ cdef struct Batch:
 cdef inline int add_pair(
     Batch* batch, const TrainingSet* data, const Pair* pair, float weight
 ) except -1 nogil:
-    """Take a pair of feature spans, unless one side is empty."""
+    """Add a pair of feature spans to the batch, unless a side is empty or the weight is 0."""
     cdef Py_ssize_t i = batch.count, listed = batch.features.count
     list_entity(&batch.features, &batch.views[QUERY], &data.bags, &pair.query, batch.queries + i)
     list_entity(
@@ -83,6 +84,7 @@ cdef inline int add_pair(
 
 
 cdef inline Side random_target(TrainingSet* data) noexcept nogil:
+    """Return the target of a random pair of a random example, as spans of features."""
     cdef uint64_t bits = random_at(data.sampler.seed, data.sampler.drawn)
     data.sampler.drawn += 1
     cdef int64_t example = data.usable[bits % data.usable_count]
@@ -95,6 +97,7 @@ cdef inline Side random_target(TrainingSet* data) noexcept nogil:
 
 
 cdef inline int draw_targets(Batch* batch, TrainingSet* data) except -1 nogil:
+    """Draw the batch's negatives from the targets of random examples."""
     cdef Py_ssize_t i
     cdef Side side
     batch.pair_scores.count = batch.pair_scores.draw_count = batch.negative_count
@@ -107,39 +110,42 @@ cdef inline int draw_targets(Batch* batch, TrainingSet* data) except -1 nogil:
 
 
 cdef inline int draw_rows(Batch* batch, TrainingSet* data) except -1 nogil:
-    """A row that is drawn again is counted again, but embedded and moved only once."""
+    """Draw the batch's negatives from the noise rows.
+
+    A row that is drawn again is counted again, but is embedded and updated only once.
+    """
     cdef Sampler sampler = data.sampler
     cdef Py_ssize_t total = sampler.size if data.takes_all else batch.negative_count
-    cdef Py_ssize_t i, place, count = 0
+    cdef Py_ssize_t i, index, count = 0
     cdef int32_t* draws = batch.pair_scores.draws
     cdef uint32_t number, row
-    # Two loops, so that no branch waits for the reads of a draw.
+    # The first loop prefetches, so that the branch in the second does not wait for memory.
     for i in range(total):
         draws[i] = number = i if data.takes_all else draw(&sampler)
-        prefetch(batch.places + number)
+        prefetch(batch.negative_indices + number)
         prefetch(data.noise_rows + number)
         prefetch(data.noise_weights + number)
     reserve(&batch.features, total)
     for i in range(total):
         number = draws[i]
-        place, row = batch.places[number], data.noise_rows[number]
-        if (place >= count) | (batch.negatives[place].key != row + 1):
-            place = batch.places[number] = count
+        index, row = batch.negative_indices[number], data.noise_rows[number]
+        if (index >= count) | (batch.negatives[index].key != row + 1):
+            index = batch.negative_indices[number] = count
             count += 1
-            list_row(&batch.features, &batch.views[TARGET], row, batch.negatives + place)
-            batch.repeats[place] = batch.negative_weights[place] = 0
-        draws[i] = place
-        batch.repeats[place] += 1
-        batch.negative_weights[place] += data.noise_weights[number]
+            list_row(&batch.features, &batch.views[TARGET], row, batch.negatives + index)
+            batch.repeats[index] = batch.negative_weights[index] = 0
+        draws[i] = index
+        batch.repeats[index] += 1
+        batch.negative_weights[index] += data.noise_weights[number]
     data.sampler, batch.pair_scores.count, batch.pair_scores.draw_count = sampler, count, total
     return 0
 
 
 cdef inline float* slopes_of(const Batch* batch, Py_ssize_t pair) noexcept nogil:
-    return batch.slopes + pair * (1 + batch.room)
+    return batch.slopes + pair * (1 + batch.max_negatives)
 
 
-cdef inline float judge_pair(Batch* batch, Py_ssize_t i) noexcept nogil:
+cdef inline float score_pair(Batch* batch, Py_ssize_t i) noexcept nogil:
     """Return a pair's loss, and keep its slopes and its query's gradient."""
     cdef PairScores* pair_scores = &batch.pair_scores
     cdef Py_ssize_t k, width = batch.width
@@ -168,10 +174,10 @@ cdef inline float judge_pair(Batch* batch, Py_ssize_t i) noexcept nogil:
             batch.target_rows, slopes, 1 + pair_scores.count, batch.similarity.dim,
             batch.gradients + i * width,
         )
-    return loss + 0 * pair_scores.target_score  # so that a score that is not finite shows
+    return loss + 0 * pair_scores.target_score  # NaN if the target's score is not finite
 
 
-cdef inline double judge_batch(Batch* batch, TrainingSet* data) except? -1 nogil:
+cdef inline double score_batch(Batch* batch, TrainingSet* data) except? -1 nogil:
     """Draw the negatives, score all pairs, and return their weighted loss."""
     cdef Py_ssize_t i
     cdef double loss = 0
@@ -186,14 +192,15 @@ cdef inline double judge_batch(Batch* batch, TrainingSet* data) except? -1 nogil
             &batch.similarity, &batch.features, batch.negatives + i,
             batch.negative_vectors + i * batch.width,
         )
-    for i in range(batch.pair_scores.count, batch.room):
+    for i in range(batch.pair_scores.count, batch.max_negatives):
         batch.pair_scores.weights[i] = 0
     for i in range(batch.count):
-        loss += batch.pair_weights[i] * judge_pair(batch, i)
+        loss += batch.pair_weights[i] * score_pair(batch, i)
     return loss
 
 
 cdef inline void learn_from_batch(Batch* batch, float rate) noexcept nogil:
+    """Update the queries, targets and negatives by the gradients that `score_batch` kept."""
     cdef Py_ssize_t i, k, width = batch.width
     cdef float* gradient = batch.gradients + batch.count * width
     for i in range(batch.count):

@@ -1,4 +1,4 @@
-# An entity is a bag of weighted rows. This file lists its rows, makes its vector, and moves it.
+# An entity is a bag of weighted rows, its features. This file lists them, embeds and updates them.
 from libc.math cimport powf, sqrtf
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport realloc
@@ -14,7 +14,7 @@ cdef extern from "bag_tiles.h" nogil:
     void scale_row(float* row, Py_ssize_t dim, float scale)
     float move_row(float* row, const float* direction, Py_ssize_t dim, float step)
 
-cdef enum:  # each side keeps Adagrad's sum for a row so far behind the row's values
+cdef enum:  # the sides of a pair; a row's Adagrad sum for a side is at row[dim + side]
     QUERY, TARGET, SIDES
 
 
@@ -25,14 +25,14 @@ cdef struct Bags:
 
 
 cdef struct View:
-    # How one side of a pair sees its table.
+    # The embedding table and the dropout of one side of a pair.
     float* rows
     Py_ssize_t stride
-    uint32_t dropout  # of 2**32
+    uint32_t dropout  # the probability times 2**32
 
 
 cdef struct Features:
-    # Those of several entities, one after the other.
+    # A growing list of the rows and weights of several entities, one entity after another.
     float** rows
     float* weights
     Py_ssize_t count, capacity
@@ -57,6 +57,7 @@ cdef struct Optimizer:
 
 
 cdef inline int reserve(Features* features, Py_ssize_t more) except -1 nogil:
+    """Make room for `more` features."""
     if features.count + more <= features.capacity:
         return 0
     cdef Py_ssize_t capacity = 2 * (features.count + more)
@@ -73,6 +74,7 @@ cdef inline int reserve(Features* features, Py_ssize_t more) except -1 nogil:
 
 
 cdef inline bint survives(Features* features, const View* view) noexcept nogil:
+    """Draw whether a feature survives dropout."""
     if not view.dropout:
         return True
     features.drawn += 1
@@ -82,7 +84,7 @@ cdef inline bint survives(Features* features, const View* view) noexcept nogil:
 cdef inline void list_row(
     Features* features, const View* view, uint32_t row, Entity* entity
 ) noexcept nogil:
-    """Do what `list_entity` does, for one row that has room."""
+    """Like `list_entity`, for an entity of one row. The caller must have reserved room for it."""
     cdef Py_ssize_t first = features.count, count = survives(features, view)
     features.rows[first], features.weights[first] = view.rows + row * view.stride, 1
     prefetch_lines(features.rows[first], view.stride)
@@ -93,7 +95,7 @@ cdef inline void list_row(
 cdef inline int list_entity(
     Features* features, const View* view, const Bags* bags, const Side* side, Entity* entity
 ) except -1 nogil:
-    """Append the features in a side's spans that survive dropout, and start fetching their rows."""
+    """Append the features in a side's spans that survive dropout, and prefetch their rows."""
     cdef Py_ssize_t part, first = features.count, count = first
     cdef int64_t i
     cdef uint32_t key = 0
@@ -114,7 +116,10 @@ cdef inline int list_entity(
 cdef inline float embed_entity(
     const Similarity* similarity, const Features* features, const Entity* entity, float* vector
 ) noexcept nogil:
-    """Write the vector whose dot products are the similarities. Return its squared length."""
+    """Write an entity's vector, and return its squared length.
+
+    The vector is scaled so that dot products are the model's similarities.
+    """
     cdef float scale, squares = weighted_sum(
         features.rows + entity.first, features.weights + entity.first, entity.count,
         similarity.dim, vector,
@@ -133,7 +138,7 @@ cdef inline void descend(
     const Optimizer* optimizer, const Features* features, const Entity* entity, int side,
     const float* gradient, float rate, float squares,
 ) noexcept nogil:
-    """Move an entity's rows against a gradient. Adagrad adds `squares` / dim to their sums."""
+    """Take a gradient step on an entity's rows. Adagrad adds `squares` / dim to their sums."""
     cdef Py_ssize_t i, dim = optimizer.dim
     cdef float step, length, total = 0, limit = optimizer.max_norm, mean_square = squares / dim
     cdef bint is_adagrad = optimizer.is_adagrad

@@ -3,7 +3,7 @@
 # Example n has its words in bag n, and a run of further bags that are its labels.
 from libc.stdint cimport int64_t
 
-cdef enum:  # numbered like the original's training modes
+cdef enum:  # numbered like the original StarSpace's training modes
     CLASSIFICATION, RECOMMENDATION, ARTICLE, SENTENCE, LINK, WORDS
 
 cdef enum:
@@ -15,6 +15,7 @@ cdef struct Span:
 
 
 cdef struct Side:
+    # A query or a target: the union of up to PARTS spans, of bags or of features.
     Span[PARTS] parts
 
 
@@ -35,6 +36,7 @@ cdef inline Pair pair_of(Side query, Side target) noexcept nogil:
 
 
 cdef inline int64_t pair_count(int kind, int64_t labels) noexcept nogil:
+    """Return how many pairs an example with this many labels has."""
     if kind != CLASSIFICATION and labels < 2:
         return 0
     return labels * (labels - 1) if kind == SENTENCE else 1 if kind == LINK else labels
@@ -61,11 +63,14 @@ cdef inline Pair label_pair(int kind, int64_t example, Span labels, int64_t choi
     return pair_of(side_of(words, one, none), side_of(Span(other, other + 1), none, none))
 
 
-cdef inline Pair word_pair(Span words, int64_t place, int64_t window) noexcept nogil:
-    """Return a word as the target of its neighbours, as spans of features."""
-    cdef Span before = Span(max(words.start, place - window), place), none = Span(0, 0)
-    cdef Span after = Span(place + 1, min(words.stop, place + 1 + window))
-    return pair_of(side_of(before, after, none), side_of(Span(place, place + 1), none, none))
+cdef inline Pair word_pair(Span words, int64_t position, int64_t window) noexcept nogil:
+    """Return the pair whose target is one word and whose query is that word's neighbours.
+
+    Its spans are of features, not of bags.
+    """
+    cdef Span before = Span(max(words.start, position - window), position), none = Span(0, 0)
+    cdef Span after = Span(position + 1, min(words.stop, position + 1 + window))
+    return pair_of(side_of(before, after, none), side_of(Span(position, position + 1), none, none))
 
 
 cdef inline Side features_of(Side bags, const int64_t* starts) noexcept nogil:

@@ -1,4 +1,4 @@
-# Counts the candidates that beat a target, from the scores of the search core's matrix tile.
+# Counts the candidates that beat a target, from scores that search's matrix tile computes.
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t
 
@@ -20,17 +20,18 @@ cdef extern from "bag_tiles.h" nogil:
     )
 
 cdef enum:
-    SCORE_BLOCK_TILES = 2  # share each read of the candidates
+    SCORE_BLOCK_TILES = 2  # tiles of queries that share each read of the candidates
     SCORE_BLOCK_QUERIES = SCORE_BLOCK_TILES * TILE_TERMS
 
 
 cdef struct ScoreBlock:
-    # Some queries' scores of all candidates. NaN, which compares with nothing, hides one.
+    # The scores of all candidates for a few queries. A NaN score is never counted.
     float* scores  # (blocks, SCORE_BLOCK_QUERIES, BLOCK_ROWS)
     Py_ssize_t blocks, candidates, dim
 
 
 cdef inline float* score_at(const ScoreBlock* scored, Py_ssize_t query, int64_t row) noexcept nogil:
+    """Return the address of a query's score of one candidate."""
     cdef Py_ssize_t run = row // BLOCK_ROWS * SCORE_BLOCK_QUERIES + query
     return scored.scores + run * BLOCK_ROWS + row % BLOCK_ROWS
 
@@ -38,6 +39,7 @@ cdef inline float* score_at(const ScoreBlock* scored, Py_ssize_t query, int64_t 
 cdef inline void fill_scores(
     ScoreBlock* scored, const float* panels, const float* tiles
 ) noexcept nogil:
+    """Score all candidates for SCORE_BLOCK_QUERIES queries. Padding rows score NaN."""
     cdef float[PANEL_ROWS] scales
     cdef Py_ssize_t panel, tile, r, row, dim = scored.dim
     for r in range(PANEL_ROWS):
@@ -56,6 +58,7 @@ cdef inline void fill_scores(
 cdef inline void hide(
     ScoreBlock* scored, Py_ssize_t query, const int64_t* rows, const Span* spans, Py_ssize_t count
 ) noexcept nogil:
+    """Leave the candidates in these spans of `rows` out of a query's counts."""
     cdef Py_ssize_t span, i
     for span in range(count):
         for i in range(spans[span].start, spans[span].stop):
@@ -67,10 +70,10 @@ cdef inline void count_higher_than(
     const ScoreBlock* scored, Py_ssize_t query, int64_t target, float score,
     int32_t* above_and_equal
 ) noexcept nogil:
+    """Count the candidates that score above `score`, and those besides `target` that tie."""
     count_scores(
         score_at(scored, query, 0), scored.blocks, BLOCK_ROWS, SCORE_BLOCK_QUERIES * BLOCK_ROWS,
-        score,
-        above_and_equal,
+        score, above_and_equal,
     )
     if target < scored.candidates:
         above_and_equal[1] -= score_at(scored, query, target)[0] == score

@@ -1,37 +1,38 @@
-# StarSpace's losses. Each takes one pair's scores, and gives the loss's slope in each of them.
+# StarSpace's losses. Each takes one pair's scores, and gives the loss and its slopes, which
+# are its derivatives with respect to those scores.
 from libc.math cimport expf, logf
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 cdef extern from "bag_tiles.h" nogil:
-    float softmax_shares(
+    float softmax_numerators(
         const float* scores, const float* weights, Py_ssize_t count, float scale, float* top,
-        float* shares,
+        float* numerators,
     )
 
 
 cdef struct PairScores:
-    # A target against the distinct negatives of its batch.
+    # One query's scores of its target and of the batch's distinct negatives.
     float target_score
     float* scores
-    float* weights      # how much each negative stands for; 0 if it is the target
+    float* weights      # each negative's weight in the loss; 0 if it equals the target
     Py_ssize_t count
     int32_t* draws      # the negatives as they were drawn, with repeats
     Py_ssize_t draw_count
-    float target_slope  # results from here on
+    float target_slope  # the loss writes this field and those below
     float* slopes
-    float* uses         # draws of each negative that took part
+    float* uses         # how many draws of each negative added to the gradient
 
 
 cdef inline float hinge_loss(
     PairScores* pair_scores, float margin, Py_ssize_t max_violations
 ) noexcept nogil:
-    """Return the summed violations of the first negatives within the margin, per draw.
+    """Return the sum of the first `max_violations` margin violations, divided by the draws.
 
-    The slopes are those of the mean violation.
+    The slopes are those of the mean of these violations.
     """
     cdef float loss = 0, bar = pair_scores.target_score - margin
-    cdef float* within = pair_scores.slopes  # 1 or 0, until the slopes take their place
+    cdef float* within = pair_scores.slopes  # 1 or 0, until the slopes overwrite them
     cdef float* uses = pair_scores.uses
     cdef Py_ssize_t i
     cdef int32_t negative, found = 0
@@ -61,15 +62,15 @@ cdef inline float softmax_loss(
 ) noexcept nogil:
     """Return the target's negative log-probability."""
     cdef float scale = 1 / temperature, top = pair_scores.target_score, negligible = 1e-6
-    cdef float others = softmax_shares(
+    cdef float others = softmax_numerators(
         pair_scores.scores, pair_scores.weights, pair_scores.count, scale, &top, pair_scores.slopes
     )
     cdef float logit = (pair_scores.target_score - top) * scale, total = others + expf(logit)
-    cdef float chance, inverse = 1 / total
+    cdef float probability, inverse = 1 / total
     cdef Py_ssize_t i
     for i in range(pair_scores.count):
-        chance = pair_scores.slopes[i] * inverse
-        pair_scores.slopes[i] = chance * scale * (chance > negligible)
-        pair_scores.uses[i] = repeats[i] * (chance > negligible)
+        probability = pair_scores.slopes[i] * inverse
+        pair_scores.slopes[i] = probability * scale * (probability > negligible)
+        pair_scores.uses[i] = repeats[i] * (probability > negligible)
     pair_scores.target_slope = -others * inverse * scale * (others * inverse > negligible)
     return logf(total) - logit

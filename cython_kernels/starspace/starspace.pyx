@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 
 from alias_sampler cimport Alias, Sampler
 from aligned cimport allocate
-from batch cimport Batch, TrainingSet, add_pair, judge_batch, learn_from_batch
+from batch cimport Batch, TrainingSet, add_pair, score_batch, learn_from_batch
 from entities cimport (
     QUERY, SIDES, TARGET, Bags, Entity, Features, Optimizer, Similarity, View, embed_entity,
     list_entity,
@@ -19,24 +19,25 @@ from pairs cimport (
 )
 from rank_counts cimport (
     BLOCK_ROWS, PANEL_ROWS, SCORE_BLOCK_QUERIES, TILE_TERMS, ScoreBlock, count_higher_than,
-    fill_scores, hide,
-    score_at,
+    fill_scores, hide, score_at,
 )
 from rng cimport random_at
 from tiles cimport LANES, prefetch
 
-CANDIDATE_LAYOUT = BLOCK_ROWS, PANEL_ROWS  # rows are filled up to the first, and transposed
-QUERY_LAYOUT = SCORE_BLOCK_QUERIES, TILE_TERMS   # in groups of the second
+# For `count_higher`, rows are padded to a multiple of the first number, and transposed in groups
+# of the second.
+CANDIDATE_LAYOUT = BLOCK_ROWS, PANEL_ROWS
+QUERY_LAYOUT = SCORE_BLOCK_QUERIES, TILE_TERMS
 
 cdef enum:
-    EXAMPLES_AHEAD = 5
+    EXAMPLES_AHEAD = 5  # the prefetch distance of each stage in `example_at`
     PAIR_STEP = 1000003  # a prime, so that the epochs go through all of an example's pairs
 
 cdef enum:  # independent streams of random numbers
     NEGATIVES, DROPOUT
 
 
-cdef inline Py_ssize_t whole_vectors(Py_ssize_t size) noexcept nogil:
+cdef inline Py_ssize_t round_up_to_lanes(Py_ssize_t size) noexcept nogil:
     return (size + LANES - 1) & -LANES
 
 
@@ -74,7 +75,7 @@ cdef class Trainer:
         Batch batch
         TrainingSet data
         const float* example_weights
-        Py_ssize_t batch_size, window, judged
+        Py_ssize_t batch_size, window, last_batch_size
         double loss, weight
         bint stopped
 
@@ -90,9 +91,10 @@ cdef class Trainer:
         batch.is_softmax = settings.loss == "softmax"
         batch.margin, batch.temperature = settings.margin, settings.temperature
         batch.negative_count, batch.max_violations = settings.negatives, settings.max_violations
-        batch.width, batch.room = whole_vectors(dim), whole_vectors(batch.negative_count)
+        batch.width = round_up_to_lanes(dim)
+        batch.max_negatives = round_up_to_lanes(batch.negative_count)
         self.open_training_set(data)
-        self.make_room(self.batch_size, batch.room, batch.width)
+        self.allocate_batch(self.batch_size, batch.max_negatives, batch.width)
 
     def __dealloc__(self):
         free(self.batch.features.rows)
@@ -115,7 +117,7 @@ cdef class Trainer:
             self.data.sampler = Sampler(<const Alias*>&aliases[0, 0], len(aliases), 0, 0)
             self.data.noise_weights = &noise_weights[0]
             self.data.takes_all = data.noise.takes_all and len(aliases) <= self.batch.negative_count
-            self.batch.places = <int32_t*>self.zeros(len(aliases), sizeof(int32_t))
+            self.batch.negative_indices = <int32_t*>self.zeros(len(aliases), sizeof(int32_t))
 
     cdef void* zeros(self, Py_ssize_t count, Py_ssize_t size) except NULL:
         return memset(allocate(self.buffers, count * size), 0, count * size)
@@ -123,7 +125,7 @@ cdef class Trainer:
     cdef float* floats(self, Py_ssize_t count) except NULL:
         return <float*>self.zeros(count, sizeof(float))
 
-    cdef make_room(self, Py_ssize_t pairs, Py_ssize_t negatives, Py_ssize_t width):
+    cdef allocate_batch(self, Py_ssize_t pairs, Py_ssize_t negatives, Py_ssize_t width):
         cdef Batch* batch = &self.batch
         batch.queries = <Entity*>self.zeros(2 * pairs + negatives, sizeof(Entity))
         batch.targets, batch.negatives = batch.queries + pairs, batch.queries + 2 * pairs
@@ -159,7 +161,7 @@ cdef class Trainer:
         """Train one `Job`. Return the weighted loss and the summed weight of its pairs."""
         cdef const int64_t[::1] picks = job.picks
         cdef double rate = job.start_rate, fall = job.start_rate - job.end_rate
-        cdef uint64_t seed = job.seed, pair_seed = job.pair_seed, turn = job.turn
+        cdef uint64_t seed = job.seed, pair_seed = job.pair_seed, pass_number = job.turn
         cdef Py_ssize_t i, count = picks.shape[0]
         cdef TrainingSet* data = &self.data
         cdef int64_t example
@@ -175,15 +177,18 @@ cdef class Trainer:
                     break
                 example = self.example_at(&picks[i], count - i)
                 self.take_example(
-                    example, (random_at(pair_seed, example) >> 1) + turn * PAIR_STEP,
+                    example, (random_at(pair_seed, example) >> 1) + pass_number * PAIR_STEP,
                     rate - fall * i / count,
                 )
             self.finish_batch(rate - fall * (count - 1) / count)
         return self.loss, self.weight
 
     cdef inline int64_t example_at(self, const int64_t* picks, Py_ssize_t left) noexcept nogil:
-        """Return the first pick's example. They come shuffled, so for four later ones, start
-        the next of four dependent reads."""
+        """Return the example of `picks[0]`, and prefetch for later ones. `left` picks remain.
+
+        Picks are shuffled, and reaching an example's ids takes four dependent reads. Each of four
+        later examples is therefore prefetched one read further.
+        """
         cdef TrainingSet* data = &self.data
         cdef const int64_t* starts = data.bags.starts
         cdef int64_t example
@@ -199,20 +204,21 @@ cdef class Trainer:
             prefetch(data.bags.ids + starts[data.label_starts[example]])
         return data.usable[picks[0]]
 
-    cdef int take_example(self, int64_t example, uint64_t luck, float rate) except -1 nogil:
+    cdef int take_example(self, int64_t example, uint64_t choice, float rate) except -1 nogil:
+        """Add pair `choice` (modulo their number) of an example, or a pair for each word."""
         cdef TrainingSet* data = &self.data
         cdef const int64_t* starts = data.bags.starts
         cdef Span labels = Span(data.label_starts[example], data.label_starts[example + 1])
         cdef float weight = self.example_weights[example] if self.example_weights else 1
-        cdef int64_t place
+        cdef int64_t position
         cdef Pair pair
         if data.kind == WORDS:
-            for place in range(starts[example], starts[example + 1]):
-                pair = word_pair(Span(starts[example], starts[example + 1]), place, self.window)
+            for position in range(starts[example], starts[example + 1]):
+                pair = word_pair(Span(starts[example], starts[example + 1]), position, self.window)
                 self.take_pair(&pair, weight, rate)
             return 0
-        luck %= pair_count(data.kind, labels.stop - labels.start)
-        pair = label_pair(data.kind, example, labels, luck)
+        choice %= pair_count(data.kind, labels.stop - labels.start)
+        pair = label_pair(data.kind, example, labels, choice)
         pair.query, pair.target = features_of(pair.query, starts), features_of(pair.target, starts)
         return self.take_pair(&pair, weight, rate)
 
@@ -221,23 +227,27 @@ cdef class Trainer:
         return self.finish_batch(rate) if self.batch.count == self.batch_size else 0
 
     cdef int finish_batch(self, float rate) except -1 nogil:
+        """Score the batch, update the rows unless `rate` is 0, and empty the batch."""
         cdef Py_ssize_t i
         if self.batch.count:
-            self.loss += judge_batch(&self.batch, &self.data)
+            self.loss += score_batch(&self.batch, &self.data)
             for i in range(self.batch.count):
                 self.weight += self.batch.pair_weights[i]
             if rate > 0:
                 learn_from_batch(&self.batch, rate)
-            self.judged = self.batch.count
+            self.last_batch_size = self.batch.count
             self.batch.count = self.batch.features.count = 0
         return 0
 
     def last_batch(self):
-        """Return the queries, the targets and the drawn negatives of a job of one batch."""
+        """Return the queries, targets and drawn negatives of the last batch, for tests.
+
+        Each is a list of (row, weight). The last job must have had only one batch.
+        """
         cdef Batch* batch = &self.batch
         return (
-            [self.describe(batch.queries + i, QUERY) for i in range(self.judged)],
-            [self.describe(batch.targets + i, TARGET) for i in range(self.judged)],
+            [self.describe(batch.queries + i, QUERY) for i in range(self.last_batch_size)],
+            [self.describe(batch.targets + i, TARGET) for i in range(self.last_batch_size)],
             [
                 self.describe(batch.negatives + batch.pair_scores.draws[i], TARGET)
                 for i in range(batch.pair_scores.draw_count)
@@ -256,7 +266,10 @@ cdef class Trainer:
 def embed(
     const float[:, ::1] table, settings, bags, const int64_t[:, :, ::1] sides, float[:, ::1] out
 ):
-    """Write the vector of each of the (n, PARTS, 2) sides, which are spans of checked bags."""
+    """Write the vector of each side. `sides` is (n, PARTS, 2) spans of `bags`.
+
+    The caller must have checked that the bags' ids are rows of `table`.
+    """
     cdef Similarity similarity = similarity_of(settings)
     cdef View view = view_of(table, similarity.dim, 0)
     cdef Bags source = bags_of(bags)
@@ -290,10 +303,12 @@ def count_higher(
 ):
     """Write for each pair how many candidates beat and tie with its target, raw and filtered.
 
-    `panels` and `tiles` hold the candidates and the queries, in their layouts. Query q has the
-    pairs from `pair_starts[q]` on. Their targets are candidates or, counting on, `outsiders`.
-    `spans[q]` mark the rows in `hidden` that the filter takes away; the first `always_hidden`
-    of them hold for the raw counts too.
+    `panels` and `tiles` hold the candidates and the queries, in CANDIDATE_LAYOUT and QUERY_LAYOUT.
+    Query q has the pairs `pair_starts[q]:pair_starts[q + 1]`. A target is a candidate's index, or
+    `candidates` plus an index into `outsiders`, the vectors of targets that are not candidates.
+
+    `spans[q]` are the slices of `hidden` that list the candidates to leave out of the filtered
+    counts. The first `always_hidden` slices are left out of the raw counts too.
     """
     cdef Py_ssize_t first, q, pair, d, dim = panels.shape[1], queries = spans.shape[0]
     cdef ScoreBlock scored = ScoreBlock(

@@ -50,7 +50,7 @@ cdef inline const uint8_t* read_digits(const uint8_t* text, uint64_t* value) noe
 
 
 cdef inline const uint8_t* read_float(const uint8_t* text, floating* out) noexcept nogil:
-    """Read a finite decimal number and return its end, or NULL. Reads 8 bytes past the end."""
+    """Read a finite decimal number and return its end, or NULL. May read 8 bytes past it."""
     cdef uint64_t mantissa = 0, bits
     cdef int64_t digits, exponent = 0, written = 0
     cdef double value
@@ -109,7 +109,7 @@ cdef inline int64_t significant_digits(const uint8_t* text, const uint8_t* end) 
 cdef inline double read_slowly(
     const uint8_t* text, const uint8_t* end, int64_t exponent, bint as_float
 ) noexcept nogil:
-    """Hand the number to the C library, with no decimal point for a locale to disagree about."""
+    """Parse the digits by `strtod` or `strtof`, without a point, so the locale has no effect."""
     cdef char[MAX_DIGITS + 32] plain
     cdef int count = 1
     plain[0] = b"0"
@@ -121,13 +121,13 @@ cdef inline double read_slowly(
             else:
                 exponent += 1
                 if text[0] != b"0":
-                    plain[count - 1] = b"1"  # all that matters is that something follows
+                    plain[count - 1] = b"1"  # for rounding, any nonzero digit will do
         text += 1
     snprintf(&plain[count], 32, "e%lld", <long long>exponent)
     return strtof(plain, NULL) if as_float else strtod(plain, NULL)
 
 
-cdef inline bint is_nearly_whole(double value) noexcept nogil:
+cdef inline bint is_nearly_integer(double value) noexcept nogil:
     return fabs(value - <double><int64_t>(value + 0.5)) < 1e-6
 
 
@@ -168,7 +168,7 @@ cdef inline char* write_float(float number, char* out) noexcept nogil:
     bits += 2
     memcpy(&above, &bits, 4)
     cdef double lower = (value + below) * 0.5 * scale, upper = (value + above) * 0.5 * scale
-    if is_nearly_whole(lower) | is_nearly_whole(upper):
+    if is_nearly_integer(lower) | is_nearly_integer(upper):
         return NULL
     cdef uint32_t low = <uint32_t>lower + 1, high = <uint32_t>upper
     # Drop digits while some multiple of the next power of ten is among them.
@@ -178,7 +178,7 @@ cdef inline char* write_float(float number, char* out) noexcept nogil:
     cdef uint32_t unit = <uint32_t>POWERS_OF_TEN[dropped]
     cdef double units = value * scale / unit
     cdef uint32_t digits = <uint32_t>(units + 0.5) * unit
-    if is_nearly_whole(units + 0.5) | (digits < low) | (digits > high) | (digits >= 1000000000):
+    if is_nearly_integer(units + 0.5) | (digits < low) | (digits > high) | (digits >= 1000000000):
         return NULL
     return lay_out(digits, 9 - dropped, exponent, value < 1e-4, out)
 
@@ -186,7 +186,10 @@ cdef inline char* write_float(float number, char* out) noexcept nogil:
 cdef inline char* lay_out(
     uint32_t digits, int count, int exponent, bint scientific, char* out
 ) noexcept nogil:
-    """Write the first `count` of 9 digits, the first of which stands for 10**exponent."""
+    """Write the first `count` of 9 digits as a number, and return its end.
+
+    The first digit stands for 10**exponent.
+    """
     cdef char first = 48 + digits // 100000000
     cdef uint64_t rest = eight_digits(digits % 100000000) | 0x3030303030303030ULL
     if exponent < 0 and not scientific:

@@ -15,7 +15,7 @@ from libc.string cimport memchr, memcpy, memset
 from compiler cimport __builtin_ctzll, __builtin_prefetch
 from token_ids cimport FIRST_WORD, ID_MASK, NO_TOKEN, SENTENCE_START, UNKNOWN
 from token_table cimport (
-    READ_BEHIND, Entry, Key, Slot, TokenTable, close_table, empty_table, expect_key, find_slot,
+    READ_BEHIND, Entry, Key, Slot, TokenTable, close_table, empty_table, prefetch_slot, find_slot,
     grow_table, holds_over, key_number, make_key, stored_key,
 )
 
@@ -28,10 +28,10 @@ FIRST_WORD_ID = FIRST_WORD
 
 cdef enum:
     BATCH = 32  # tokens hashed before any is looked up, so that their cache misses overlap
-    MAX_CACHED = 350000  # distinct tokens after which an encoder starts its table afresh
+    MAX_CACHED = 350000  # distinct tokens after which an encoder empties its table
     MAX_CACHED_OBJECTS = 2000000  # the same for sentences, which have only one encoder
-    SENTENCES_AHEAD = 3  # between the steps by which a list's sentences are fetched
-    MAX_UNREPORTED = 1 << 30  # tokens after which it does so too, lest a count overflow
+    SENTENCES_AHEAD = 3  # the prefetch distance of each stage in `prefetch_sentences`
+    MAX_UNREPORTED = 1 << 30  # tokens after which counts are reported, before they can overflow
     PADDING = 24  # spaces after a text, which `token_end` may read
     INTEGER_KIND = 0  # the kinds of str are 1, 2 and 4
     TEXT_KIND = 3
@@ -41,11 +41,13 @@ cdef enum:
 cdef class TokenInterner:
     """Gives the tokens of one source their ids.
 
-    Open, it numbers them as they come and lists them in `tokens`. Closed, it follows `known`, and
-    asks `on_miss(token)`, if given, for the number of any other token, or -1.
+    Without `known`, the vocabulary is open: tokens are numbered as they come, and listed in
+    `tokens`. With it, the vocabulary is closed: a token's number is `known[token]`, or else the
+    result of `on_miss(token)` if that is given, where -1 means unknown.
 
-    An open interner counts the tokens of text, and makes no strings of them until `tokens` is read.
-    Many at once are passed as *lines*: UTF-8, with a line feed after each token.
+    An open interner also counts the tokens that come from a `TextEncoder`, and makes no strings of
+    them until `tokens` is read. They are passed in bulk as *lines*: UTF-8, with a line feed after
+    each token.
     """
 
     cdef readonly dict known
@@ -64,23 +66,25 @@ cdef class TokenInterner:
         close_table(&self.number_by_text)
 
     def forget(self):
+        """Remove all tokens and counts, so that numbering starts again from 0."""
         self.objects, self.number_by_object = [], {}
         self.count_by_number = np.zeros(0, np.int64)
         empty_table(&self.number_by_text)
 
     @property
     def tokens(self):
+        """The tokens of an open interner, in the order of their numbers."""
         if len(self.objects) < <Py_ssize_t>self.number_by_text.count:
             self.objects += self.lines(len(self.objects)).decode().split("\n")
             self.objects.pop()
         return self.objects
 
     def holds_over(self, uint64_t count):
-        """Tell if the tokens of text take more room than `count` of the usual length."""
+        """Return whether there are over `count` tokens of text, or over 32 * `count` bytes."""
         return holds_over(&self.number_by_text, count)
 
     def lines(self, uint64_t first=0):
-        """Return the tokens of text, from number `first` on."""
+        """Return the tokens of text as lines, from number `first` on."""
         cdef uint64_t number, size, count = self.number_by_text.count
         cdef const Entry* entries = self.number_by_text.entries
         first = min(first, count)
@@ -103,7 +107,7 @@ cdef class TokenInterner:
         return np.asarray(self.count_by_number)[:size]
 
     def hashes(self):
-        """Return 8 bits of the hash of each token of text, which no table's slots depend on."""
+        """Return the top 8 bits of each text token's hash. Tables index by the low bits."""
         cdef uint8_t[::1] hashes = np.empty(self.number_by_text.count, np.uint8)
         cdef Py_ssize_t i
         for i in range(hashes.shape[0]):
@@ -111,7 +115,7 @@ cdef class TokenInterner:
         return np.asarray(hashes)
 
     def number_lines(self, lines, bint add):
-        """Return the number of each line. One that is new is added, or else has -1."""
+        """Return the number of each line's token. A new one is added if `add`, or else gets -1."""
         cdef bytes padded = b"".join((b" " * READ_BEHIND, lines))
         cdef int32_t[::1] numbers = np.empty(padded.count(b"\n"), np.int32)
         cdef const char* text = <const char*>padded + READ_BEHIND
@@ -127,7 +131,7 @@ cdef class TokenInterner:
                 if not size:
                     raise ValueError("a token is empty")
                 make_key(&keys[i], text, size, TEXT_KIND)
-                expect_key(table, &keys[i])
+                prefetch_slot(table, &keys[i])
                 text += size + 1
             for i in range(batched):
                 if add:
@@ -164,7 +168,7 @@ MISSING = "it marks a missing value; drop those, or fill in a name"
 
 
 def plain_keys(list keys):
-    """Return keys as tokens would be taken: as Python's own values, of which none is missing."""
+    """Return the keys as `plain_token` converts them. Raise TypeError for None, NaN or NA."""
     if set(map(type, keys)) <= {str, int}:
         return keys
     keys = [plain_token(key) for key in keys]
@@ -201,11 +205,11 @@ cdef inline int64_t id_for(int64_t number) except -1 nogil:
 
 
 cdef class Encoder:
-    """Remembers what an interner answered, in a table that needs no Python objects."""
+    """The base of the encoders: caches an interner's ids in a table without Python objects."""
 
     cdef TokenInterner interner
     cdef TokenTable table
-    cdef Py_ssize_t resolved
+    cdef Py_ssize_t resolved  # how many of the table's keys the interner has given ids
 
     def __cinit__(self, TokenInterner interner not None, *_):
         self.interner = interner
@@ -214,16 +218,16 @@ cdef class Encoder:
     def __dealloc__(self):
         close_table(&self.table)
 
-    cdef bint is_full(self, uint64_t most) noexcept:
-        return self.interner.per_block or holds_over(&self.table, most)
+    cdef bint is_full(self, uint64_t max_keys) noexcept:
+        return self.interner.per_block or holds_over(&self.table, max_keys)
 
-    cdef start_afresh(self):
+    cdef reset_table(self):
         empty_table(&self.table)
         self.resolved = 0
 
 
 cdef inline int space_size(const uint8_t* text) noexcept nogil:
-    """Return the bytes of the UTF-8 character at `text` if `str.split` splits there, else 0."""
+    """Return the size of the UTF-8 character at `text` if `str.split` splits at it, else 0."""
     cdef uint32_t rest
     if text[0] <= 0x20:
         return text[0] >= 0x1C or 0x09 <= text[0] <= 0x0D
@@ -237,23 +241,25 @@ cdef inline int space_size(const uint8_t* text) noexcept nogil:
     return 3 * (rest in (0x1680, 0x2028, 0x2029, 0x202F, 0x205F, 0x3000))
 
 
-cdef inline uint64_t before_suspect(const uint8_t* text) noexcept nogil:
-    """Return how many of 8 bytes come before the first that white space could start with."""
-    cdef uint64_t ones = 0x0101010101010101ULL, eight, high, suspects
+cdef inline uint64_t bytes_before_space(const uint8_t* text) noexcept nogil:
+    """Return how many of the next 8 bytes precede the first that could start white space."""
+    cdef uint64_t ones = 0x0101010101010101ULL, eight, high, candidates
     memcpy(&eight, text, 8)
     # Those are the bytes below 0x21, 0xC0..0xC3 and 0xE0..0xE3.
     high = (eight & ones * 0xDC) ^ ones * 0xC0
-    suspects = ((eight - ones * 0x21) & ~eight | (high - ones) & ~high) & ones * 0x80
-    return (__builtin_ctzll(suspects >> 7 | <uint64_t>1 << 63) + 1) >> 3
+    candidates = ((eight - ones * 0x21) & ~eight | (high - ones) & ~high) & ones * 0x80
+    return (__builtin_ctzll(candidates >> 7 | <uint64_t>1 << 63) + 1) >> 3
 
 
 cdef inline const uint8_t* token_end(const uint8_t* text) noexcept nogil:
-    """Return the first white space from `text` on. Most tokens take no branch that depends on
-    their length, because such a branch could not be predicted."""
+    """Return the address of the first white space from `text` on.
+
+    Most tokens take no branch that depends on their length, since it could not be predicted.
+    """
     cdef uint64_t size
     while True:
-        size = before_suspect(text)
-        text += size + (before_suspect(text + 8) & -(size >> 3))
+        size = bytes_before_space(text)
+        text += size + (bytes_before_space(text + 8) & -(size >> 3))
         if text[0] == 0x20 or space_size(text):
             return text
         text += 1
@@ -274,7 +280,7 @@ cdef class TextEncoder(Encoder):
     cdef readonly bint ends_line  # a line break follows the last token that was split
     cdef uint8_t[::1] text
     cdef uint32_t[:, ::1] seen    # a `Seen` for each key of the table
-    cdef uint32_t[::1] new_places
+    cdef uint32_t[::1] new_positions
     cdef Py_ssize_t new_count, unreported, split_count
 
     def __cinit__(self, *_):
@@ -282,37 +288,41 @@ cdef class TextEncoder(Encoder):
         self.seen = np.empty((1024, 2), np.uint32)
 
     def split(self, text, bint lines_are_sentences):
-        """Return unfinished ids, flagged after line breaks. `text` is a str, or parts of UTF-8."""
+        """Split text into tokens, and return provisional ids for `finish` to complete.
+
+        `text` is a str, or a sequence of UTF-8 buffers to be joined. With `lines_are_sentences`,
+        the token after a line break is flagged as the start of a sentence.
+        """
         cdef Py_ssize_t count, size = self.load([text.encode()] if isinstance(text, str) else text)
         cdef const uint8_t* start = &self.text[READ_BEHIND]
         cdef uint32_t line_flag = SENTENCE_START if lines_are_sentences else 0
         ids = np.empty(size // 2 + 1, np.uint32)
         cdef uint32_t[::1] out = ids
-        if self.is_spent():
-            self.start_afresh()
+        if self.needs_reset():
+            self.reset_table()
             self.unreported = 0
         with nogil:
             count = self.scan(start, start + size, line_flag, &out[0])
         if <uint64_t>self.seen.shape[0] < self.table.count:
             self.seen = np.pad(self.seen, ((0, self.table.count), (0, 0)))
         with nogil:
-            self.recall(&out[0], count)
+            self.apply_known_ids(&out[0], count)
         self.unreported += count
         self.split_count = count
         return ids[:count]
 
-    cdef bint is_spent(self) noexcept:
+    cdef bint needs_reset(self) noexcept:
         return self.unreported > MAX_UNREPORTED or self.is_full(MAX_CACHED)
 
     cdef Py_ssize_t load(self, parts) except -1:
-        """Join the parts between spaces, and return their size."""
+        """Copy the parts into `self.text`, with spaces at both ends, and return their size."""
         cdef const uint8_t[::1] part
         cdef Py_ssize_t size = sum(map(len, parts)), end = READ_BEHIND
         if size > MAX_UNREPORTED:
             raise ValueError("the text runs on for over 1 GB with no space or line break")
         if self.text.shape[0] < READ_BEHIND + size + PADDING:
             self.text = np.empty(READ_BEHIND + 2 * size + PADDING, np.uint8)
-            self.new_places = np.empty(size + 1, np.uint32)
+            self.new_positions = np.empty(size + 1, np.uint32)
         for part in parts:
             with nogil:
                 memcpy(&self.text[end], &part[0], part.shape[0])
@@ -324,6 +334,7 @@ cdef class TextEncoder(Encoder):
     cdef Py_ssize_t scan(
         self, const uint8_t* text, const uint8_t* end, uint32_t line_flag, uint32_t* out
     ) except -1 nogil:
+        """Write each token's number in this encoder's table to `out`, and return their count."""
         cdef Key[BATCH] keys
         cdef const uint8_t* start
         cdef Py_ssize_t i, batched, count = 0
@@ -335,7 +346,7 @@ cdef class TextEncoder(Encoder):
                 text = token_end(text)
                 if text > start:
                     make_key(&keys[batched], <const char*>start, text - start, TEXT_KIND)
-                    expect_key(&self.table, &keys[batched])
+                    prefetch_slot(&self.table, &keys[batched])
                     out[count + batched] = flag
                     flag = 0
                     batched += 1
@@ -350,10 +361,10 @@ cdef class TextEncoder(Encoder):
         self.ends_line = flag != 0
         return count
 
-    cdef void recall(self, uint32_t* numbers, Py_ssize_t count) noexcept nogil:
-        """Count the numbers, turn those that are resolved into ids, and list the others' places."""
+    cdef void apply_known_ids(self, uint32_t* numbers, Py_ssize_t count) noexcept nogil:
+        """Count the numbers, turn the resolved ones into ids, and list the others' positions."""
         cdef Seen* seen = <Seen*>&self.seen[0, 0]
-        cdef uint32_t* places = &self.new_places[0]
+        cdef uint32_t* positions = &self.new_positions[0]
         cdef Py_ssize_t i, number, new_count = 0, resolved = self.resolved
         for number in range(resolved, <Py_ssize_t>self.table.count):
             seen[number] = Seen(number, 0)
@@ -361,14 +372,14 @@ cdef class TextEncoder(Encoder):
             number = numbers[i] & ID_MASK
             numbers[i] = seen[number].id | numbers[i] & SENTENCE_START
             seen[number].count += 1
-            places[new_count] = i
+            positions[new_count] = i
             new_count += number >= resolved
         self.new_count = new_count
 
     def finish(self, uint32_t[::1] ids):
         """Complete the result of the last `split`, in place."""
         cdef Seen* seen = <Seen*>&self.seen[0, 0]
-        cdef Py_ssize_t i, place
+        cdef Py_ssize_t i, index
         first_new = self.interner.number_by_text.count
         if ids.shape[0] != self.split_count:
             raise ValueError("these are not the ids of the last split")
@@ -378,21 +389,22 @@ cdef class TextEncoder(Encoder):
         else:
             self.resolve(seen)
         for i in range(self.new_count):
-            place = self.new_places[i]
-            ids[place] = seen[ids[place] & ID_MASK].id | ids[place] & SENTENCE_START
+            index = self.new_positions[i]
+            ids[index] = seen[ids[index] & ID_MASK].id | ids[index] & SENTENCE_START
         self.new_count = 0
-        self.interner.lines(first_new).decode()  # any byte that is not UTF-8 is in a new token
-        if self.is_spent():
+        self.interner.lines(first_new).decode()  # validates UTF-8; old tokens already passed
+        if self.needs_reset():
             self.report_counts()
 
     cdef int resolve(self, Seen* seen) except -1 nogil:
+        """Ask the interner for the id of each key that is new to this encoder."""
         cdef Key[BATCH] keys
         cdef Py_ssize_t i, batched
         while self.resolved < <Py_ssize_t>self.table.count:
             batched = min(<Py_ssize_t>self.table.count - self.resolved, BATCH)
             for i in range(batched):
                 stored_key(&self.table, self.resolved + i, &keys[i], TEXT_KIND)
-                expect_key(&self.interner.number_by_text, &keys[i])
+                prefetch_slot(&self.interner.number_by_text, &keys[i])
             for i in range(batched):
                 seen[self.resolved].id = self.interner.id_of_text(&keys[i])
                 self.resolved += 1
@@ -412,13 +424,16 @@ cdef class TextEncoder(Encoder):
             seen[i].count = 0
 
 
-cdef inline void fetch_sentences(list sentences, Py_ssize_t place) noexcept:
-    """After a shuffle, a list, its items and each token all miss the cache, one after another."""
+cdef inline void prefetch_sentences(list sentences, Py_ssize_t index) noexcept:
+    """Prefetch three later sentences: one's list object, one's item array, and one's tokens.
+
+    In a shuffled corpus, each of these dependent reads would miss the cache.
+    """
     cdef Py_ssize_t i
-    if place + 3 * SENTENCES_AHEAD >= len(sentences):
+    if index + 3 * SENTENCES_AHEAD >= len(sentences):
         return
-    __builtin_prefetch(PyList_GET_ITEM(sentences, place + 3 * SENTENCES_AHEAD))
-    later, soon = sentences[place + 2 * SENTENCES_AHEAD], sentences[place + SENTENCES_AHEAD]
+    __builtin_prefetch(PyList_GET_ITEM(sentences, index + 3 * SENTENCES_AHEAD))
+    later, soon = sentences[index + 2 * SENTENCES_AHEAD], sentences[index + SENTENCES_AHEAD]
     if type(later) is type(soon) is list:
         __builtin_prefetch((<PyListObject*>later).ob_item)
         for i in range(min(len(<list>soon), BATCH)):
@@ -443,7 +458,11 @@ cdef class SentenceEncoder(Encoder):
     cdef list held
 
     def __init__(self, interner, sentences, on_text=None):
-        """A string in place of a sentence is an error, unless `on_text` is there to be told."""
+        """Prepare to read `sentences`.
+
+        A str as a sentence is an error unless `on_text` is given. Then `on_text()` is called, and
+        the characters are the tokens.
+        """
         self.on_text = on_text
         self.sentences = iter(sentences)
         self.listed = sentences if type(sentences) is list else []
@@ -452,10 +471,10 @@ cdef class SentenceEncoder(Encoder):
         self.id_by_number = np.empty(1024, np.uint32)
 
     def encode(self, Py_ssize_t wanted):
-        """Take sentences until they end or have `wanted` ids."""
+        """Return the ids of the next whole sentences: at least `wanted` ids, unless they end."""
         cdef Py_ssize_t start
         if self.is_full(MAX_CACHED_OBJECTS):
-            self.start_afresh()
+            self.reset_table()
         self.ids = np.empty(1024, np.uint32)
         self.count = 0
         while self.count < wanted:
@@ -465,7 +484,7 @@ cdef class SentenceEncoder(Encoder):
                 self.has_ended = True
                 break
             self.sentence_count += 1
-            fetch_sentences(self.listed, self.sentence_count)
+            prefetch_sentences(self.listed, self.sentence_count)
             start = self.count
             self.add_sentence(sentence)
             if self.count == start:
@@ -519,7 +538,7 @@ cdef class SentenceEncoder(Encoder):
             token = tokens[i]
             i += 1
             if type(token) is str and PyUnicode_GET_LENGTH(token):
-                # The characters follow the object's header, so reading behind them is safe.
+                # The characters follow the object's header, so reading before them is safe.
                 self.add_key(
                     <const char*>PyUnicode_DATA(token),
                     PyUnicode_GET_LENGTH(token) * PyUnicode_KIND(token), PyUnicode_KIND(token),
@@ -540,13 +559,13 @@ cdef class SentenceEncoder(Encoder):
             self.add_integer(tokens[i], None)
 
     cdef inline int add_integer(self, int64_t value, token) except -1:
-        """`token` is None if the integer has no object yet."""
+        """Queue an integer for look-up. `token` is its Python object, or None if it has none."""
         self.integers[self.waiting] = value
         return self.add_key(<const char*>&self.integers[self.waiting], 8, INTEGER_KIND, token)
 
     cdef inline int add_key(self, const char* data, uint64_t size, int kind, token) except -1:
         make_key(&self.keys[self.waiting], data, size, kind)
-        expect_key(&self.table, &self.keys[self.waiting])
+        prefetch_slot(&self.table, &self.keys[self.waiting])
         self.held[self.waiting] = token
         self.ids[self.count] = 0
         self.count += 1
@@ -554,6 +573,7 @@ cdef class SentenceEncoder(Encoder):
         return self.look_up() if self.waiting == BATCH else 0
 
     cdef int look_up(self) except -1:
+        """Look up the queued keys, and write their ids."""
         cdef Py_ssize_t[BATCH] numbers
         cdef Py_ssize_t i, size = self.waiting
         self.waiting = 0
@@ -584,16 +604,17 @@ def count_ids(const uint32_t[::1] ids, int64_t[::1] counts):
     with nogil:
         for i in range(ids.shape[0]):
             if ids[i] & ID_MASK >= counts.shape[0]:
-                raise IndexError("an id has no place in the counts")
+                raise IndexError("an id is beyond the counts")
             counts[ids[i] & ID_MASK] += 1
 
 
 def count_until_full(
     const uint32_t[::1] ids, list tokens, dict counts, Py_ssize_t most, uint32_t[::1] scratch
 ):
-    """Count the tokens of ids, up to a later sentence that finds over `most` in `counts`.
+    """Add the tokens of `ids` to `counts`, and return how many ids were read.
 
-    Return how many ids were taken. `scratch` has a 0 for each token, and is left so.
+    It stops early at the start of a sentence, other than the first, if `counts` has over `most`
+    keys. `scratch` must have a 0 for each token, and is left so.
     """
     cdef Py_ssize_t i = 0, limit = min(len(tokens), scratch.shape[0])
     cdef uint32_t number
@@ -639,7 +660,10 @@ def measure_ids(const uint32_t[::1] ids):
 
 
 def cut_sentences(uint32_t[::1] ids, Py_ssize_t longest, Py_ssize_t length):
-    """Start a new sentence after `longest` tokens. Take and return the open sentence's length."""
+    """Flag a new sentence, in place, wherever one would exceed `longest` tokens.
+
+    `length` is that of the sentence that is open before the ids. Return the same for after them.
+    """
     cdef Py_ssize_t i
     with nogil:
         for i in range(ids.shape[0]):

@@ -1,4 +1,5 @@
-# A hash table from short byte strings to ids. It spares most tokens a Python object and a dict.
+# A hash table with linear probing that numbers byte strings. With it, most tokens need neither a
+# Python object nor a dict look-up.
 from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memcpy, memset
@@ -35,7 +36,7 @@ cdef struct TokenTable:
     uint64_t mask
     Entry* entries   # entry n + 1 belongs to key n, so that entry n says where its bytes start
     uint64_t count
-    char* arena
+    char* arena      # the bytes of all keys, end to end
     uint64_t arena_size
 
 
@@ -46,7 +47,7 @@ cdef inline uint64_t mix(uint64_t value) noexcept nogil:
 
 
 cdef inline void make_key(Key* key, const char* data, uint64_t size, int kind) noexcept nogil:
-    """Describe 1 or more bytes. Keys of different `kind` (0 to 7) are different."""
+    """Fill in the key of 1 or more bytes. Keys of different `kind` (0 to 7) are never equal."""
     cdef uint64_t piece, offset = 8, first = min(size, <uint64_t>8)
     key.data = data
     key.size = size
@@ -71,7 +72,7 @@ cdef inline void close_table(TokenTable* table) noexcept nogil:
 
 cdef inline int grow_table(TokenTable* table) except -1 nogil:
     """Double the slots, or make the first ones."""
-    cdef uint64_t i, place, size = 2 * (table.mask + 1) if table.slots else 256
+    cdef uint64_t i, index, size = 2 * (table.mask + 1) if table.slots else 256
     cdef Entry* entries = <Entry*>realloc(table.entries, (size // 2 + 2) * sizeof(Entry))
     if entries:
         table.entries = entries
@@ -81,10 +82,10 @@ cdef inline int grow_table(TokenTable* table) except -1 nogil:
     entries[0].end = READ_BEHIND
     for i in range(table.mask + 1 if table.slots else 0):
         if table.slots[i].shape:
-            place = entries[table.slots[i].number + 1].hash & (size - 1)
-            while slots[place].shape:
-                place = (place + 1) & (size - 1)
-            slots[place] = table.slots[i]
+            index = entries[table.slots[i].number + 1].hash & (size - 1)
+            while slots[index].shape:
+                index = (index + 1) & (size - 1)
+            slots[index] = table.slots[i]
     free(table.slots)
     table.slots = slots
     table.mask = size - 1
@@ -92,7 +93,7 @@ cdef inline int grow_table(TokenTable* table) except -1 nogil:
 
 
 cdef inline int empty_table(TokenTable* table) except -1 nogil:
-    """Keep the memory if it was well used, since growing again costs more than the look-ups."""
+    """Remove all keys. A well-filled table keeps its memory, since growing again is slow."""
     if not table.slots or table.count * 16 < table.mask:
         close_table(table)
         return grow_table(table)
@@ -104,15 +105,17 @@ cdef inline int empty_table(TokenTable* table) except -1 nogil:
 cdef inline void stored_key(
     const TokenTable* table, uint64_t number, Key* key, int kind
 ) noexcept nogil:
+    """Fill in the key that has this number. It points into the table's arena."""
     cdef uint64_t start = table.entries[number].end
     make_key(key, table.arena + start, table.entries[number + 1].end - start, kind)
 
 
-cdef inline void expect_key(const TokenTable* table, const Key* key) noexcept nogil:
+cdef inline void prefetch_slot(const TokenTable* table, const Key* key) noexcept nogil:
     __builtin_prefetch(table.slots + (key.hash & table.mask))
 
 
 cdef inline Py_ssize_t add_key(TokenTable* table, Slot* slot, const Key* key) except -1 nogil:
+    """Put a new key in its free slot, and return its number."""
     cdef uint64_t start = table.entries[table.count].end, end = start + key.size
     cdef char* arena
     if end > table.arena_size:
@@ -132,11 +135,11 @@ cdef inline Py_ssize_t add_key(TokenTable* table, Slot* slot, const Key* key) ex
 
 cdef inline Slot* find_slot(const TokenTable* table, const Key* key) noexcept nogil:
     """Return the slot of a key, or the free one in which it belongs."""
-    cdef uint64_t place = key.hash
+    cdef uint64_t index = key.hash
     cdef Slot* slot
     cdef Entry* entry
     while True:
-        slot = table.slots + (place & table.mask)
+        slot = table.slots + (index & table.mask)
         if not (slot.ending ^ key.ending | slot.head ^ key.head | slot.shape ^ key.shape):
             if key.size <= 16:
                 return slot
@@ -147,7 +150,7 @@ cdef inline Slot* find_slot(const TokenTable* table, const Key* key) noexcept no
                 return slot
         elif not slot.shape:
             return slot
-        place += 1
+        index += 1
 
 
 cdef inline Py_ssize_t key_number(TokenTable* table, const Key* key) except -1 nogil:
@@ -157,5 +160,5 @@ cdef inline Py_ssize_t key_number(TokenTable* table, const Key* key) except -1 n
 
 
 cdef inline bint holds_over(const TokenTable* table, uint64_t count) noexcept nogil:
-    """Tell if there are more keys than `count`, or so long ones that they weigh as much."""
+    """Return whether the table has over `count` keys, or over 32 * `count` bytes of them."""
     return table.count > count or table.entries[table.count].end > 32 * count + READ_BEHIND

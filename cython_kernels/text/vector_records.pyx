@@ -14,9 +14,9 @@ cdef enum:
 
 PADDING = READ_AHEAD  # bytes that must follow the last text record
 
-# The columns of a table of records. All but PLACE are offsets into a block of the file.
+# The columns of a table of records. All but NUMBER are offsets into a block of the file.
 cdef enum:
-    START, KEY_END, END, PLACE, COLUMNS  # PLACE counts lines, or records, from the block's first
+    START, KEY_END, END, NUMBER, COLUMNS  # NUMBER is the line's or record's index in the block
 
 
 cdef inline bint is_gap(uint8_t byte) noexcept nogil:
@@ -42,7 +42,7 @@ def find_lines(const uint8_t[::1] block, Py_ssize_t size, uint8_t line_end, Py_s
         if end > start:
             if count == table.shape[0]:
                 table = np.concatenate([table, table])
-            table[count, START], table[count, END], table[count, PLACE] = start, end, lines
+            table[count, START], table[count, END], table[count, NUMBER] = start, end, lines
             count += 1
         start = found + 1 - &block[0]
         lines += 1
@@ -64,7 +64,7 @@ def find_records(const uint8_t[::1] block, Py_ssize_t size, Py_ssize_t dim, Py_s
         key_end = found - &block[0]
         while block[start] == b"\n":
             start += 1
-        table[count, START], table[count, KEY_END], table[count, PLACE] = start, key_end, count
+        table[count, START], table[count, KEY_END], table[count, NUMBER] = start, key_end, count
         start = table[count, END] = key_end + 1 + 4 * dim
         count += 1
     return np.asarray(table)[:count], start, count
@@ -101,9 +101,10 @@ cdef inline const uint8_t* before_fields(
 
 
 def read_lines(const uint8_t[::1] block, int64_t[:, ::1] table, floating[:, ::1] out):
-    """Read the numbers of lines into `out`, and find their keys.
+    """Parse the numbers of each line into `out`, and write its KEY_END to the table.
 
-    Return how many lines were read before a bad one, and a list of those with a gap in the key.
+    Return how many lines were read before a bad one, and the indices of the lines whose key
+    contains a space or tab.
     """
     cdef Py_ssize_t i = 0, dim = out.shape[1]
     cdef const uint8_t* start
@@ -161,7 +162,7 @@ cdef inline bint all_finite(const float* row, Py_ssize_t dim) noexcept nogil:
 def decode_keys(
     const uint8_t[::1] block, const int64_t[:, ::1] table, str encoding, str errors, list keys
 ):
-    """Append the keys to a list. After an error, its length tells which one was bad."""
+    """Decode the keys and append them to `keys`. After an error, its length locates the bad key."""
     cdef bytes encoding_name = encoding.encode(), handler = errors.encode()
     cdef Py_ssize_t i, start, end
     for i in range(table.shape[0]):
@@ -174,7 +175,10 @@ def decode_keys(
 def write_records(
     list keys, const float[:, ::1] vectors, const int64_t[::1] rows, bint binary, char gap
 ):
-    """Return the records of encoded keys and their rows, or the index of one that is not finite."""
+    """Return the records of the encoded `keys` and their `rows`, with `gap` between text fields.
+
+    If a row is not finite, return its index in `rows` instead.
+    """
     cdef bytes joined = b"".join(keys)
     cdef const char* key = joined
     cdef const int64_t[::1] sizes = np.fromiter(map(len, keys), np.int64, len(rows))
