@@ -8,7 +8,7 @@ from w2vbench.backends.cuda.device import check_gpu
 
 
 @cache
-def has_card():
+def has_gpu():
     try:
         check_gpu()
     except RuntimeError:
@@ -17,9 +17,9 @@ def has_card():
 
 
 @pytest.fixture
-def card(monkeypatch):
-    """The real card if there is one, and otherwise its emulation."""
-    if not has_card():
+def gpu(monkeypatch):
+    """CuPy on the real GPU if there is one, and otherwise its emulation."""
+    if not has_gpu():
         if not emulated_cupy.COMPILER:
             pytest.skip("needs a GPU, or a C++ compiler to emulate one")
         monkeypatch.setitem(sys.modules, "cupy", emulated_cupy)

@@ -1,4 +1,4 @@
-"""Compiles the CUDA source with NVIDIA's run-time compiler, which needs no card."""
+"""Compiles the CUDA source with NVIDIA's run-time compiler, which needs no GPU."""
 
 import ctypes
 from importlib import metadata

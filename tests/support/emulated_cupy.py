@@ -1,6 +1,6 @@
 """Stands in for the parts of CuPy that the package uses, and runs its kernels on the CPU.
 
-It is as strict as a card: its arrays do not mix with NumPy's, new memory holds rubbish, and a
+It is as strict as a GPU: its arrays do not mix with NumPy's, new memory holds rubbish, and a
 kernel may not write outside an array.
 """
 
@@ -30,7 +30,7 @@ class Array:
         return len(self._values)
 
     def __array__(self, *args, **kwargs):
-        raise TypeError("an array on the card was used on the host")
+        raise TypeError("an array on the GPU was used on the host")
 
     def __getitem__(self, slices):
         return Array(self._values[slices], self._memory)
@@ -132,11 +132,11 @@ def _columns(address, rows, columns, step):
     return values.reshape(columns, step).T[:rows]
 
 
-def _gemm(handle, turn_a, turn_b, m, n, k, alpha, *rest):
+def _gemm(handle, transpose_a, transpose_b, m, n, k, alpha, *rest):
     """cublasGemmEx, on column-major float32 matrices."""
     a, _, a_step, b, _, b_step, beta, c, _, c_step, arithmetic, _ = rest
-    left = _columns(a, k, m, a_step).T if turn_a else _columns(a, m, k, a_step)
-    right = _columns(b, n, k, b_step).T if turn_b else _columns(b, k, n, b_step)
+    left = _columns(a, k, m, a_step).T if transpose_a else _columns(a, m, k, a_step)
+    right = _columns(b, n, k, b_step).T if transpose_b else _columns(b, k, n, b_step)
     if arithmetic == cuda.cublas.CUBLAS_COMPUTE_32F_FAST_TF32:  # which drops 13 bits
         left, right = ((m.view(np.int32) & -(1 << 13)).view(np.float32) for m in (left, right))
     scale, keep = (ctypes.c_float.from_address(address).value for address in (alpha, beta))

@@ -1,8 +1,8 @@
 /* Just enough of CUDA to run the package's kernels on one CPU thread.
 
    Each GPU thread is a fibre, which runs until its next exchange with the rest of its warp. Several
-   warps take turns, so they meet each other's half-done work. What a card would not allow is
-   reported: lanes that exchange at different places, an argument of the wrong type. */
+   warps are interleaved, so they see each other's unfinished updates. Two errors are reported:
+   lanes of a warp that reach different exchanges, and an argument of the wrong type. */
 #define _XOPEN_SOURCE 700
 #undef _FORTIFY_SOURCE /* which would refuse to jump between stacks */
 #include <setjmp.h>
@@ -24,10 +24,12 @@ static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
 static float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a > b ? a : b; }
-template <class T> T __ldcg(const T *place) { return *place; }
-template <class T> void atomicAdd(T *place, T value) { *place += value; }
+template <class T> T __ldcg(const T *address) { return *address; }
+template <class T> void atomicAdd(T *address, T value) { *address += value; }
 extern "C" float expf(float), logf(float), sqrtf(float), fabsf(float), fmaxf(float, float); /* math.h is slow to compile */
-static int atomicExch(int *place, int value) { return __atomic_exchange_n(place, value, __ATOMIC_RELAXED); }
+static int atomicExch(int *address, int value) {
+    return __atomic_exchange_n(address, value, __ATOMIC_RELAXED);
+}
 #define __expf expf
 #define __logf logf
 #define __fdividef(a, b) ((a) / (b))
@@ -38,16 +40,18 @@ namespace emulation {
 
 const int WARP = 32, MAX_WARPS = 16, STACK_BYTES = 1 << 16;
 
-struct Offer { unsigned bits, line; unsigned long turn; };
-static struct Fibre { jmp_buf place; bool is_done; unsigned long turns; } fibres[WARP * MAX_WARPS];
-static Offer offers[2][WARP * MAX_WARPS]; /* two, as a lane offers anew before the next has read */
+struct Offer { unsigned bits, line; unsigned long sequence; };
+struct Fibre { jmp_buf context; bool is_done; unsigned long exchanges; };
+static Fibre fibres[WARP * MAX_WARPS];
+/* Double-buffered, since a lane writes its next value before all have read its last. */
+static Offer offers[2][WARP * MAX_WARPS];
 static jmp_buf scheduler;
 static int current, made;
 static void (*body)();
 static char error[100];
 
-static void pause() { if (!_setjmp(fibres[current].place)) _longjmp(scheduler, 1); }
-static void resume() { if (!_setjmp(scheduler)) _longjmp(fibres[current].place, 1); }
+static void pause() { if (!_setjmp(fibres[current].context)) _longjmp(scheduler, 1); }
+static void resume() { if (!_setjmp(scheduler)) _longjmp(fibres[current].context, 1); }
 
 static void serve() {
     for (;;) pause(), body(), fibres[current].is_done = true;
@@ -65,12 +69,14 @@ static void make_fibre() {
 /* Returns what each lane of the warp has offered. */
 template <class T> const Offer *exchange(unsigned mask, T value, unsigned line) {
     static_assert(sizeof(T) == sizeof(unsigned), "only 32-bit values are exchanged");
-    unsigned long turn = ++fibres[current].turns;
-    Offer &own = offers[turn & 1][current];
-    memcpy(&own.bits, &value, sizeof value), own.line = line, own.turn = turn;
+    unsigned long sequence = ++fibres[current].exchanges;
+    Offer &own = offers[sequence & 1][current];
+    memcpy(&own.bits, &value, sizeof value), own.line = line, own.sequence = sequence;
     pause();
-    const Offer *all = offers[turn & 1] + current / WARP * WARP, &next = all[(current + 1) % WARP];
-    if (mask != ~0u || next.line != line || next.turn != turn) snprintf(error, sizeof error, "lanes part at line %u", line);
+    const Offer *all = offers[sequence & 1] + current / WARP * WARP;
+    const Offer &next = all[(current + 1) % WARP];
+    if (mask != ~0u || next.line != line || next.sequence != sequence)
+        snprintf(error, sizeof error, "lanes diverge at line %u", line);
     return all;
 }
 
@@ -90,7 +96,10 @@ static void run(unsigned blocks, unsigned threads) {
     for (long first = 0, total = (long)blocks * threads; first < total && !*error; first += WARP * MAX_WARPS) {
         int count = min<long>(total - first, WARP * MAX_WARPS), left = count;
         while (made < count) make_fibre();
-        for (int i = 0; i < count; i++) fibres[i].is_done = false, fibres[i].turns = offers[0][i].turn = offers[1][i].turn = 0;
+        for (int i = 0; i < count; i++) {
+            fibres[i].is_done = false;
+            fibres[i].exchanges = offers[0][i].sequence = offers[1][i].sequence = 0;
+        }
         while (left)
             for (current = 0; current < count; current++)
                 if (!fibres[current].is_done) {

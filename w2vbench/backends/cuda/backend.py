@@ -41,7 +41,7 @@ class CudaBackend(LocalBackend):
         return train_on_warps(task, feed.with_rates(sent), warps, group, state)
 
     def synchronize(self) -> None:
-        """Copy the weights to the host, and allow that user code changes them or the corpus."""
+        """Copy the weights to the host, so that user code may change them or the corpus."""
         self._state.sync_to_host()
         super().synchronize()
 

@@ -1,8 +1,10 @@
-"""How many warps may train at once, and how long their jobs are.
+"""Chooses how many warps train at once, and how long their jobs are.
 
-Warps that hold the same row all take their steps from the same values, and the sum of too many
-overshoots. Each limit allows about 2,100 warps, 16 for each of an H100's multiprocessors, on 17.5M
-words of Wikipedia at the default settings, and scales from there. eval/gpu.py measures the result.
+Warps that hold the same row all compute their updates from the same stale values, and the sum of
+too many such updates overshoots.
+
+Each limit allows about 2,100 warps, 16 for each of an H100's multiprocessors, on 17.5M words of
+Wikipedia at the default settings, and scales from there. eval/gpu.py measures the result.
 """
 
 from __future__ import annotations
@@ -12,18 +14,18 @@ from w2vbench.training.task import TrainingTask
 
 VOCABULARY_PER_WARP = 32
 WORDS_PER_WARP = 8192  # of an epoch
-# Examples that all warps together have learnt on the busiest row and not yet written.
+# Bounds on the updates to the most used row that all warps together have not yet written.
 MAX_PENDING_PAIRS = 1200
 MAX_PENDING_WINDOWS = 360
 
 IDS_PER_WARP = 512  # in a job
-SMALLEST_JOB = 1 << 13
-LARGEST_JOB = 1 << 20
-USUAL_PRODUCTS = 1 << 14  # for each id; with more, jobs shrink so that Ctrl-C is noticed
+MIN_JOB_IDS = 1 << 13
+MAX_JOB_IDS = 1 << 20
+USUAL_PRODUCTS = 1 << 14  # multiplications per id; with more, jobs shrink to keep Ctrl-C prompt
 
 
 def choose_warps(task: TrainingTask, words: int, rate: float) -> int:
-    """Return the warps for an epoch of about so many words, at a rate no higher than this."""
+    """Return how many warps to use for an epoch of `words` words whose highest rate is `rate`."""
     assert task.noise is not None
     lr_damping = USUAL_RATE / max(rate, USUAL_RATE)
     kept = task.counts[: len(task.keep_thresholds)] * (task.keep_thresholds + 1.0)
@@ -40,9 +42,10 @@ def choose_warps(task: TrainingTask, words: int, rate: float) -> int:
 
 
 def choose_job_size(task: TrainingTask, warps: int) -> int:
+    """Return how many ids a job should have."""
     assert task.noise is not None
     inputs, outputs = task.neighbours, 1 + task.noise.negatives
     rows = inputs * outputs if task.skip_gram else inputs + outputs
     products = rows * max(task.input_vectors.shape[1], 128)
-    size = min(max(warps * IDS_PER_WARP, SMALLEST_JOB), LARGEST_JOB)
+    size = min(max(warps * IDS_PER_WARP, MIN_JOB_IDS), MAX_JOB_IDS)
     return max(size * USUAL_PRODUCTS // max(products, USUAL_PRODUCTS), 1)

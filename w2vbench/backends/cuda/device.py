@@ -1,4 +1,4 @@
-"""The current GPU, through CuPy: what it lacks, its memory, kernels and matrix products."""
+"""Access to the current GPU through CuPy: checks, memory, kernels and matrix products."""
 
 from __future__ import annotations
 
@@ -14,13 +14,14 @@ from w2vbench._runtime.extras import missing_extra
 DeviceArray = Any  # a cupy.ndarray
 
 LANES = 32  # threads in a warp
-OLDEST_CARD = 70  # compute capability
-FIRST_TF32_CARD = 80
+MIN_CAPABILITY = 70  # compute capability 7.0
+MIN_TF32_CAPABILITY = 80
 COMPILER_OPTIONS = ("--std=c++17",)
-SECTOR_VALUES = 8  # floats in the least that the GPU reads from memory
+SECTOR_VALUES = 8  # floats in a 32-byte sector, the unit in which the GPU reads memory
 
 
 def cupy() -> Any:
+    """Return the `cupy` module, or raise a RuntimeError that says how to install it."""
     try:
         return import_module("cupy")
     except ImportError as error:
@@ -29,15 +30,16 @@ def cupy() -> Any:
 
 
 def check_gpu() -> None:
+    """Raise RuntimeError unless CuPy, a recent enough GPU and NVRTC are all available."""
     cuda = cupy().cuda
     try:
         cuda.runtime.getDeviceCount()  # fails if there is none
         capability = int(cuda.Device().compute_capability)
     except (RuntimeError, OSError) as error:
         raise RuntimeError(f"device='cuda' found no NVIDIA GPU that it can use ({error})") from None
-    if capability < OLDEST_CARD:
+    if capability < MIN_CAPABILITY:
         raise RuntimeError(
-            f"device='cuda' needs a GPU of compute capability {OLDEST_CARD / 10} or more, "
+            f"device='cuda' needs a GPU of compute capability {MIN_CAPABILITY / 10} or more, "
             f"but this one has {capability / 10}"
         )
     try:
@@ -47,6 +49,7 @@ def check_gpu() -> None:
 
 
 def cublas() -> Any:
+    """Return CuPy's cuBLAS bindings, or raise RuntimeError if cuBLAS cannot start."""
     cuda = cupy().cuda
     try:
         cuda.get_cublas_handle()
@@ -56,10 +59,12 @@ def cublas() -> Any:
 
 
 def free_bytes() -> int:
+    """Return the GPU's free memory, including what CuPy's pool holds for reuse."""
     return cupy().cuda.runtime.memGetInfo()[0] + cupy().get_default_memory_pool().free_bytes()
 
 
-def check_room(size: int, purpose: str) -> None:
+def check_free_memory(size: int, purpose: str) -> None:
+    """Raise a MemoryError that names `purpose` unless `size` bytes are free on the GPU."""
     if size > (free := free_bytes()):
         raise MemoryError(
             f"{purpose} needs {size / 1e6:,.0f} MB on the GPU, but {free / 1e6:,.0f} MB are free"
@@ -71,7 +76,10 @@ def round_up(count: int, step: int) -> int:
 
 
 def source(name: str, **constants: int) -> str:
-    """Return `<name>.cu` as one text, since CuPy's cache would not notice a changed header."""
+    """Return the source of `<name>.cu`, preceded by the constants and by warp.cuh.
+
+    The header is pasted in, since CuPy's cache would not notice a change to an included file.
+    """
     lines = [f"#define {constant} {value}" for constant, value in constants.items()]
     for file in ("warp.cuh", f"{name}.cu"):
         lines += [f'#line 1 "{file}"', Path(__file__).with_name(file).read_text("utf-8")]
@@ -84,18 +92,22 @@ def _module(name: str, **constants: int) -> Any:
 
 
 class Kernel:
-    """A function of `<file>.cu`. Its numbers are all `i64` or `double`, and its seeds `u64`."""
+    """A kernel of `<file>.cu`, compiled on first use with these constants.
+
+    A Python int is passed as `i64` and a float as `double`. Seeds must be given as `np.uint64`.
+    """
 
     def __init__(self, file: str, name: str, block_warps: int = 4, **constants: int) -> None:
         self.function = _module(file, **constants).get_function(name)
         self.block_warps = block_warps
 
     def on_warps(self, count: int, *arguments: Any) -> None:
-        """Start at least so many warps, and do not wait for them. None is a null pointer."""
+        """Launch at least `count` warps, without waiting. None is passed as a null pointer."""
         blocks = -(-count // self.block_warps)
         self.function((blocks,), (self.block_warps * LANES,), tuple(map(_typed, arguments)))
 
     def on_threads(self, count: int, *arguments: Any) -> None:
+        """Like `on_warps`, for at least `count` threads."""
         self.on_warps(-(-count // LANES), *arguments)
 
 
@@ -108,7 +120,7 @@ def _typed(argument: Any) -> Any:
 
 
 class Multiplier:
-    """Products of contiguous float32 matrices. Tensor cores round the factors to 11 bits."""
+    """Multiplies contiguous float32 matrices. Tensor cores round the factors to 11 bits (TF32)."""
 
     def __init__(self, on_tensor_cores: bool) -> None:
         cuda, blas = cupy().cuda, cublas()
@@ -119,7 +131,7 @@ class Multiplier:
         )
         self._transposes = {"N": blas.CUBLAS_OP_N, "T": blas.CUBLAS_OP_T}
         self._arithmetic = blas.CUBLAS_COMPUTE_32F
-        if on_tensor_cores and int(cuda.Device().compute_capability) >= FIRST_TF32_CARD:
+        if on_tensor_cores and int(cuda.Device().compute_capability) >= MIN_TF32_CAPABILITY:
             self._arithmetic = blas.CUBLAS_COMPUTE_32F_FAST_TF32
 
     def __call__(

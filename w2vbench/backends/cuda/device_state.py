@@ -12,7 +12,7 @@ from w2vbench._runtime.arrays import Floats
 from w2vbench.backends.cuda.device import (
     SECTOR_VALUES,
     DeviceArray,
-    check_room,
+    check_free_memory,
     cupy,
     free_bytes,
     round_up,
@@ -38,20 +38,20 @@ class DeviceState:
         self._corpus: tuple[object, list[MeasuredJob]] | None = None
 
     def sync_to_host(self) -> None:
-        """Update the host's weights and forget all, so that other code may change anything."""
+        """Copy the weights to the host, and drop the GPU's copies of them and of the corpus."""
         for weights, table in self._tables.values():
             _download(table, weights)
         self._tables, self._corpus = {}, None
 
     @contextmanager
     def lend(self, task: TrainingTask) -> Iterator[list[DeviceArray]]:
-        """Lend `task.weights()` on the GPU, as rows that zeros fill up to whole sectors."""
+        """Yield `task.weights()` on the GPU, with each row padded by zeros to whole sectors."""
         distinct = {id(weights): weights for weights in task.tables()}
         if distinct.keys() != self._tables.keys():
             self.sync_to_host()
             words, dim = task.input_vectors.shape
             size = 4 * len(distinct) * words * round_up(dim, SECTOR_VALUES) + WORKING_BYTES
-            check_room(size, f"a model of {words:,} words with vector_size={dim}")
+            check_free_memory(size, f"a model of {words:,} words with vector_size={dim}")
             self._tables = {key: (weights, _upload(weights)) for key, weights in distinct.items()}
         try:
             yield [self._tables[id(weights)][1] for weights in task.weights()]
@@ -62,7 +62,8 @@ class DeviceState:
     def send(self, jobs: Iterable[MeasuredJob], stored: object) -> Iterator[MeasuredJob]:
         """Yield the jobs with their ids on the GPU.
 
-        Unless `stored` is None, the same object promises the same jobs, which are then not read.
+        `stored` identifies the corpus, or is None if the jobs must not be kept. If the jobs of the
+        same object were kept from the last call, they are reused and `jobs` is not read.
         """
         if self._corpus is not None and self._corpus[0] is stored:
             yield from self._corpus[1]

@@ -1,4 +1,4 @@
-"""Keeps the GPU busy with a few jobs, and reads their totals."""
+"""Queues a few jobs at a time on the GPU, and reads back their statistics."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -11,19 +11,23 @@ from w2vbench.training.task import Job, JobResult
 def run_jobs(
     jobs: Iterable[Job], start: Callable[[Job, DeviceArray], None], max_pending: int
 ) -> Iterator[JobResult]:
-    """Call `start(job, tally)` for `max_pending` jobs at a time, without waiting."""
-    tallies: list[DeviceArray] = []
+    """Launch each job by `start(job, stats)`, and yield the results in order.
+
+    The kernels add to the array `stats`. The host waits for the GPU only after every `max_pending`
+    jobs.
+    """
+    pending: list[DeviceArray] = []
     for job in jobs:
-        if len(tallies) == max_pending:
-            yield from map(_result, tallies)
-            tallies.clear()
-        tallies.append(cupy().zeros(4, np.float64))
-        start(job, tallies[-1])
-    yield from map(_result, tallies)
+        if len(pending) == max_pending:
+            yield from map(_result, pending)
+            pending.clear()
+        pending.append(cupy().zeros(4, np.float64))
+        start(job, pending[-1])
+    yield from map(_result, pending)
 
 
-def _result(tally: DeviceArray) -> JobResult:
-    trained_words, examples, loss, failed = tally.get()  # `Tally` in warp.cuh
+def _result(stats: DeviceArray) -> JobResult:
+    trained_words, examples, loss, failed = stats.get()  # `JobStat` in warp.cuh
     if failed:
         raise FloatingPointError("a score is not finite or has blown up")
     return JobResult(int(trained_words), int(examples), np.array([loss]))

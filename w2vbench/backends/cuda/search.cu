@@ -1,8 +1,9 @@
-/* The search of cython_kernels/search/search.pyx, around one matrix product of terms and unit rows. */
+/* The GPU's version of cython_kernels/search/search.pyx. These kernels run before and after one
+   matrix product, which gives the cosines of the terms with the rows. */
 
 #define SMALLEST_FLOAT 1.175494351e-38f
 
-/* A warp for each row. A zero row stays zero. */
+/* A warp for each row: scales it to length 1. A zero row stays zero. */
 KERNEL scale_rows(float *rows, i64 count, i64 dim) {
     if (warp_number() >= count) return;
     float *row = rows + warp_number() * dim, square = 0;
@@ -33,7 +34,7 @@ struct Query {
     }
 };
 
-/* A thread for each row, and the first query alone. */
+/* A thread for each row: writes its score for the first query. */
 KERNEL write_scores(const float *cosines, i64 rows, const int *members, i64 size, i64 positives, i64 multiply,
                     const float *biases, float *scores) {
     i64 row = thread_number();
@@ -46,22 +47,23 @@ struct Heap {
     i64 *positions;
     i64 size;
 
-    INLINE bool is_worse(i64 place, float score, i64 position) const {
-        return scores[place] < score || (scores[place] == score && positions[place] > position);
+    INLINE bool is_worse(i64 index, float score, i64 position) const {
+        return scores[index] < score || (scores[index] == score && positions[index] > position);
     }
 
     INLINE void replace_worst(float score, i64 position) {
-        i64 place = 0;
-        for (i64 child = 1; child < size; place = child, child = 2 * place + 1) {
+        i64 index = 0;
+        for (i64 child = 1; child < size; index = child, child = 2 * index + 1) {
             child += child + 1 < size && is_worse(child + 1, scores[child], positions[child]);
             if (!is_worse(child, score, position)) break;
-            scores[place] = scores[child], positions[place] = positions[child];
+            scores[index] = scores[child], positions[index] = positions[child];
         }
-        scores[place] = score, positions[place] = position;
+        scores[index] = score, positions[index] = position;
     }
 };
 
-/* A warp for each query. Its lanes score 32 rows at a time, and lane 0 alone touches the heap. */
+/* A warp for each query: adds the best rows to its heap. The lanes score 32 rows at a time, and
+   only lane 0 touches the heap. */
 KERNEL collect(const float *cosines, i64 rows, const int *members, i64 size, i64 positives, i64 multiply,
                const float *biases, i64 queries, const i64 *excluded, i64 exclusions, const i64 *labels, i64 first,
                float *best_scores, i64 *best_positions, i64 keep) {

@@ -1,4 +1,4 @@
-"""The search core's scanner, on the GPU."""
+"""Exact top-k search on the GPU."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from w2vbench.backends.cuda.device import DeviceArray, Kernel, Multiplier, check_room, cupy
+from w2vbench.backends.cuda.device import DeviceArray, Kernel, Multiplier, check_free_memory, cupy
 
 VALUES_PER_PIECE = 1 << 25  # of the rows and their cosines together
 
 
 class DeviceScanner:
-    """Has the methods of `Scanner` in `search.pyx`, and sends each piece of rows."""
+    """The GPU's counterpart of `Scanner` in search.pyx. Each call copies its rows to the GPU."""
 
     def __init__(self, queries: Any, keep: int) -> None:
         xp, (terms, dim), (count, size) = cupy(), queries.terms.shape, queries.members.shape
@@ -24,7 +24,7 @@ class DeviceScanner:
         if ((queries.members < 0) | (queries.members >= terms)).any():
             raise IndexError("a query names a term that is not there")
         self.piece_rows = VALUES_PER_PIECE // max(terms + dim, 1) + 1
-        check_room(
+        check_free_memory(
             4 * (VALUES_PER_PIECE + terms * dim + 3 * count * keep),
             f"a search for the best {keep:,} rows of {count:,} queries",
         )
@@ -39,6 +39,7 @@ class DeviceScanner:
         self._positions = xp.full((count, keep), -1, np.int64)
 
     def write_scores(self, rows: NDArray[np.float32], scores: NDArray[np.float32]) -> None:
+        """Write the first query's score of every row."""
         found = cupy().empty(len(rows), np.float32)
         Kernel("search", "write_scores").on_threads(
             len(rows), self._cosines(rows), len(rows), *self._query, found
@@ -48,6 +49,7 @@ class DeviceScanner:
     def collect(
         self, rows: NDArray[np.float32], first: int, labels: NDArray[np.int64] | None
     ) -> None:
+        """Add the best of these rows, whose positions count from `first`, to the hits."""
         count, keep = self._scores.shape
         if count and keep:
             Kernel("search", "collect").on_warps(
@@ -58,6 +60,7 @@ class DeviceScanner:
             )
 
     def take_hits(self) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        """Return (queries, keep) positions and scores, best first. Unfilled positions are -1."""
         positions, scores = self._positions.get(), self._scores.get()
         order = np.lexsort((positions, -scores))
         return np.take_along_axis(positions, order, 1), np.take_along_axis(scores, order, 1)
@@ -71,5 +74,5 @@ class DeviceScanner:
 
 
 def _send(array: NDArray[Any] | None, dtype: type) -> DeviceArray:
-    # A copy even where host and card share memory. Waiting keeps the copies from piling up.
+    # Copies even if the host and the GPU share memory, and blocks so that copies do not pile up.
     return None if array is None else cupy().array(array, dtype, order="C", blocking=True)

@@ -3,11 +3,11 @@
 
    A batch is the inputs `base` to `base + count` of a pool. Input i stands for the windows firsts[i]
    up to firsts[i + 1], and `owners` gives each window's input. `width` is `count` rounded up, with
-   inputs of zeros. Once tally[FAILED] is set, nothing moves. */
+   inputs of zeros. Once stats[FAILED] is set, no weight changes. */
 
 #define EACH_QUAD for (i64 q = lane(); q < quads; q += LANES)
 #define ROW(matrix, number) ((float4 *)(matrix) + (i64)(number) * quads)
-#define FAINTEST -30.f /* lower scores count as this far below the peak */
+#define MIN_EXPONENT -30.f /* lower log-probabilities are raised to this */
 
 /* The words on one side of a window: its centre alone, or its neighbours. */
 struct Side {
@@ -25,7 +25,8 @@ INLINE Side side_of(const u32 *words, const int *centres, const int *spans, i64 
 
 INLINE float damped(float rate, float damping, float stiffness) { return rate / (1 + rate * damping * stiffness); }
 
-/* A warp for each input. */
+/* A warp for each input: writes its hidden vector h, sets sizes = 1 + |h|^2, and clears its
+   totals. */
 KERNEL gather_inputs(const u32 *words, const int *centres, const int *spans, const int *firsts, i64 base, i64 count,
                      i64 width, i64 quads, const float *inputs, i64 cbow_mean, float *hidden, float *changes,
                      float *sizes, float *targets, float *pulls) {
@@ -43,7 +44,8 @@ KERNEL gather_inputs(const u32 *words, const int *centres, const int *spans, con
     if (lane() == 0) sizes[i] = 1 + square, targets[i] = pulls[i] = 0;
 }
 
-/* A warp for each window, since one input may stand for thousands. */
+/* A warp for each window, since one input may have thousands. Adds to the input's totals: its
+   target rows to `changes`, their number to `targets`, and 1 + |row|^2 for each to `pulls`. */
 KERNEL gather_targets(const u32 *words, const int *centres, const int *spans, const int *owners, i64 base, i64 start,
                       i64 stop, i64 quads, const float *outputs, const float *sizes, float *changes, float *targets,
                       float *pulls, float *output_stiffness) {
@@ -72,8 +74,9 @@ INLINE void add_power(float &peak, float &sum, float score, float weight) {
     peak = fmaxf(peak, score);
 }
 
-/* A thread for each four inputs and each shard, which is every `shards`-th row of the (vocabulary,
-   width) scores. So the threads together read the scores from start to end. */
+/* Finds each input's highest score and sum of exponentials within each shard, which is every
+   `shards`-th row of the (vocabulary, width) scores. A thread takes four inputs and one shard, so
+   the threads together read the scores in order. */
 KERNEL sum_powers(const float *scores, i64 vocabulary, i64 width, i64 shards, float *peaks, float *sums) {
     i64 quads = width / 4, own = thread_number();
     if (own >= shards * quads) return;
@@ -86,11 +89,12 @@ KERNEL sum_powers(const float *scores, i64 vocabulary, i64 width, i64 shards, fl
     ((float4 *)peaks)[own] = peak, ((float4 *)sums)[own] = sum;
 }
 
-/* A warp for each input: joins the shards' sums, counts the loss, and weighs the input's words. */
+/* A warp for each input: merges the shards' sums, adds to the loss, and adds to the stiffness of
+   the input's words. */
 KERNEL normalise(const u32 *words, const int *centres, const int *spans, const int *firsts, i64 base, i64 count,
                  i64 width, i64 quads, i64 shards, const float *peaks, const float *sums, const float *hidden,
                  const float *changes, const float *targets, const float *pulls, float *log_sums,
-                 float *input_stiffness, double *tally) {
+                 float *input_stiffness, double *stats) {
     i64 i = warp_number();
     if (i >= width) return;
     float peak = -LARGEST_FLOAT, sum = 0, observed = 0;
@@ -108,13 +112,13 @@ KERNEL normalise(const u32 *words, const int *centres, const int *spans, const i
     Side side = side_of(words, centres, spans, firsts[base + i], SKIP_GRAM);
     for (int n = lane(); n < side.size(); n += LANES) atomicAdd(input_stiffness + side[n], pulls[i]);
     if (lane() > 0) return;
-    if (!(fabsf(log_sum) < DIVERGED && pulls[i] < LARGEST_FLOAT)) tally[FAILED] = 1;
-    atomicAdd(tally + EXAMPLES, (double)targets[i]);
-    atomicAdd(tally + LOSS, (double)targets[i] * log_sum - observed);
+    if (!(fabsf(log_sum) < DIVERGED && pulls[i] < LARGEST_FLOAT)) stats[FAILED] = 1;
+    atomicAdd(stats + EXAMPLES, (double)targets[i]);
+    atomicAdd(stats + LOSS, (double)targets[i] * log_sum - observed);
 }
 
 INLINE float expected(float targets, float score, float log_sum) {
-    return targets * __expf(fmaxf(score - log_sum, FAINTEST));
+    return targets * __expf(fmaxf(score - log_sum, MIN_EXPONENT));
 }
 
 /* A warp for each word: turns its scores into expected counts, and finds its rate. */
@@ -137,18 +141,18 @@ KERNEL weigh_outputs(float *scores, i64 vocabulary, i64 width, const float *log_
 
 /* A warp for each word: moves it away from the inputs that expect it. */
 KERNEL move_outputs(float *outputs, i64 vocabulary, i64 quads, const float *output_changes, const float *output_rates,
-                    const double *tally) {
+                    const double *stats) {
     i64 word = warp_number();
-    if (word >= vocabulary || tally[FAILED]) return;
+    if (word >= vocabulary || stats[FAILED]) return;
     EACH_QUAD add_times(ROW(outputs, word)[q], -output_rates[word], ROW(output_changes, word)[q]);
 }
 
 /* A warp for each window: moves its targets towards its input. */
 KERNEL move_targets(const u32 *words, const int *centres, const int *spans, const int *owners, i64 base, i64 start,
                     i64 stop, i64 quads, float *outputs, const float *hidden, const float *output_rates,
-                    const double *tally) {
+                    const double *stats) {
     i64 window = start + warp_number();
-    if (window >= stop || tally[FAILED]) return;
+    if (window >= stop || stats[FAILED]) return;
     Side side = side_of(words, centres, spans, window, !SKIP_GRAM);
     EACH_QUAD {
         float4 quad = ROW(hidden, owners[window] - base)[q];
@@ -160,9 +164,10 @@ KERNEL move_targets(const u32 *words, const int *centres, const int *spans, cons
 /* A warp for each input: moves its words by observed minus expected. */
 KERNEL move_inputs(const u32 *words, const int *centres, const int *spans, const int *firsts, i64 base, i64 count,
                    i64 quads, float *inputs, i64 cbow_mean, const float *changes, const float *input_stiffness,
-                   const float *locks, i64 lock_count, double rate, double damping, const double *tally) {
+                   const float *locks, i64 lock_count, double rate, double damping,
+                   const double *stats) {
     i64 i = warp_number();
-    if (i >= count || tally[FAILED]) return;
+    if (i >= count || stats[FAILED]) return;
     Side side = side_of(words, centres, spans, firsts[base + i], SKIP_GRAM);
     for (int n = 0; n < side.size(); n++) {
         u32 word = side[n];

@@ -13,7 +13,7 @@ from w2vbench.backends.cuda.device import (
     DeviceArray,
     Kernel,
     Multiplier,
-    check_room,
+    check_free_memory,
     cupy,
     free_bytes,
     round_up,
@@ -30,7 +30,10 @@ MAX_SHARDS = 1024
 def train_batches_on_gpu(
     task: TrainingTask, jobs: Iterable[Job], plan: Plan, state: DeviceState
 ) -> Generator[JobResult, None, None]:
-    """Yield each job's result. The host lists a job's windows while the GPU trains the last."""
+    """Train the jobs, and yield each one's result.
+
+    The host lists a job's windows while the GPU trains the job before it.
+    """
     with state.lend(task) as (inputs, outputs):
         yield from run_jobs(jobs, _Trainer(task, plan, inputs, outputs).start, max_pending=2)
 
@@ -47,7 +50,7 @@ class _Trainer:
         self.shards = min(-(-vocabulary // 16), MAX_SHARDS)
         width = round_up(self.batch_size, 4)
         values = vocabulary * (width + dim + 3) + 2 * width * (dim + self.shards + 2)
-        check_room(4 * values, f"the exact softmax over {vocabulary:,} words")
+        check_free_memory(4 * values, f"the exact softmax over {vocabulary:,} words")
 
         empty = partial(xp.empty, dtype=np.float32)
         self.locks = (None, 0) if task.locks is None else (xp.asarray(task.locks), len(task.locks))
@@ -58,11 +61,11 @@ class _Trainer:
         self.input_stiffness, self.output_stiffness = empty(vocabulary), empty(vocabulary)
         self.output_rates = empty(vocabulary)
 
-    def start(self, job: Job, tally: DeviceArray) -> None:
+    def start(self, job: Job, stats: DeviceArray) -> None:
         xp, task = cupy(), self.task
         windows = windows_of(job, task.keep_thresholds, task.window, task.shrink_windows)
         count, done = len(windows.centres), 0
-        tally[:1].fill(count + windows.lone_words)
+        stats[:1].fill(count + windows.lone_words)
         words = xp.asarray(windows.words)
         for pool in pools_of(job, windows, self.plan.pool, task.skip_gram):
             begins_input = _begins_input(pool, task.skip_gram)
@@ -74,7 +77,7 @@ class _Trainer:
                 end = min(base + self.batch_size, len(firsts) - 1)
                 start, stop = int(firsts[base]), int(firsts[end])
                 rate = float(rate_at(job, (done + start) / count))
-                self._step(listed, range(base, end), range(start, stop), rate, tally)
+                self._step(listed, range(base, end), range(start, stop), rate, stats)
             done += len(pool.centres)
 
     def _step(
@@ -83,7 +86,7 @@ class _Trainer:
         batch: range,
         windows: range,
         rate: float,
-        tally: DeviceArray,
+        stats: DeviceArray,
     ) -> None:
         *pool, firsts, owners = listed
         vocabulary, quads = len(self.inputs), self.inputs.shape[1] // 4
@@ -112,7 +115,7 @@ class _Trainer:
         self.kernel("normalise").on_warps(
             width,
             *(*by_input, width, quads, self.shards, self.peaks, self.sums, hidden, changes),
-            *(self.targets, self.pulls, self.log_sums, self.input_stiffness, tally),
+            *(self.targets, self.pulls, self.log_sums, self.input_stiffness, stats),
         )
         self.kernel("weigh_outputs").on_warps(
             vocabulary,
@@ -123,20 +126,23 @@ class _Trainer:
         self.multiply("NN", scores, hidden, self.output_changes)
         self.kernel("move_outputs").on_warps(
             vocabulary,
-            *(self.outputs, vocabulary, quads, self.output_changes, self.output_rates, tally),
+            *(self.outputs, vocabulary, quads, self.output_changes, self.output_rates, stats),
         )
         self.kernel("move_targets").on_warps(
-            len(windows), *by_window, hidden, self.output_rates, tally
+            len(windows), *by_window, hidden, self.output_rates, stats
         )
         self.kernel("move_inputs").on_warps(
             count,
             *(*by_input, quads, self.inputs, cbow_mean, changes, self.input_stiffness),
-            *(*self.locks, *rates, tally),
+            *(*self.locks, *rates, stats),
         )
 
 
 def _begins_input(pool: Windows, skip_gram: bool) -> NDArray[np.bool_]:
-    """In skip-gram, a run of windows around the same word is one input."""
+    """Return a mask of the windows that start a new input.
+
+    In CBOW all do. In skip-gram, consecutive windows around the same word are one input.
+    """
     begins = np.ones(len(pool.centres), bool)
     if skip_gram:
         centres = pool.words[pool.centres]

@@ -1,5 +1,5 @@
 /* What all kernels share. A warp is the unit of work: none uses shared memory or waits for another.
-   The host puts the constants that a file names, and then this header, before that file. */
+   `source` in device.py puts each file's constants and this header before the file. */
 
 typedef unsigned int u32;
 typedef long long i64;
@@ -14,7 +14,7 @@ typedef unsigned long long u64;
 #define LARGEST_FLOAT 3.402823466e38f
 #define DIVERGED 1e8f
 
-enum Tally { TRAINED_WORDS, EXAMPLES, LOSS, FAILED }; /* the places in a job's totals */
+enum JobStat { TRAINED_WORDS, EXAMPLES, LOSS, FAILED }; /* indices into a job's `stats` */
 
 INLINE int lane() { return threadIdx.x % LANES; }
 INLINE i64 thread_number() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }
@@ -56,4 +56,5 @@ INLINE void add_atomically(float4 *sum, float4 a) {
 #endif
 }
 
+/* Returns the factor on a word's input updates: gensim's `vectors_lockf`. */
 INLINE float lock_of(const float *locks, u32 count, u32 word) { return locks ? locks[word % count] : 1.f; }

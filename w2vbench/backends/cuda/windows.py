@@ -1,4 +1,4 @@
-"""Subsamples a job and finds its windows on the GPU, without waiting for it."""
+"""Subsamples a job and finds its windows on the GPU. The host does not wait for the result."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from w2vbench.training.task import Job, TrainingTask
 
 
 class DeviceWindows(NamedTuple):
+    """A job's windows, as arrays on the GPU."""
+
     words: DeviceArray  # the rows of the words that survive subsampling
     spans: DeviceArray  # (words, 2): where a centre's window starts and stops
     bounds: DeviceArray  # the centres are words[bounds[0]:bounds[1]]
@@ -18,6 +20,8 @@ class DeviceWindows(NamedTuple):
 
 
 class WindowFinder:
+    """Runs the kernels of windows.cu for the jobs of one task."""
+
     def __init__(self, task: TrainingTask) -> None:
         self._task = task
         self._thresholds = cupy().asarray(task.keep_thresholds)
@@ -28,6 +32,7 @@ class WindowFinder:
         )
 
     def find(self, job: Job) -> DeviceWindows:
+        """Subsample the job's ids, and return the windows of the words that remain."""
         xp, task, count = cupy(), self._task, len(job.ids)
         if not 0 <= job.first < job.last <= count < np.iinfo(np.int32).max:
             raise ValueError("the job's centres are not among its ids")

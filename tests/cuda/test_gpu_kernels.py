@@ -16,7 +16,7 @@ from w2vbench.backends.cuda.device_state import DeviceState
 from w2vbench.backends.cuda.windows import WindowFinder
 from w2vbench.training.task import Job, Softmax
 
-pytestmark = pytest.mark.usefixtures("card")
+pytestmark = pytest.mark.usefixtures("gpu")
 contexts = pytest.mark.parametrize("skip_gram", [False, True])
 
 GROUP = 7
@@ -41,8 +41,8 @@ def negatives_of(task, job, sentences):
 
     for centre, (_, neighbours) in enumerate(whole_windows(sentences, task.window)):
         steps = neighbours if task.skip_gram else neighbours[:1]
-        for turn, group in enumerate(pieces(steps, GROUP)):
-            drawn = [draw(random_at(seed + turn, centre * count + k)) for k in range(count)]
+        for number, group in enumerate(pieces(steps, GROUP)):
+            drawn = [draw(random_at(seed + number, centre * count + k)) for k in range(count)]
             yield from [drawn] * len(group)
 
 
@@ -95,7 +95,7 @@ def test_words_and_windows_are_those_of_the_cpu(trial):
 @contexts
 class TestNegativeSampling:
     @pytest.fixture
-    def crowded(self, monkeypatch):
+    def many_warps(self, monkeypatch):
         monkeypatch.setattr(sampling, "DISTINCT_PER_WARP", 1)
 
     @pytest.mark.parametrize("dim", [17, 300])
@@ -103,7 +103,7 @@ class TestNegativeSampling:
         task = make_task(random, dim=dim, skip_gram=skip_gram)
         assert_samples_as_reference(task, some_sentences(random))
 
-    def test_rows_too_long_for_registers(self, crowded, random, skip_gram):
+    def test_rows_too_long_for_registers(self, many_warps, random, skip_gram):
         task = make_task(random, dim=1030, negatives=1, skip_gram=skip_gram, scale=0.5)
         assert_samples_as_reference(task, some_sentences(random), rate=0.01)
         assert_samples_as_reference(task, [list(range(20))] * 7, 1e-4, warps=3, tolerance=0.05)
@@ -136,11 +136,11 @@ class TestNegativeSampling:
         task = replace(task, noise=replace(task.noise, vectors=task.input_vectors, aliases=unseen))
         assert_samples_as_reference(task, [random.permutation(30).tolist()], rate=0.01)
 
-    def test_warps_side_by_side_lose_no_update(self, crowded, random, skip_gram):
+    def test_warps_side_by_side_lose_no_update(self, many_warps, random, skip_gram):
         task = make_task(random, skip_gram=skip_gram, scale=0.5)
         assert_samples_as_reference(task, some_sentences(random) * 8, 2e-5, 7, tolerance=0.02)
 
-    def test_a_job_that_dwells_on_few_words_gets_one_warp(self, random, skip_gram):
+    def test_a_job_of_few_distinct_words_gets_one_warp(self, random, skip_gram):
         task = make_task(random, words=1000, skip_gram=skip_gram)
         assert_samples_as_reference(task, some_sentences(random, 10), warps=16)
 
@@ -173,8 +173,8 @@ def train_softmax(task, job, plan=PLAN):
 @contexts
 class TestExactSoftmax:
     @pytest.fixture(autouse=True)
-    def whole_floats(self, monkeypatch):
-        monkeypatch.setattr("w2vbench.backends.cuda.device.FIRST_TF32_CARD", 10**6)
+    def no_tf32(self, monkeypatch):
+        monkeypatch.setattr("w2vbench.backends.cuda.device.MIN_TF32_CAPABILITY", 10**6)
 
     @pytest.mark.parametrize(
         "settings",

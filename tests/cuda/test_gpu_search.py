@@ -1,4 +1,4 @@
-"""The search core on the GPU, against the same on the CPU."""
+"""Top-k search on the GPU, against the CPU's."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from w2vbench.eval import evaluate
 from w2vbench.eval.datasets.tasks import analogy_set
 from w2vbench.search.topk import Queries, all_scores, best_rows, plain_queries
 
-pytestmark = pytest.mark.usefixtures("card")
+pytestmark = pytest.mark.usefixtures("gpu")
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""`Word2Vec(device="cuda")`, as users meet it."""
+"""`Word2Vec(device="cuda")`, through the public API."""
 
 import sys
 from dataclasses import replace
@@ -16,8 +16,8 @@ from w2vbench.backends.cuda.concurrency import choose_job_size, choose_warps
 from w2vbench.cli.main import main
 from w2vbench.training import epoch
 
-# The kernel tests have compiled for this size. So few words get one warp, which repeats exactly.
-ON_CARD = {"device": "cuda", "vector_size": 20, "epochs": 3}
+# This size reuses the kernel tests' builds. A tiny vocabulary gets one warp, so runs repeat.
+ON_GPU = {"device": "cuda", "vector_size": 20, "epochs": 3}
 
 
 def topics(random, count=40):
@@ -29,12 +29,12 @@ def train_again(model, corpus, **options):
     return model.train(corpus, total_examples=model.corpus_count, epochs=2, **options)
 
 
-@pytest.mark.usefixtures("card")
+@pytest.mark.usefixtures("gpu")
 class TestTraining:
     @pytest.mark.parametrize("softmax", [False, True])
     @pytest.mark.parametrize("sg", [0, 1])
     def test_learns_as_the_cpu_does(self, random, sg, softmax, tmp_path):
-        corpus, settings = topics(random), ON_CARD | {"sg": sg, "softmax": softmax, "alpha": 0.2}
+        corpus, settings = topics(random), ON_GPU | {"sg": sg, "softmax": softmax, "alpha": 0.2}
         model = small_model(corpus, **settings)
         twin = small_model(corpus, **settings | {"device": "cpu"})
 
@@ -53,12 +53,12 @@ class TestTraining:
         monkeypatch.setattr(device_state, "_upload", lambda rows: copies.append(1) or upload(rows))
         monkeypatch.setattr(epoch, "cut_jobs", lambda *given: cuts.append(1) or cut_jobs(*given))
 
-        kept = small_model(iter(corpus), **ON_CARD)
+        kept = small_model(iter(corpus), **ON_GPU)
         assert (len(copies), len(cuts)) == (2, 1)
         watch = On(epoch_end=lambda model: seen.append(model.wv.vectors.copy()))
-        watched = small_model(iter(corpus), callbacks=[watch], **ON_CARD)
+        watched = small_model(iter(corpus), callbacks=[watch], **ON_GPU)
         monkeypatch.setattr(device_state, "CORPUS_SHARE", 0)
-        streamed = small_model(iter(corpus), **ON_CARD)
+        streamed = small_model(iter(corpus), **ON_GPU)
 
         assert len(cuts) == 1 + 3 + 3
         assert_same_model(kept, watched)
@@ -73,13 +73,13 @@ class TestTraining:
 
         once = iter([freeze])
         callback = On(epoch_end=lambda model: next(once, id)(model))
-        model = small_model(topics(random), callbacks=[callback], **ON_CARD)
+        model = small_model(topics(random), callbacks=[callback], **ON_GPU)
         assert (model.wv.vectors[0] == 0.25).all()
 
     def test_weights_of_other_types_and_layouts(self, random, monkeypatch):
         monkeypatch.setattr(device_state, "VALUES_PER_COPY", 70)
         corpus = topics(random, 10)
-        plain, odd = (small_model(corpus, **ON_CARD) for _ in range(2))
+        plain, odd = (small_model(corpus, **ON_GPU) for _ in range(2))
         odd.wv.vectors, odd.syn1neg = odd.wv.vectors.astype(float), np.asfortranarray(odd.syn1neg)
         assert train_again(plain, corpus) == train_again(odd, corpus)
         assert_same_model(plain, odd)
@@ -97,7 +97,7 @@ class TestTraining:
                     raise KeyboardInterrupt
                 return iter(corpus)
 
-        model = small_model(**ON_CARD)
+        model = small_model(**ON_GPU)
         model.build_vocab(corpus)
         with pytest.raises(KeyboardInterrupt):
             train_again(model, Interrupted())
@@ -105,27 +105,27 @@ class TestTraining:
         assert model.resume(corpus)[1] == 50
 
     def test_divergence_is_an_error(self, random):
-        model = small_model(corpus := topics(random, 10), **ON_CARD)
+        model = small_model(corpus := topics(random, 10), **ON_GPU)
         model.wv.vectors[2] = np.nan
         with pytest.raises(FloatingPointError, match="epoch 1"):
             train_again(model, corpus)
 
     @pytest.mark.parametrize("option", [{"hs": 1}, {"deterministic": True}], ids=str)
-    def test_options_that_the_card_lacks(self, sentences, option):
+    def test_options_that_the_gpu_lacks(self, sentences, option):
         with pytest.raises(ValueError, match=next(iter(option))):
-            small_model(sentences, **ON_CARD | option)
+            small_model(sentences, **ON_GPU | option)
 
     def test_the_command(self, random, write, tmp_path):
         path, output = write(as_text(topics(random, 20))), tmp_path / "out.model"
         options = "--device cuda --vector-size 20 --min-count 1 --sample 0 --epochs 1"
         assert main(["train", str(path), str(output), *options.split()]) == 0
-        twin = small_model(corpus_file=path, **ON_CARD | {"epochs": 1})
+        twin = small_model(corpus_file=path, **ON_GPU | {"epochs": 1})
         assert_same_model(Word2Vec.load(str(output)), twin)
 
     def test_too_little_memory(self, sentences, monkeypatch):
         monkeypatch.setattr(device_module, "free_bytes", lambda: 5_000_000)
         with pytest.raises(MemoryError, match=r"12 words with vector_size=20 needs .* but 5 MB"):
-            small_model(sentences, **ON_CARD)
+            small_model(sentences, **ON_GPU)
 
 
 def test_no_cupy(monkeypatch):
@@ -138,7 +138,7 @@ def test_no_cupy(monkeypatch):
     ("part", "call", "message"),
     [("runtime", "getDeviceCount", "no NVIDIA GPU"), ("nvrtc", "getVersion", "NVRTC")],
 )
-def test_no_card_or_no_compiler(monkeypatch, part, call, message):
+def test_no_gpu_or_no_compiler(monkeypatch, part, call, message):
     def fail():
         raise RuntimeError("CuPy's reason")
 
