@@ -1,4 +1,4 @@
-"""Lengths, unit vectors, means and random starts, for rows of any float type."""
+"""Lengths, unit vectors, means and random initial values, for rows of any float type."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ from w2vbench._runtime.threads import bounded_imap, parallel_for
 from w2vbench.corpus.iterable import SentenceSource
 
 VALUES_PER_PIECE = 1 << 20
-VALUES_PER_DRAW = 1 << 19  # a huge page, which one thread alone then has to clear
+VALUES_PER_DRAW = 1 << 19  # one huge page of float32, so that threads do not share a page fault
 
 
 def _by_type(kernel: Any) -> dict[str, Any]:
-    """Picking a kernel's build by hand is several times faster than letting Cython pick."""
+    """Return a fused kernel's builds by dtype, which is several times faster than its dispatch."""
     return {"f": kernel["float"], "d": kernel["double"]}
 
 
@@ -64,10 +64,12 @@ def with_random_rows(old: Floats, shape: tuple[int, int], seed: int | np.integer
 
 
 def float_type(array: NDArray[Any]) -> np.dtype[Any]:
+    """Return the array's dtype if it is a float type, and otherwise float64."""
     return array.dtype if array.dtype.kind == "f" else np.dtype(np.float64)
 
 
 def lengths(vectors: Floats) -> Floats:
+    """Return the Euclidean length of each row."""
     ready = _for_kernel(vectors)
     out = np.empty(len(ready), ready.dtype)
     _on_threads(_LENGTHS[ready.dtype.char], ready, out)
@@ -75,18 +77,19 @@ def lengths(vectors: Floats) -> Floats:
 
 
 def unit_vector(vector: Floats) -> Floats:
-    """Return a copy at length 1. Here and below, a zero vector stays zero."""
+    """Return a copy at length 1. A zero vector stays zero."""
     unit = np.array(vector)
     return unit if _rows.normalize_one(unit) else unit_rows(unit[None])[0]
 
 
-def cosine(first: Floats, second: Floats) -> Any:
-    """Return a scalar of the vectors' type, which is exactly 1 if they are equal."""
+def cosine(first: Floats, second: Floats) -> np.floating[Any]:
+    """Return the cosine as a scalar of the first vector's type. Equal vectors give exactly 1."""
     a, b = first.astype(np.float64), second.astype(np.float64)
     return float_type(first).type(a.dot(b) / (math.sqrt(a.dot(a) * b.dot(b)) or 1))
 
 
 def unit_rows(vectors: Floats, in_place: bool = False) -> Floats:
+    """Return the rows at length 1, as a copy or in place. A zero row stays zero."""
     ready = _for_kernel(vectors)
     is_copy = ready is not vectors and ready.base is None
     out = ready if in_place or is_copy else np.empty(ready.shape, ready.dtype)
@@ -127,7 +130,7 @@ def document_means(
     documents: Collection[Any],
     unit_first: bool,
 ) -> Floats:
-    """Return the mean row of each list of keys."""
+    """Return the mean vector of each list of keys. `on_miss` gives an unknown key's row, or -1."""
     means = np.empty((len(documents), vectors.shape[1]), float_type(vectors))
     known = vocabulary if type(vocabulary) is dict else dict(vocabulary)
     threads = thread_count()

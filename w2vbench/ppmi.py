@@ -1,4 +1,4 @@
-"""The count-based twin of skip-gram: shifted PPMI and a truncated SVD (Levy and Goldberg, 2014)."""
+"""Count-based word vectors: shifted PPMI and a truncated SVD (Levy and Goldberg, 2014)."""
 
 from __future__ import annotations
 

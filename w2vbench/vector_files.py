@@ -1,11 +1,10 @@
-"""Files of vectors as the commands name them: the suffix gives the format."""
+"""Loads and saves files of vectors for the commands, in the format that the suffix gives."""
 
 from __future__ import annotations
 
 import os
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import w2vbench
 from w2vbench.io import safetensors_file
@@ -21,7 +20,7 @@ FORMAT_BY_SUFFIX = {
     ".kv": "gensim",
     ".model": "gensim",
 }
-CHECKED_ROWS = 1000  # of a file that is about to be replaced
+CHECKED_ROWS = 1000  # rows that are read to recognise a file that is about to be replaced
 GENSIM_PICKLE = re.compile(rb"\x80.{1,12}gensim\.models\.(keyedvectors|word2vec)", re.DOTALL)
 FORMATS = sorted(set(FORMAT_BY_SUFFIX.values()))
 FORMATS_HELP = (
@@ -61,7 +60,7 @@ class VectorFile:
         Parameters
         ----------
         most : int, optional
-            If it is a word2vec file, read only so many rows.
+            If it is a word2vec file, read only this many rows.
 
         Returns
         -------
@@ -85,6 +84,7 @@ class VectorFile:
 
 
 def format_of(path: str, given: str | None, option: str) -> str:
+    """Return the given format or that of the suffix. An error names the command's `option`."""
     chosen = given or FORMAT_BY_SUFFIX.get(suffix_of(path))
     if chosen not in FORMATS:
         cause = f"{given!r} is" if given else f"the suffix of {path} names"
@@ -93,7 +93,7 @@ def format_of(path: str, given: str | None, option: str) -> str:
 
 
 def holds_vectors(path: FilePath, target: str) -> bool:
-    """Tell whether a file holds vectors as `save_vectors` writes them, or raise an error."""
+    """Return whether a file holds vectors in the format `target`. A damaged one may raise."""
     if target == "safetensors":
         return safetensors_file.format_in(path) == safetensors_file.FORMAT
     if target == "gensim":
@@ -105,7 +105,8 @@ def holds_vectors(path: FilePath, target: str) -> bool:
     return bool(has_header and read_word2vec(path, options).keys)
 
 
-def save_vectors(value: Any, path: str, target: str) -> None:
+def save_vectors(value: w2vbench.KeyedVectors | w2vbench.Word2Vec, path: str, target: str) -> None:
+    """Save in the format `target`. Only the format "gensim" takes a whole model."""
     if target == "gensim":
         value.save(path)
     elif target == "safetensors":

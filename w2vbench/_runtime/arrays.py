@@ -1,4 +1,4 @@
-"""Names for the array types that cross the layers."""
+"""Type aliases for tokens, vocabularies and arrays, which all packages share."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -8,6 +8,6 @@ from numpy.typing import NDArray
 
 Token = Hashable
 Vocabulary = dict[Any, int]  # each token's row
-Ids = NDArray[np.uint32]  # the corpus form of cython_kernels/common/token_ids.pxd
+Ids = NDArray[np.uint32]  # token ids, as in cython_kernels/common/token_ids.pxd
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]

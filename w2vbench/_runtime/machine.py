@@ -25,7 +25,7 @@ def usable_cores() -> int:
 
 @cache
 def _cores_within_quota(cores: int | None) -> int:
-    """Return the cores that a container's CPU quota pays for, of the `cores` that are allowed."""
+    """Return the number of usable cores within a container's CPU quota, cached by `cores`."""
     if cores == 1:
         return 1
     from loky import cpu_count  # slow to import, and not every command starts threads
@@ -34,12 +34,13 @@ def _cores_within_quota(cores: int | None) -> int:
 
 
 def check_workers(workers: int) -> None:
+    """Raise `ValueError` unless `workers` is positive or -1."""
     if workers < 1 and workers != -1:
         raise ValueError(f"workers must be positive, or -1 for all cores, not {workers}")
 
 
 def thread_count(workers: int = -1) -> int:
-    """Return the threads to run for `workers`. More than one a core would only take turns."""
+    """Return the number of threads to run for `workers`, which is at most one for each core."""
     if workers in (0, 1):
         return workers
     return usable_cores() if workers == -1 else min(workers, usable_cores())
@@ -61,7 +62,10 @@ def kernels(name: str) -> ModuleType:
 
 
 def row_kernels(name: str, dim: int) -> ModuleType:
-    """Return the widest build, up to the current level, whose vectors fit in `dim` values."""
+    """Return the widest build of a kernel, up to the current SIMD level, for rows of `dim` values.
+
+    If the rows are shorter than every level's SIMD width, that is the narrowest build.
+    """
     for level in _LEVELS[_LEVELS.index(simd_level()) :]:
         if dim >= (module := _import(f"w2vbench._{name}_{level}")).MIN_DIM:
             break

@@ -38,9 +38,10 @@ def worker_pool(
     stop: Callable[[Worker], object],
     max_pending: int,
 ) -> Iterator[Callable[[Iterable[Item]], Iterator[Result]]]:
-    """Yield a `bounded_imap` that does each item with whichever worker is free, a thread for each.
+    """Start a thread for each worker, and yield a function that maps items to results in order.
 
-    At the end of the block every worker is told to `stop`, and is waited for.
+    Each item goes to `function(worker, item)` with whichever worker is free. At the end of the
+    block, `stop` is called on every worker, and the threads are joined.
     """
     idle = list(workers)
 
@@ -63,10 +64,10 @@ def worker_pool(
 def parallel_for(
     workers: Sequence[Worker], function: Callable[[Worker, Item], object], items: Sequence[Item]
 ) -> None:
-    """Do the items in order, each with whichever worker is free. The first works on this thread.
+    """Call `function(worker, item)` for every item, with whichever worker is free.
 
-    For work of under a millisecond too: the other threads already exist, and none is waited for
-    unless it has begun.
+    The first worker runs on the calling thread. This pays even for work of under a millisecond,
+    because the other threads are reused, and one that has not started is not waited for.
     """
     left = deque(items)
 
@@ -106,7 +107,10 @@ def _helpers() -> Executor:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Keep BLAS from adding threads to ours. The setting is the process's, so uses are counted."""
+    """Limit BLAS to one thread during the block, so that it adds no threads to ours.
+
+    The limit applies to the whole process, so it is lifted only when the last such block ends.
+    """
     user = object()
     try:
         with _blas_lock:
@@ -130,7 +134,7 @@ def _blas() -> Any:
 
 
 def _forget_other_threads() -> None:
-    """A forked child has none of the threads that served the pool or held BLAS to one thread."""
+    """Reset the pool and the BLAS limit in a forked child, which has lost the other threads."""
     _helpers.cache_clear()
     _blas_users.clear()
     _blas_limit.close()

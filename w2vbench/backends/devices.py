@@ -1,6 +1,11 @@
 """Checks that a device or a Dask client can be used, and with which settings."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 DEVICES = ("cpu", "cuda")
 
@@ -30,7 +35,7 @@ def check_device_options(name: str, hs: bool, softmax: bool, deterministic: bool
         cublas()
 
 
-def check_client(client: Any) -> Any:
+def check_client(client: Client | None) -> Client | None:
     """Return the value if it is None or a Dask client, and otherwise raise an error."""
     if client is not None:
         from w2vbench.backends.dask import workers

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from w2vbench._runtime.arrays import Vocabulary
 from w2vbench.corpus.cache import Corpus
@@ -12,6 +12,8 @@ from w2vbench.training.epoch import Epoch, Totals
 from w2vbench.training.task import TrainingTask
 
 if TYPE_CHECKING:
+    from distributed import Client
+
     from w2vbench.backends.dask.corpus import ClusterCorpus
 
 
@@ -50,14 +52,14 @@ class Backend(Protocol):
         """
 
     def synchronize(self) -> None:
-        """Update the model's weights, and allow that user code changes them or the corpus next."""
+        """Update the model's weights before user code runs, which may change them or the corpus."""
 
     def close(self) -> None:
         """Update the model's weights, and free the backend's copies of them."""
 
 
 def open_backend(
-    source: Source, device: str, client: Any, counted: Corpus | ClusterCorpus | None
+    source: Source, device: str, client: Client | None, counted: Corpus | ClusterCorpus | None
 ) -> Backend:
     """Return the backend for a device or a Dask client. Only that backend is imported.
 

@@ -36,5 +36,5 @@ class LocalBackend(ABC):
         return feed.add_up(self.train_jobs(task, feed), report)
 
     def synchronize(self) -> None:
-        """Allow that user code changes the corpus before the next epoch."""
+        """Note that user code is about to run, and may change the corpus."""
         self._corpus.user_code_ran()

@@ -99,9 +99,9 @@ class EngineModel(SavedAsGensim, GensimModel):
         if "wv" in state:
             self.wv = state["wv"]
 
-    def _check_whole(self) -> None:
+    def _check_consistent(self) -> None:
         if isinstance(self.wv, KeyedVectors):
-            self.wv._check_whole()
+            self.wv._check_consistent()
         check_output_weights(self)
 
     def build_vocab(
@@ -177,7 +177,7 @@ class EngineModel(SavedAsGensim, GensimModel):
 
     @contextmanager
     def _compact_raw_vocab(self, unless: bool) -> Iterator[None]:
-        """Let `raw_vocab` be `TokenCounts` for a while, if no code of the user's can meet it."""
+        """Make `raw_vocab` a `TokenCounts` during the block, if no user code could see it."""
         steps = (self.scan_vocab, self.prepare_vocab)
         if unless or not all(getattr(s, "__module__", "").startswith("w2vbench.") for s in steps):
             yield
@@ -237,9 +237,9 @@ class EngineModel(SavedAsGensim, GensimModel):
         survives = partial(keep_vocab_item, trim_rule=trim_rule) if trim_rule else None
         if self._engine_state.client is not None:
             check_cluster_options(self._engine_state.device, self.softmax)
-            if source._encoded_corpus is None:  # or else it has its counts
+            if source._encoded_corpus is None:  # an encoded corpus already has its counts
                 return self._scan_on_cluster(source, survives)
-        # Between two calls the user may change a list; of a file, we would know.
+        # Cache the ids only if no change can go unnoticed before `train`, as one to a list could.
         will_train = corpus.notices_changes() or self._engine_state.trains_next
         threads = thread_count(workers or self.workers)
         logged = 0
@@ -273,7 +273,7 @@ class EngineModel(SavedAsGensim, GensimModel):
         corpus = ClusterCorpus(self._engine_state.client, source)
         counts = corpus.count(self.max_vocab_size, survives)
         self.raw_vocab = defaultdict(int, counts.by_token)
-        # Between two calls, what a bag reads may change; of a file, we would know.
+        # A bag's data may change unnoticed before a later `train`. A change to a file is noticed.
         is_kept = self._engine_state.trains_next or not corpus.is_bag
         self._engine_state.counted = corpus if is_kept else None
         return counts.words, counts.sentences
@@ -316,7 +316,9 @@ class EngineModel(SavedAsGensim, GensimModel):
         if sample and not sample > 0:
             raise ValueError(f"sample must not be negative, not {sample}")
         counts = vocabulary.counts_of(self.raw_vocab)
-        self.effective_min_count = vocabulary.least_count(counts, min_count, self.max_final_vocab)
+        self.effective_min_count = vocabulary.effective_min_count(
+            counts, min_count, self.max_final_vocab
+        )
         words, kept_counts = vocabulary.select_words(
             self.raw_vocab, counts, self.effective_min_count, trim_rule
         )
@@ -395,7 +397,7 @@ class EngineModel(SavedAsGensim, GensimModel):
         fit_output_weights(self)
 
     def _follow_order(self, order: Integers) -> None:
-        """Move what is stored by row along with the keys of `wv`."""
+        """Reorder the output vectors and the noise distribution along with the keys of `wv`."""
         fit_output_weights(self)
         if getattr(self, "syn1neg", None) is not None and not self.tie_vectors:
             self.syn1neg = self.syn1neg[order]
@@ -454,7 +456,7 @@ class EngineModel(SavedAsGensim, GensimModel):
         end_alpha : float, optional
             The learning rate at the end. It replaces the model's `min_alpha`.
         word_count : int, default=0
-            Accepted for gensim's sake, and not used.
+            Accepted for compatibility with gensim, and not used.
         queue_factor : int, default=2
             The number of jobs that may wait for each thread.
         report_delay : float, default=1.0

@@ -35,13 +35,15 @@ def is_overridden(model: EngineModel, hook: str) -> bool:
 
 
 def check_sizes(vector_size: int, window: int, negative: int, workers: int) -> None:
+    """Raise `ValueError` if one of these settings is out of range."""
     check_size("vector_size", vector_size)
     check_size("window", window)
-    check_size("negative", negative, least=0)
+    check_size("negative", negative, minimum=0)
     check_workers(workers)
 
 
 def check_objective(softmax: bool, hs: int, negative: int, tie_vectors: bool) -> None:
+    """Raise `ValueError` if these settings of the objective cannot be combined."""
     if softmax and hs:
         raise ValueError("softmax=True and hs=1 are two forms of one objective; choose one")
     if tie_vectors and not (softmax or negative):

@@ -24,7 +24,10 @@ Sentences = Iterable[Any]
 
 
 def source_of(
-    sentences: Any, corpus_file: CorpusPaths | None, encoding: str, warn_of_strings: bool = False
+    sentences: Sentences | None,
+    corpus_file: CorpusPaths | None,
+    encoding: str,
+    warn_of_strings: bool = False,
 ) -> Source:
     """Return the source for the one corpus argument that is given, or raise `TypeError`."""
     if (sentences is None) == (corpus_file is None):

@@ -1,7 +1,8 @@
-"""Starts a model from vectors that come without output weights.
+"""Starts a model from pretrained vectors that come without output weights.
 
-Output weights that know nothing would waste the steps at the highest rate. So the rows are
-marked, and the first `train` holds them still while it fits the output weights to them.
+Untrained output weights would waste the steps that have the highest learning rate. So the
+pretrained rows are marked, and the first `train` begins with a warm-up, which freezes them and fits
+the output weights to them.
 """
 
 from __future__ import annotations
@@ -19,17 +20,18 @@ from w2vbench.compat.keyedvectors import KeyedVectors
 if TYPE_CHECKING:
     from w2vbench.compat.base import EngineModel
 
-# Attributes of the keys, so they follow them through sorting and saving.
+# The marks are per-key attributes in `wv.expandos`, so they survive sorting and saving.
 MARK = "awaits_warm_up"
 UNCOUNTED = "awaits_counts"  # the counts are placeholders, since gensim cannot load zeros
 WARM_UP_EPOCHS = 3
-RATE = 0.0125  # at the usual rate, the new domain gains more, but general scores start to fall
+# The default `alpha`. At the usual rate the new domain gains more, but general scores fall.
+RATE = 0.0125
 
 
 def take_vectors(
     model: EngineModel, pretrained: gensim.models.KeyedVectors, freeze: bool | Iterable[Any]
 ) -> None:
-    """Give a new model copies of the keys and vectors. Their counts are the new text's to give."""
+    """Give a new model copies of the pretrained keys and vectors, with placeholder counts."""
     rows = np.array(sorted(pretrained.key_to_index.values()), np.int64)
     if not len(rows):
         raise ValueError("there are no pretrained vectors to start from")
@@ -60,22 +62,27 @@ def _rows_to_freeze(wv: KeyedVectors, freeze: Iterable[Any]) -> list[int]:
 
 
 def awaits_warm_up(model: EngineModel) -> bool:
+    """Return whether the model has pretrained vectors, and has not had its warm-up yet."""
     return MARK in model.wv.expandos
 
 
 def awaits_counts(model: EngineModel) -> bool:
+    """Return whether the pretrained keys still have placeholder counts."""
     return UNCOUNTED in model.wv.expandos
 
 
 def drop_placeholder_counts(model: EngineModel) -> None:
+    """Set any placeholder counts to 0, before the counts of a corpus are added."""
     if awaits_counts(model):
         model.wv.expandos["count"][model.wv.expandos.pop(UNCOUNTED)] = 0
 
 
 def warm_up_locks(model: EngineModel) -> NDArray[np.float32]:
+    """Return the model's `vectors_lockf` for each row, with the pretrained rows frozen."""
     locks = np.resize(np.asarray(model.wv.vectors_lockf, np.float32), len(model.wv))
     return np.where(model.wv.expandos[MARK], np.float32(0), locks)
 
 
 def end_warm_up(model: EngineModel) -> None:
+    """Record that the warm-up is done."""
     del model.wv.expandos[MARK]

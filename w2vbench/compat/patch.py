@@ -8,7 +8,8 @@ import gensim.models
 
 from w2vbench.compat.registry import REPLACEMENTS
 
-_originals: dict[tuple[type, str], Any] = {}  # empty unless patched; None if inherited
+# The methods that the patch has replaced, with None for an inherited one. Empty unless patched.
+_originals: dict[tuple[type, str], Any] = {}
 
 
 class Patch:
@@ -39,7 +40,7 @@ def patch_gensim() -> Patch:
     if _originals:
         return Patch(was_patched=True)
     for theirs in REPLACEMENTS:
-        # Stays for good: Python cannot give a class its inherited __new__ back.
+        # This is never undone, since Python cannot give a class its inherited __new__ back.
         theirs.__new__ = _constructor(theirs)  # type: ignore[method-assign]
         _redirect(theirs, "load")
     _redirect(gensim.models.KeyedVectors, "load_word2vec_format")
@@ -57,6 +58,8 @@ def unpatch_gensim() -> None:
 
 
 def _constructor(theirs: Any) -> Any:
+    """Return a `__new__` for gensim's class that makes our class while the patch is active."""
+
     @wraps(theirs.__init__)  # keeps the class's signature
     def construct(cls: type, *args: Any, **kwargs: Any) -> Any:
         if _originals and cls is theirs:
@@ -70,6 +73,7 @@ def _constructor(theirs: Any) -> Any:
 
 
 def _redirect(theirs: type, name: str) -> None:
+    """Make a class method of gensim's class call ours, except on a subclass."""
     function = getattr(theirs, name).__func__
     _originals[theirs, name] = vars(theirs).get(name)
 

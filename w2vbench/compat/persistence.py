@@ -7,7 +7,7 @@ import pickle
 import secrets
 import sys
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, ClassVar, TypeVar
@@ -25,11 +25,11 @@ from w2vbench.io.signatures import SIGNATURE_BYTES, other_format
 
 Self = TypeVar("Self", bound="SavedAsGensim")
 
-# Ends each file of a set, followed by a random number for the set. Readers of pickles and of
-# NumPy's files stop before it.
+# A set is the main file and the side files of one save. Each of them ends with this mark and a
+# random number for the set. Readers of pickles and of NumPy's files stop before the mark.
 SET_MARK = b"\nw2vbench set "
 SET_MARK_SIZE = len(SET_MARK) + 32
-MAX_RELOADS = 100  # each follows a whole save by another process
+MAX_RELOADS = 100  # retries of a load during which another process replaced the files
 
 
 class OldModelError(ValueError, AttributeError):
@@ -41,9 +41,13 @@ class MixedSetError(ValueError):
 
 
 class SavedAsGensim:
-    """Mixed into a subclass of `_gensim_class`. Its slots hold caches, which are never saved."""
+    """A mixin for a subclass of `_gensim_class`, which saves and loads it in gensim's format.
+
+    Only the instance's `__dict__` is saved, so a subclass keeps its caches in slots.
+    """
 
     _gensim_class: ClassVar[Any]
+    add_lifecycle_event: Callable[..., None]  # from gensim's class
 
     def __repr__(self) -> str:
         return str(self)  # gensim's, which gives the number of keys and the vector size
@@ -55,7 +59,7 @@ class SavedAsGensim:
         vars(self).update(state)
 
     @classmethod
-    def adopt(cls: type[Self], other: Any) -> Self:
+    def adopt(cls: type[Self], other: gensim.utils.SaveLoad) -> Self:
         """Return an object of this class that shares the attributes of gensim's object.
 
         Parameters
@@ -72,7 +76,7 @@ class SavedAsGensim:
         return adopted
 
     def save(
-        self: Any,
+        self,
         fname_or_handle: FilePath | IO[bytes],
         separately: list[str] | None = None,
         sep_limit: int = 10 * 1024**2,
@@ -101,18 +105,20 @@ class SavedAsGensim:
             If the keys and the arrays do not fit each other.
         """
         refuse_safetensors_name(fname_or_handle)
-        self._check_whole()  # or the file would replace a good one and then not load
+        self._check_consistent()  # or the file would replace a good one and then not load
         self.add_lifecycle_event("saving", fname_or_handle=str(fname_or_handle))
-        twin = _as_gensim(self)
+        gensim_copy = _as_gensim(self)
         if hasattr(fname_or_handle, "write"):
-            pickle.dump(twin, fname_or_handle, pickle_protocol)  # type: ignore[arg-type]
+            pickle.dump(gensim_copy, fname_or_handle, pickle_protocol)  # type: ignore[arg-type]
         elif path := local_path(fname_or_handle):
             with staged(path) as temporary:
-                twin._smart_save(str(temporary), separately, sep_limit, ignore, pickle_protocol)
+                gensim_copy._smart_save(
+                    str(temporary), separately, sep_limit, ignore, pickle_protocol
+                )
                 _mark_set(temporary)
         else:  # a stream can have no side files
             with write_by_path(fname_or_handle) as temporary:
-                twin._smart_save(str(temporary), None, sys.maxsize, ignore, pickle_protocol)
+                gensim_copy._smart_save(str(temporary), None, sys.maxsize, ignore, pickle_protocol)
 
     @classmethod
     def load(
@@ -134,7 +140,7 @@ class SavedAsGensim:
         allow : iterable of classes and functions, optional
             What the pickle may name, besides this class and the classes that gensim's files hold.
         rethrow : bool, default=False
-            Accepted for gensim's sake, and not used.
+            Accepted for compatibility with gensim, and not used.
 
         Returns
         -------
@@ -156,13 +162,13 @@ class SavedAsGensim:
         loaded.add_lifecycle_event("loaded", fname=name)
         return _upgrade(cls, loaded, name)
 
-    def _check_whole(self) -> None:
+    def _check_consistent(self) -> None:
         """Raise `ValueError` unless the parts of this object fit each other."""
         raise NotImplementedError
 
 
 def is_replacement(cls: type) -> bool:
-    """Return whether a class replaces one of gensim's, and is not a user's subclass of such."""
+    """Return whether a class is one of our replacements itself, and not a user's subclass."""
     return "_gensim_class" in vars(cls)
 
 
@@ -173,12 +179,14 @@ def _replacements() -> dict[type, type[SavedAsGensim]]:
 
 
 def _as_gensim(value: Any) -> Any:
-    """Return a shallow copy of gensim's class. A user's subclass stays what it is."""
+    """Return a shallow copy that has gensim's class. A user's subclass keeps its own class."""
     if not isinstance(value, SavedAsGensim):
         return value
-    twin = object.__new__(value._gensim_class if is_replacement(type(value)) else type(value))
-    vars(twin).update({name: _as_gensim(part) for name, part in vars(value).items()})
-    return twin
+    gensim_copy = object.__new__(
+        value._gensim_class if is_replacement(type(value)) else type(value)
+    )
+    vars(gensim_copy).update({name: _as_gensim(part) for name, part in vars(value).items()})
+    return gensim_copy
 
 
 def _upgrade(cls: type[SavedAsGensim], loaded: Any, name: str) -> Any:
@@ -193,7 +201,7 @@ def _upgrade(cls: type[SavedAsGensim], loaded: Any, name: str) -> Any:
         if ours is not None and not isinstance(loaded, SavedAsGensim):
             loaded = ours.adopt(loaded)
         if isinstance(loaded, SavedAsGensim):
-            loaded._check_whole()
+            loaded._check_consistent()
     except AttributeError as error:
         raise OldModelError(
             f"{name}: the saved model is too old or damaged: {error}. gensim 3.8 may open it, and "
@@ -205,6 +213,7 @@ def _upgrade(cls: type[SavedAsGensim], loaded: Any, name: str) -> Any:
 
 
 def _mark_set(main: Path) -> None:
+    """Append one new mark to every file in the staging folder, if there are side files."""
     files = list(main.parent.iterdir())
     mark = SET_MARK + secrets.token_hex(16).encode()
     for path in files if len(files) > 1 else []:
@@ -215,7 +224,7 @@ def _mark_set(main: Path) -> None:
 class _SetReader:
     """Reads a pickle and the side files that hold its large arrays."""
 
-    def __init__(self, source: Readable, mmap: Any, allowed: list[Any]) -> None:
+    def __init__(self, source: Readable, mmap: str | None, allowed: list[Any]) -> None:
         self.source, self.name, self.mmap, self.allowed = source, name_of(source), mmap, allowed
         self.is_compressed, self.side_name = gensim.utils.SaveLoad._adapt_by_suffix(self.name)
         self.mark = b""
@@ -258,7 +267,7 @@ class _SetReader:
             return value, _mark_in(file.read(SET_MARK_SIZE))
 
     def _attach_arrays(self, owner: Any, prefix: str) -> None:
-        """Do the part of gensim's `_load_specials` that opens files, which would trust them."""
+        """Load an object's side files, in place of gensim's `_load_specials`, which trusts them."""
         state = vars(owner)
         arrays, matrices = state.pop("__numpys", []), state.pop("__scipys", [])
         children = state.get("__recursive_saveloads", [])
@@ -277,7 +286,7 @@ class _SetReader:
 
     def _matrix(self, name: str) -> Any:
         """Return a sparse matrix without its arrays, which have side files of their own."""
-        for path in _places_of(name):
+        for path in _possible_paths(name):
             with suppress(FileNotFoundError):
                 matrix, mark = self._unpickle(path)
                 if mark == self.mark:
@@ -288,7 +297,7 @@ class _SetReader:
         if self.is_compressed and self.mmap:
             raise OSError(f"{name} is compressed, so it cannot be opened with mmap")
         mode = "rb+" if self.mmap in ("r+", "readwrite") else "rb"
-        for path in _places_of(name):
+        for path in _possible_paths(name):
             with suppress(FileNotFoundError), open(path, mode) as file:
                 file.seek(max(file.seek(0, os.SEEK_END) - SET_MARK_SIZE, 0))
                 if _mark_in(file.read()) == self.mark:
@@ -313,7 +322,7 @@ class _SetReader:
         )
 
 
-def _places_of(name: str) -> Iterator[FilePath]:
+def _possible_paths(name: str) -> Iterator[FilePath]:
     """Yield the paths at which a side file may be: a save may be under way, or have been killed."""
     path = os.path.expanduser(name)
     yield path

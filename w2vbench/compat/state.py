@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from w2vbench.compat.task import TaskReader
 
 if TYPE_CHECKING:
+    from distributed import Client
+
     from w2vbench.backends.dask.corpus import ClusterCorpus
     from w2vbench.compat.base import EngineModel
     from w2vbench.corpus.cache import Corpus
@@ -19,7 +21,7 @@ class EngineState:
     """Where a model trains, and what it caches between calls. Copies keep only `device`."""
 
     device: str = "cpu"
-    client: Any = None  # a Dask client; Dask is optional
+    client: Client | None = None
     tasks: TaskReader = field(default_factory=TaskReader)
     # The corpus that `scan_vocab` read, if `train` may use its cached ids.
     counted: Corpus | ClusterCorpus | None = None

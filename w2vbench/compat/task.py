@@ -33,6 +33,8 @@ class NoOutputVectorsError(RuntimeError, AttributeError):
 
 
 class _Snapshot:
+    """A copy of an array, by which to tell later whether the array has changed."""
+
     def __init__(self, array: NDArray[Any]) -> None:
         # The bytes of an object array are addresses, which the copy keeps from being reused.
         self._bytes, self._copy = array.tobytes(), array.copy()
@@ -44,7 +46,7 @@ class _Snapshot:
 
 
 class TaskReader:
-    """Keeps derived tables between calls, so that a short `train` does not rebuild them."""
+    """Makes a model's `TrainingTask`, and caches derived tables so that a short call is fast."""
 
     def __init__(self) -> None:
         self._derived: dict[str, tuple[list[_Snapshot], Any]] = {}
@@ -100,6 +102,7 @@ class TaskReader:
         return HierarchicalSoftmax(vectors, paths)
 
     def _derive(self, name: str, make: Callable[..., Derived], *arrays: NDArray[Any]) -> Derived:
+        """Return `make(*arrays)`, from the cache if the arrays have not changed."""
         snapshots, derived = self._derived.get(name, ([], None))
         if not (snapshots and all(map(_Snapshot.matches, snapshots, arrays))):
             derived = make(*arrays)
@@ -117,7 +120,7 @@ def _shared_settings(model: EngineModel) -> dict[str, Any]:
 
 
 def output_vectors(model: EngineModel) -> Floats:
-    """Return each word's vector as a target."""
+    """Return each word's output vector, or raise `NoOutputVectorsError`."""
     if not model.negative:
         raise NoOutputVectorsError(
             "words have output vectors only with negative sampling or softmax=True"
@@ -127,7 +130,7 @@ def output_vectors(model: EngineModel) -> Floats:
 
 
 def fit_output_weights(model: EngineModel) -> None:
-    """Follow changes that were made to `wv` by hand: new keys, or a new array of tied vectors."""
+    """Update the output weights after `wv` has gained keys, or its tied array was replaced."""
     if model.tie_vectors and len(model.wv.vectors):
         model.syn1neg = model.wv.vectors
     for name in ("syn1", "syn1neg"):
@@ -137,6 +140,7 @@ def fit_output_weights(model: EngineModel) -> None:
 
 
 def check_output_weights(model: EngineModel) -> None:
+    """Raise `ValueError` unless the output weights are float matrices that fit the Huffman tree."""
     for name in ("syn1", "syn1neg"):
         weights = getattr(model, name, None)
         if weights is not None and not (

@@ -57,11 +57,11 @@ def _new_instance(cls: type, base: object, state: object) -> object:
 
 
 def _without_constructor(real: type) -> type:
-    """Return a class that makes bare instances of `real`, so no constructor can be run."""
+    """Return a class that makes bare instances of `real`, so that a pickle runs no constructor."""
     return type(real.__name__, (), {"__new__": lambda *args: object.__new__(real)})
 
 
-# Called as they are, these could map files or take any bytes for addresses.
+# Safe substitutes. With the originals, a pickle could map files or use any bytes as addresses.
 REPLACED: dict[tuple[str, str], object] = {
     **dict.fromkeys(_names("numpy", "ndarray memmap matrix"), None),
     **dict.fromkeys(

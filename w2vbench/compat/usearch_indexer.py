@@ -1,6 +1,8 @@
 """An approximate index for the `indexer=` argument of `most_similar`."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -8,6 +10,9 @@ from w2vbench._runtime.arrays import Floats
 from w2vbench._runtime.extras import missing_extra
 from w2vbench._runtime.machine import thread_count
 from w2vbench.linalg import unit_rows, unit_vector
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors, Word2Vec
 
 
 class UsearchIndexer:
@@ -25,7 +30,7 @@ class UsearchIndexer:
         holds unit vectors, so the metrics "cos", "ip" and "l2sq" all find the highest cosines.
     """
 
-    def __init__(self, model: Any, **options: Any) -> None:
+    def __init__(self, model: Word2Vec | KeyedVectors, **options: Any) -> None:
         try:
             from usearch.index import Index
         except ImportError as error:
@@ -39,7 +44,7 @@ class UsearchIndexer:
             self.index.add(rows, units, threads=thread_count())
 
     def most_similar(self, vector: Floats, num_neighbors: int) -> list[tuple[Any, float]]:
-        """Return the keys that are nearest to a vector, even one that the query came from.
+        """Return the keys that are nearest to a vector, without leaving out the query's own key.
 
         Parameters
         ----------

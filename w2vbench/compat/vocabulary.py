@@ -19,17 +19,18 @@ RawVocab = Mapping[Token, int] | TokenCounts
 TrimRule = Callable[[Any, int, int], Any]
 
 
-def least_count(counts: Integers, min_count: int, most_words: int | None) -> int:
-    """Return `min_count`, raised until no more than `most_words` of the counts reach it."""
-    if most_words is None:
+def effective_min_count(counts: Integers, min_count: int, max_words: int | None) -> int:
+    """Return `min_count`, raised until no more than `max_words` of the counts reach it."""
+    if max_words is None:
         return min_count
     counts = counts[counts >= min_count]
-    if most_words >= len(counts):
+    if max_words >= len(counts):
         return max(min_count, 1)
-    return max(min_count, int(np.sort(counts)[-1 - most_words]) + 1)
+    return max(min_count, int(np.sort(counts)[-1 - max_words]) + 1)
 
 
 def counts_of(raw_vocab: RawVocab) -> Integers:
+    """Return the counts as an array, in the order of the tokens."""
     if isinstance(raw_vocab, TokenCounts):
         return raw_vocab.counts
     # Not forced to integers: `build_vocab_from_freq` is also given weights.
@@ -39,6 +40,7 @@ def counts_of(raw_vocab: RawVocab) -> Integers:
 def select_words(
     raw_vocab: RawVocab, counts: Integers, min_count: int, trim_rule: TrimRule | None
 ) -> tuple[list[Token], Integers]:
+    """Return the words that reach `min_count` or that `trim_rule` keeps, and their counts."""
     if trim_rule is None:
         kept = counts >= min_count
     else:
@@ -52,8 +54,11 @@ def select_words(
 def replace_words(
     wv: KeyedVectors, words: list[Token], counts: Integers, will_sort: bool = False
 ) -> None:
-    """With `will_sort`, `key_to_index` is left for the sort to fill."""
-    if len(getattr(wv, "vectors_lockf", ())) == len(wv.index_to_key) > 0:  # they were by key
+    """Replace the vocabulary of `wv`, and drop its vectors.
+
+    With `will_sort`, `key_to_index` stays empty, since the sort that follows fills it.
+    """
+    if len(getattr(wv, "vectors_lockf", ())) == len(wv.index_to_key) > 0:  # locks of the old keys
         wv.vectors_lockf = np.ones(1, np.float32)
     wv.index_to_key = words
     wv.key_to_index = {} if will_sort else dict(zip(words, range(len(words)), strict=True))
@@ -91,11 +96,13 @@ def count_unknown_words(wv: KeyedVectors, raw_vocab: RawVocab) -> None:
 
 
 def assign_keep_thresholds(wv: KeyedVectors, sample: float) -> None:
+    """Set each word's `sample_int`: its chance to survive subsampling, times `KEEP_ALWAYS`."""
     chances = keep_probabilities(wv.expandos["count"], sample)
     wv.expandos["sample_int"] = (chances * KEEP_ALWAYS).astype(np.uint32)
 
 
 def assign_tree_paths(wv: KeyedVectors, keep_old: bool = False) -> None:
+    """Set each word's `point` and `code`, in a new Huffman tree or by extending the old one."""
     if keep_old:
         wv.allocate_vecattrs()
         nodes, codes = wv.expandos["point"].tolist(), wv.expandos["code"].tolist()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import gensim.matutils
 import gensim.models
@@ -29,6 +29,9 @@ from w2vbench.corpus.source import Source
 from w2vbench.io.files import FilePath
 from w2vbench.training.oov import context_rows, infer_vector
 from w2vbench.training.task import TrainingTask
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 logger = logging.getLogger(__name__)
 
@@ -109,7 +112,7 @@ class Word2Vec(EngineModel, gensim.models.Word2Vec):
     comment : str, optional
         A note that is stored with the model.
     max_final_vocab : int, optional
-        Raise `min_count` until no more than so many words are left.
+        Raise `min_count` until no more than this many words are left.
     shrink_windows : bool, default=True
         Draw each word's window from 1 to `window`, so that near neighbours count more.
     encoding : str, default="utf-8"
@@ -193,7 +196,7 @@ class Word2Vec(EngineModel, gensim.models.Word2Vec):
         unk_token: Token | None = None,
         deterministic: bool = False,
         device: str = "cpu",
-        client: Any = None,
+        client: Client | None = None,
     ) -> None:
         """Set up the model, and train it if there is a corpus. See the class for the arguments."""
         arguments = dict(locals())
@@ -202,7 +205,7 @@ class Word2Vec(EngineModel, gensim.models.Word2Vec):
         check_sizes(int(vector_size), int(window), int(negative), int(workers))
         check_objective(softmax, hs, negative, tie_vectors)
         check_device_options(device, bool(hs), bool(softmax), bool(deterministic))
-        if softmax and not negative:  # unused, but gensim needs it to go on with the model
+        if softmax and not negative:  # unused here, but gensim needs it to train the saved model
             arguments["negative"] = 5
         self.device, self.client = device, client
         self.unk_token = unk_token
@@ -308,12 +311,12 @@ class Word2Vec(EngineModel, gensim.models.Word2Vec):
 
     @property
     def output_wv(self) -> KeyedVectors:
-        """Each word's vector as a target, u, in a new object that shares the model's rows."""
+        """Each word's output vector u, in a new object that shares the model's rows."""
         return self._with_same_keys(output_vectors(self))
 
     @property
     def average_wv(self) -> KeyedVectors:
-        """(u + v) / 2 for each word, computed afresh each time this is read."""
+        """The mean of each word's input and output vectors, computed each time this is read."""
         average = output_vectors(self) + self.wv.vectors
         average /= 2
         return self._with_same_keys(average)
@@ -325,7 +328,9 @@ class Word2Vec(EngineModel, gensim.models.Word2Vec):
         made.unk_token = getattr(wv, "unk_token", None)
         return made
 
-    def predict_output_word(self, context_words_list: Iterable[Any], topn: int = 10) -> Any:
+    def predict_output_word(
+        self, context_words_list: Iterable[Any], topn: int = 10
+    ) -> list[tuple[Any, float]] | None:
         """Return the likeliest centre words, given some neighbours.
 
         Parameters
@@ -399,13 +404,13 @@ class Word2Vec(EngineModel, gensim.models.Word2Vec):
         sentences : iterable of sequences of hashable
             The sentences to score.
         total_sentences : int, optional
-            Score only so many.
+            Score only this many sentences.
         chunksize : int, default=100
-            Accepted for gensim's sake, and not used.
+            Accepted for compatibility with gensim, and not used.
         queue_factor : int, default=2
-            Not used either.
+            Accepted for compatibility with gensim, and not used.
         report_delay : float, default=1
-            Not used either.
+            Accepted for compatibility with gensim, and not used.
 
         Returns
         -------

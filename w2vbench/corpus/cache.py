@@ -1,4 +1,4 @@
-"""Reads a source as seldom as it can without ever training on stale ids."""
+"""Caches a source's ids between epochs, and reads the source again if it may have changed."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ class EpochData:
     """The ids of one epoch."""
 
     blocks: Iterable[Ids]
-    word_numbers: NDArray[np.int32] | None = None
+    word_numbers: NDArray[np.int32] | None = None  # as in `Job`
     text_size: tuple[int, int] | None = None  # sentences and words, if the source is text
-    stored: object = None  # unless None, passes with the same object have the same blocks
-    read: Callable[[int, int], Ids] | None = None  # of a text: the ids between two positions
+    stored: object = None  # the cache that the blocks come from; the same one gives the same blocks
+    read: Callable[[int, int], Ids] | None = None  # for text: the ids between two positions
 
     def with_unk_index(self, row: int) -> EpochData:
-        """Return the pass with this row, unless it is -1, for tokens outside the vocabulary."""
+        """Return the data with unknown tokens mapped to this row. With -1, they stay unknown."""
         if row < 0:
             return self
         if self.word_numbers is not None:
@@ -46,6 +46,8 @@ class EpochData:
 
 
 class _Recorder:
+    """Writes blocks of ids to a temporary file, and returns them as `CachedIds`."""
+
     def __init__(self, version: Hashable | None) -> None:
         self.ids, self._version = TempArray(np.uint32), version
         self._sentences = self._words = 0
@@ -59,7 +61,7 @@ class _Recorder:
         return sentences, words
 
     def finish(self, tokens: TokenInterner | TokenCounts) -> CachedIds:
-        def read(start: int, stop: int) -> Ids:  # refers to the spool, which keeps its file open
+        def read(start: int, stop: int) -> Ids:  # keeps the `TempArray` alive, and its file open
             return ids_between(self.ids.file, start, stop)
 
         return CachedIds(read, self.ids.size, tokens, self._version, self._sentences, self._words)
@@ -80,7 +82,7 @@ class Corpus:
         return self.is_text or self.source.version() is not None
 
     def user_code_ran(self) -> None:
-        """Note that lists and arrays may have changed."""
+        """Note that user code has run, and so may have changed a corpus of lists or arrays."""
         self._user_steps += 1
 
     def read(self, interner: TokenInterner, threads: int, will_read_again: bool) -> Iterator[Ids]:
@@ -129,7 +131,7 @@ class Corpus:
         elif not self._is_current(vocabulary):
             if not self.is_text:
                 return EpochData(self.read(TokenInterner(vocabulary), threads, not is_last))
-            # Text is read ahead, because the learning rate follows its count of words.
+            # Text is read whole first, because the learning rate needs its number of words.
             deque(self.read(TokenInterner(vocabulary), threads, True), maxlen=0)
         encoded = self._encoded
         assert encoded is not None

@@ -1,4 +1,4 @@
-"""One reading of a corpus, kept as ids."""
+"""Stores a corpus as ids in a file, and reads and renumbers them."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ READ_IDS = 1 << 18
 
 @dataclass
 class CachedIds:
+    """The ids from one reading of a source, with the tokens that they stand for."""
+
     read: Callable[[int, int], Ids]  # returns the ids between two positions
     size: int  # the number of ids
     tokens: TokenInterner | TokenCounts  # what the ids stand for
@@ -39,11 +41,12 @@ class CachedIds:
             yield self.read(start, min(start + READ_IDS, self.size))
 
     def fits(self, vocabulary: Vocabulary) -> bool:
+        """Return whether the ids can serve this vocabulary: they are not the rows of another."""
         known = self._known()
         return known is None or known is vocabulary
 
     def word_numbers(self, vocabulary: Vocabulary) -> NDArray[np.int32] | None:
-        """Return each token's row in `vocabulary` or -1, or None if the ids count in rows."""
+        """Return each token's row in `vocabulary` or -1; or None if the ids are rows already."""
         if self._known() is not None:
             return None
         if self._numbered is None or self._numbered[0] is not vocabulary:
@@ -71,7 +74,7 @@ def renumbering(numbers: NDArray[np.int32]) -> Callable[[Ids], Ids]:
 
 
 def ids_between(file: IO[bytes], start: int, stop: int) -> Ids:
-    """Return the ids between two positions of a file, which count in ids."""
+    """Return the ids between two positions in a file. A position is measured in ids, not bytes."""
     file.flush()
     wanted = (stop - start) * ID_BYTES
     if file.name is None:  # it is still in memory
@@ -90,9 +93,9 @@ def read_ids(file: IO[bytes], start: int, stop: int, size: int = READ_IDS) -> It
 def encode_text(
     source: Source, threads: int, take: Callable[[Ids], None], file: IO[bytes] | None
 ) -> TokenCounts:
-    """Count a text in bounded memory, and give its ids to `take`, in order, on another thread.
+    """Count a text in bounded memory, and pass its ids to `take`, in order, on another thread.
 
-    If that appends them to `file`, they end up numbered as the tokens that are returned.
+    If `take` appends them to `file`, they are renumbered there to match the returned tokens.
     """
     interner, spilled, size = TokenInterner(), external_count.ExternalCounter(), 0
     origin = file.tell() // ID_BYTES if file else 0
@@ -108,7 +111,7 @@ def encode_text(
         take(ids)
         return len(ids)
 
-    # Storing the ids takes as long as all else that cannot be shared out, so it has its own thread.
+    # Storing the ids takes as long as all the other serial work, so it has its own thread.
     with ThreadPoolExecutor(1, "w2vbench-store") as pool:
         for blocks in source._runs(interner, threads, is_full):
             size += sum(bounded_imap(pool, store, blocks, max_pending=4))
@@ -116,7 +119,7 @@ def encode_text(
                 spilled.add(interner, size)
     if not spilled:
         return TokenCounts.of(interner)
-    interner = TokenInterner()  # to free the memory of the last
+    interner = TokenInterner()  # frees the old one's memory
     return spilled.merge(renumber)
 
 

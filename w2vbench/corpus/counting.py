@@ -21,14 +21,16 @@ from w2vbench._runtime.arrays import Ids, Token
 from w2vbench.corpus.cache import Corpus
 from w2vbench.corpus.token_counts import TokenCounts
 
-Survives = Callable[[Token, int, int], bool]  # given a token, its count and the least count
+Survives = Callable[[Token, int, int], bool]  # (token, count, min_count) -> whether it is kept
 
-# gensim counts a longer line in pieces of so many words, and may prune between them.
+# gensim counts a longer line in pieces of this many words, and may prune between them.
 PRUNED_LINE = 10_000
 
 
 @dataclass
 class Counts:
+    """Each token's count, and the numbers of sentences and words."""
+
     # In order of first appearance.
     by_token: dict[Token, int] = field(default_factory=lambda: defaultdict(int))
     sentences: int = 0
@@ -39,6 +41,7 @@ class Counts:
         self.words += words
 
     def measure(self, blocks: Iterable[Ids]) -> Iterable[Ids]:
+        """Yield the blocks unchanged, and add their sentences and words to the totals."""
         for ids in blocks:
             self.add(*measure_ids(ids))
             yield ids
@@ -84,13 +87,13 @@ def count_with_pruning(
     threads: int,
     will_train: bool,
     report: Callable[[Counts], None],
-    most_tokens: int,
+    max_tokens: int,
     survives: Survives | None,
 ) -> Counts:
-    """Count with about `most_tokens` distinct tokens in memory, as gensim's `max_vocab_size` does.
+    """Count with about `max_tokens` distinct tokens in memory, as gensim's `max_vocab_size` does.
 
-    The n-th time that a sentence leaves more, those are forgotten that fail
-    `survives(token, count, n)`, or by default have a count below n.
+    Whenever there are more after a sentence, they are pruned. The n-th pruning drops the tokens
+    that fail `survives(token, count, n)`, or by default those with a count below n.
     """
     must_record = will_train and corpus.is_one_shot
     interner, counts = TokenInterner(per_block=not must_record), Counts()
@@ -100,7 +103,7 @@ def count_with_pruning(
 
     def prune_if_full() -> None:
         nonlocal kept, prunings
-        if len(kept) > most_tokens:
+        if len(kept) > max_tokens:
             prunings += 1
             kept = pruned(kept, prunings, survives)
 
@@ -113,7 +116,7 @@ def count_with_pruning(
         while len(ids):
             if ids[0] >= START_FLAG:
                 prune_if_full()
-            ids = ids[count_until_full(ids, tokens, kept, most_tokens, scratch) :]
+            ids = ids[count_until_full(ids, tokens, kept, max_tokens, scratch) :]
         if interner.per_block:
             interner.forget()
         report(counts)
@@ -122,7 +125,8 @@ def count_with_pruning(
     return counts
 
 
-def pruned(counts: dict[Token, int], least: int, survives: Survives | None) -> dict[Token, int]:
+def pruned(counts: dict[Token, int], min_count: int, survives: Survives | None) -> dict[Token, int]:
+    """Return the counts of the tokens that pass `survives`, or by default reach `min_count`."""
     if survives is None:
-        return {token: n for token, n in counts.items() if n >= least}
-    return {token: n for token, n in counts.items() if survives(token, n, least)}
+        return {token: n for token, n in counts.items() if n >= min_count}
+    return {token: n for token, n in counts.items() if survives(token, n, min_count)}

@@ -27,10 +27,12 @@ def is_path(value: object) -> bool:
 
 
 def is_encoded(path: FilePath) -> bool:
+    """Return whether a path has the suffix of an encoded corpus."""
     return os.fsdecode(path).lower().endswith(ENCODED_SUFFIX)
 
 
 def listed_paths(given: CorpusPaths) -> list[str]:
+    """Return `corpus_file` as a list of paths, without expanding folders or patterns."""
     paths = given if isinstance(given, (list, tuple)) else [given]
     if not paths or not all(map(is_path, paths)):
         problem = "corpus_file must be a path or a list of paths"
@@ -55,7 +57,7 @@ def find_files(given: CorpusPaths) -> tuple[str, ...]:
 
 
 def files_at(path: str) -> list[str]:
-    """Return the files that one path stands for. Only a name that nothing has is a pattern."""
+    """Return the files that one path stands for. It is a pattern only if nothing has that name."""
     if not os.path.lexists(path):
         path = os.path.expanduser(path)
     if os.path.isfile(path):
@@ -74,7 +76,7 @@ def files_at(path: str) -> list[str]:
 
 
 def _split_pattern(pattern: str) -> tuple[Sequence[str], Sequence[str]]:
-    """Return the folders at its start that exist, which are taken as spelled, and the rest."""
+    """Split a pattern into its leading folders that exist, which are literal, and the rest."""
     parts = PurePath(pattern).parts
     size = 0
     while size < len(parts) and os.path.isdir(os.path.join(*parts[: size + 1])):
@@ -100,14 +102,20 @@ def _walk(folder: str, above: tuple[str, ...]) -> Iterator[str]:
 
 
 def _is_text(path: str) -> bool:
-    """A broken link raises an error, since it stands for text that would be missed."""
+    """Return whether a file in a folder or pattern is to be read as text.
+
+    A broken link raises an error, since its text would otherwise be missed silently.
+    """
     if is_encoded(path) or os.path.basename(path).lower() in SYSTEM_FILES:
         return False
     return stat.S_ISREG(os.stat(path).st_mode)
 
 
 def file_stamp(path: FilePath | int) -> tuple[int, ...] | None:
-    """Return numbers that change whenever a file, by path or descriptor, does; or None."""
+    """Return numbers that change whenever a file does, given its path or descriptor.
+
+    Return None if it is not a regular file, or has changed too recently for a stamp to be safe.
+    """
     try:
         status = os.stat(path)
     except OSError:  # such as a URL; opening it will tell

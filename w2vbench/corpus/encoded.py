@@ -40,7 +40,7 @@ MAGIC = b"\x89w2vbench corpus\r\n\x1a\n"
 VERSION = 1
 HEAD = struct.Struct("<20sI40x")  # the magic and the version
 TAIL = struct.Struct("<QI")  # the size and the checksum of the description
-CHECKED_IDS = 1 << 18  # so many have a checksum
+CHECKED_IDS = 1 << 18  # the number of ids that one checksum covers
 
 
 class EncodedCorpus:
@@ -87,7 +87,7 @@ class EncodedCorpus:
         self._checksums = self._read(*checksums).view("<u4")
         if zlib.crc32(self._checksums.data) != ids_checksum:
             raise self._damaged("its checksums are not as they were written")
-        # For each part of the ids, the file's stamp when that part was last found right.
+        # For each part of the ids, the file's stamp when that part was last verified.
         self._checked: dict[int, tuple[int, ...] | None] = {}
 
     def __fspath__(self) -> str:
@@ -109,7 +109,7 @@ class EncodedCorpus:
     def tokens(self) -> TokenCounts:
         """The distinct tokens and their counts. Token n has the id n + 2."""
         tokens = TokenCounts(self._read(*self._lines), self._read(*self._counts).view("<i8"))
-        if _checksum(tokens) != self._about["tokens_crc32"] or not tokens.is_whole():
+        if _checksum(tokens) != self._about["tokens_crc32"] or not tokens.is_valid():
             raise self._damaged("its tokens or counts are not as they were written")
         return tokens
 
@@ -203,12 +203,13 @@ class EncodedCorpus:
 
 
 def holds_encoded_corpus(path: FilePath) -> bool:
-    """Tell whether a file starts as an encoded corpus does, be it whole or not."""
+    """Return whether a file starts as an encoded corpus does, even if it is damaged."""
     with open(path, "rb") as file:
         return file.read(len(MAGIC)) == MAGIC
 
 
 def reopen(path: str, checksum: int) -> EncodedCorpus:
+    """Open an encoded corpus, and raise `ValueError` unless it still has this checksum."""
     corpus = EncodedCorpus(path)
     if corpus.checksum != checksum:
         raise ValueError(f"{path} is not the encoded corpus that was there when it was pickled")
@@ -216,7 +217,7 @@ def reopen(path: str, checksum: int) -> EncodedCorpus:
 
 
 def _folder_of(path: FilePath) -> str:
-    """Making a link to a corpus does not move it."""
+    """Return the folder of an encoded corpus. For a link, that is the folder of its target."""
     return os.path.dirname(os.path.realpath(path) if os.path.islink(path) else path)
 
 

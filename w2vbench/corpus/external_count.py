@@ -1,8 +1,8 @@
 """Counts more distinct tokens than memory may hold, exactly, by way of temporary files.
 
-A *run* is a stretch of the text with as many distinct tokens as one interner may take. Its
-*entries*, one for each of those, are stored grouped by hash. So equal tokens of all runs can be
-matched one group at a time, and a group has a 256th of the vocabulary.
+A *run* is a span of the text with as many distinct tokens as one interner may hold. Each of those
+tokens is stored as an *entry*, and a run's entries are grouped by hash. So equal tokens of all runs
+can be matched one group at a time, and a group has only 1/256 of the vocabulary.
 """
 
 from __future__ import annotations
@@ -17,29 +17,31 @@ from w2vbench._encode import FIRST_WORD_ID, START_FLAG, TokenInterner, take_line
 from w2vbench.corpus.temp_array import TempArray
 from w2vbench.corpus.token_counts import TokenCounts, line_starts
 
-RUN_TOKENS = 1_500_000  # with those of the blocks under way, they fit a table of 2**22 slots
+RUN_TOKENS = 1_500_000  # with the tokens of the blocks in progress, these fit 2**22 hash slots
 GROUPS = 256
 
 
 class _Run(NamedTuple):
-    ids: slice  # its place in the text
+    ids: slice  # its positions in the text
     entry_cuts: list[int]  # where each group starts, and where the last one ends
     line_cuts: list[int]
 
 
 class ExternalCounter:
+    """Writes the token counts of each run to temporary files, and merges them at the end."""
+
     def __init__(self) -> None:
         self._runs: list[_Run] = []
         self._lines = TempArray(np.uint8)
         self._counts = TempArray(np.int64)
-        self._numbers = TempArray(np.int32)  # in the entry's run; after `merge`, in the whole text
+        self._numbers = TempArray(np.int32)  # token numbers in the run; after `merge`, in the text
         self._firsts = TempArray(np.int64)  # the first entry that has the same token
 
     def __len__(self) -> int:
         return len(self._runs)
 
     def add(self, interner: TokenInterner, ids_so_far: int) -> None:
-        """End a run, and empty its interner."""
+        """Store the interner's tokens and counts as a run, and empty the interner."""
         tokens, hashes = TokenCounts.of(interner), interner.hashes()
         interner.forget()
         order, starts = np.argsort(hashes, kind="stable"), line_starts(tokens.lines)
@@ -58,7 +60,10 @@ class ExternalCounter:
         self._numbers.append(order)
 
     def merge(self, renumber: Callable[[slice, NDArray[np.int32]], None]) -> TokenCounts:
-        """Return the whole text's tokens, and tell `renumber` what each run's have become."""
+        """Return the whole text's tokens and counts.
+
+        For each run but the first, `renumber` gets its span of ids and its tokens' final numbers.
+        """
         interner = TokenInterner()
         for group in range(GROUPS):
             self._match(group, interner)
@@ -73,7 +78,7 @@ class ExternalCounter:
         return TokenCounts(lines.mapped(), counts.mapped())
 
     def _match(self, group: int, interner: TokenInterner) -> None:
-        """Point each entry of a group at its token's first, and move its count there."""
+        """Point each entry of a group at the first entry of its token, and add its count there."""
         lines, counts, firsts = self._lines.mapped(), self._counts.mapped(), self._firsts.mapped()
         spans = [slice(*run.entry_cuts[group : group + 2]) for run in self._runs]
         first_by_number = np.empty(sum(span.stop - span.start for span in spans), np.int64)

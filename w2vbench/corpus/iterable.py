@@ -17,7 +17,10 @@ class SentenceSource(IdSource):
     """Any iterable of sentences, each a sequence of hashable tokens."""
 
     def __init__(self, sentences: Iterable[Any], on_text: Callable[[], None] | None = None) -> None:
-        """If `on_text` is given, a string is a sentence of characters, and each calls it."""
+        """Wrap the sentences. A string among them is an error, unless `on_text` is given.
+
+        It is then read as a sentence of characters, and `on_text` is called.
+        """
         self._on_text = on_text
         self._sentences: Iterable[Any] = sentences
         self.is_one_shot = isinstance(sentences, Iterator)

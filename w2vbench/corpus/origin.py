@@ -15,7 +15,7 @@ READ_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Origin:
-    """Its fields are those of a JSON object."""
+    """The text files that a corpus was encoded from. Its fields are saved as a JSON object."""
 
     paths: list[str]  # as the user gave them, but absolute
     folder: str  # of the encoded corpus, when it was written
@@ -31,18 +31,22 @@ class Origin:
         return cls(absolute(paths), folder, encoding, described)
 
     def change(self, folder: str) -> str | None:
-        """Say how the text has changed, unless it has not or is gone. The corpus is in `folder`."""
+        """Return how the text has changed, or None if it is the same or is gone.
+
+        `folder` is where the encoded corpus is now.
+        """
         # Where the two were copied or moved together, the text to look at is the copy.
-        places = [os.path.relpath(path, self.folder) for path in self.paths]
-        moved = [os.path.normpath(os.path.join(folder, place)) for place in places]
-        if any(os.path.basename(place) in (".", "..") for place in places):
-            moved = []  # a folder around the corpus is there wherever that goes
+        relative_paths = [os.path.relpath(path, self.folder) for path in self.paths]
+        moved = [os.path.normpath(os.path.join(folder, relative)) for relative in relative_paths]
+        if any(os.path.basename(relative) in (".", "..") for relative in relative_paths):
+            moved = []  # a parent folder exists wherever the corpus is moved, so it proves nothing
         for paths in (moved, self.paths):
             if files := [file for path in paths for file in files_at(path)]:
                 return self.difference(files)
         return None
 
     def difference(self, files: list[str]) -> str | None:
+        """Return how these files differ from those that were encoded, or None if they do not."""
         if len(files) != len(self.files):
             return f"{', '.join(self.paths[:3])} had {len(self.files)} files, now {len(files)}"
         for file, was in zip(files, self.files, strict=True):

@@ -67,7 +67,7 @@ class Source(ABC):
 
     is_one_shot = False
 
-    # What the package's own sources may offer beyond `read`. Callers ask these, not for the class.
+    # What the package's own sources may offer beyond `read`. Callers test these, not the class.
     _is_text = False  # its tokens are words in files, so it has `_runs` and `_shards`
     _has_uncut_lines = False  # a sentence is a whole line of a file, however long
     _encoded_corpus: EncodedCorpus | None = None  # a file that holds its ids and counts
@@ -164,7 +164,7 @@ class Source(ABC):
         raise NotImplementedError
 
     def _cache_key(self, user_steps: int) -> Hashable | None:
-        """Return `version()`. A list has none, and uses the count of times that user code ran."""
+        """Return the version of the cached ids. For a list, it is how often user code has run."""
         return self.version()
 
     def _checked(self, block: Block) -> tuple[Integers, NDArray[np.bool_]]:

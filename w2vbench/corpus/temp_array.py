@@ -1,4 +1,4 @@
-"""A temporary file of arrays, which has no name and goes with its owner."""
+"""An array that is stored in a temporary file."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ SPILL_BYTES = 4 << 20  # up to this size it stays in memory
 
 
 class TempArray:
+    """A 1-D array that grows by appending, in a nameless file that is deleted with this object."""
+
     def __init__(self, dtype: DTypeLike) -> None:
         self.dtype = np.dtype(dtype)
         self.size = 0  # in items
@@ -32,7 +34,7 @@ class TempArray:
         self.size += len(items)
 
     def mapped(self) -> NDArray[Any]:
-        """Return the items, to read or change. Their pages leave the process with the array."""
+        """Return the items as a writable memory map, whose pages are released with it."""
         if not self.size:
             return np.empty(0, self.dtype)
         self.file.rollover()

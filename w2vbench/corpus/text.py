@@ -67,8 +67,8 @@ class TextSource(IdSource):
     def _encode(
         self, texts: Iterable[Text], interner: TokenInterner, threads: int, sentence: _OpenSentence
     ) -> Iterator[Ids]:
-        # Encoders take turns, so each meets its blocks in order, and ids follow first appearance.
-        # One more than there are threads keeps those busy while this one finishes a block.
+        # Encoders get blocks round-robin and finish them in order, so ids follow first appearance.
+        # The extra encoder keeps the pool busy while the calling thread finishes a block.
         encoders = [TextEncoder(interner) for _ in range(threads + 1)]
 
         def split(work: tuple[TextEncoder, Text]) -> tuple[TextEncoder, Ids]:
@@ -85,7 +85,7 @@ class TextSource(IdSource):
                 except UnicodeDecodeError:
                     deque(self._decoded_texts(), maxlen=0)  # which names the file and the line
                     raise
-                sentence.go_on(ids, encoder.ends_line)
+                sentence.advance(ids, encoder.ends_line)
                 yield ids
         for encoder in encoders:
             encoder.report_counts()
@@ -93,14 +93,14 @@ class TextSource(IdSource):
     def _texts(self) -> Iterator[Text]:
         """Yield the text in pieces that end with a whole token."""
         is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
-        # Naming the line of a bad byte then takes a second reading, which a pipe cannot give.
+        # A pipe is decoded here, since it cannot be read again to find the line of a bad byte.
         are_files = all(map(os.path.isfile, self.paths))
         if is_utf8 and are_files and self.prepare is None and self.line_limit is None:
             return self._utf8_texts()
         return self._decoded_texts()
 
     def _utf8_texts(self) -> Iterator[Text]:
-        """Leave the bytes to the encoders, since decoding would keep all but one thread waiting."""
+        """Yield undecoded UTF-8, since decoding here would keep the encoders waiting."""
         parts: list[bytes | memoryview] = []
         size = 0
         for path in self.paths:
@@ -109,7 +109,7 @@ class TextSource(IdSource):
                 piece = start_of_corpus(file.read(SIGNATURE_BYTES), path)
                 while piece:
                     size += len(piece)
-                    if size >= BLOCK_CHARACTERS and (cut := _late_space(piece)) >= 0:
+                    if size >= BLOCK_CHARACTERS and (cut := _last_space(piece)) >= 0:
                         yield [*parts, memoryview(piece)[:cut]]
                         parts, size = [memoryview(piece)[cut:]], len(piece) - cut
                     else:
@@ -148,7 +148,7 @@ class _OpenSentence:
     length: int
     has_ended: bool = False
 
-    def go_on(self, ids: Ids, ends_line: bool) -> None:
+    def advance(self, ids: Ids, ends_line: bool) -> None:
         if self.has_ended:
             ids[:1] |= START_FLAG
         self.has_ended = ends_line or (self.has_ended and not len(ids))
@@ -162,8 +162,9 @@ def start_of_corpus(data: bytes, path: FilePath) -> bytes:
     return data.removeprefix(BOM.encode())
 
 
-def _late_space(piece: bytes) -> int:
-    return next((place for space in b" \n\t\r" if (place := piece.rfind(space)) >= 0), -1)
+def _last_space(piece: bytes) -> int:
+    """Return the index of the last space, or else of the last other ASCII separator, or -1."""
+    return next((index for space in b" \n\t\r" if (index := piece.rfind(space)) >= 0), -1)
 
 
 def _pieces(file: IO[str], line_limit: int | None) -> Iterator[str]:

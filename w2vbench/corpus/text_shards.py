@@ -19,7 +19,7 @@ LONGEST_WHOLE_LINE = 1 << 16  # bytes; a longer one may be shared between two sh
 
 @dataclass(frozen=True)
 class TextShard(TextSource):
-    """Whole files, or some bytes of one."""
+    """A worker's part of a text: some whole files, or a span of bytes of one file."""
 
     sizes: tuple[int | None, ...] = ()  # of the files, as the client saw them
     span: tuple[int, int] | None = None
@@ -40,39 +40,39 @@ class TextShard(TextSource):
 
 
 def split_text(source: TextSource, replicas: int) -> list[list[TextShard]]:
-    """Return each replica's shards. In that order they hold the text, with its sentences."""
+    """Return each replica's shards, which in that order make up the whole text."""
     paths = [os.path.abspath(path) if is_local(path) else path for path in source.paths]
     sizes = [os.path.getsize(path) if is_local(path) else None for path in paths]
     total = max(sum(size or SHARD_BYTES * (size is None) for size in sizes), 1)
     wanted = -(-total // (replicas * -(-total // (replicas * SHARD_BYTES))))
     blank = TextShard(**vars(source))
     shards: list[list[TextShard]] = [[] for _ in range(replicas)]
-    placed = start = held = 0
+    assigned = start = held = 0
 
-    def place(shard: TextShard, size: int) -> None:
-        nonlocal placed
-        shards[min((placed + size // 2) * replicas // total, replicas - 1)].append(shard)
-        placed += size
+    def assign(shard: TextShard, size: int) -> None:
+        nonlocal assigned
+        shards[min((assigned + size // 2) * replicas // total, replicas - 1)].append(shard)
+        assigned += size
 
-    def place_files(stop: int) -> None:
+    def assign_files(stop: int) -> None:
         nonlocal start, held
         if start < stop:
             files = slice(start, stop)
-            place(replace(blank, paths=tuple(paths[files]), sizes=tuple(sizes[files])), held)
+            assign(replace(blank, paths=tuple(paths[files]), sizes=tuple(sizes[files])), held)
         start, held = stop, 0
 
     for number, (path, size) in enumerate(zip(paths, sizes, strict=True)):
         if size is not None and size > wanted and _can_be_cut(source, str(path)):
-            place_files(number)
+            assign_files(number)
             with open(path, "rb") as file:
                 for span in pairwise(_cuts(file, 0, size, wanted)):
-                    place(
+                    assign(
                         replace(blank, paths=(path,), sizes=(size,), span=span), span[1] - span[0]
                     )
             start += 1
         elif (held := held + (SHARD_BYTES if size is None else size)) >= wanted:
-            place_files(number + 1)
-    place_files(len(paths))
+            assign_files(number + 1)
+    assign_files(len(paths))
     return shards
 
 
@@ -87,17 +87,20 @@ def _can_be_cut(source: TextSource, path: str) -> bool:
 
 
 def _cuts(file: IO[bytes], start: int, stop: int, size: int) -> list[int]:
-    """Return `start`, a place about every `size` bytes at which text can be cut, and `stop`."""
+    """Return `start`, an offset about every `size` bytes at which text can be cut, and `stop`."""
     cuts = {start, stop}
-    for place in range(start + size, stop, size):
-        ahead = os.pread(file.fileno(), min(LONGEST_WHOLE_LINE, stop - place), place)
+    for offset in range(start + size, stop, size):
+        ahead = os.pread(file.fileno(), min(LONGEST_WHOLE_LINE, stop - offset), offset)
         if (cut := next(_breaks(ahead), None)) is not None:
-            cuts.add(place + cut)
+            cuts.add(offset + cut)
     return sorted(cuts)
 
 
 def _breaks(text: bytes) -> Iterator[int]:
-    """Yield the ends of lines, then those of tokens, so a line break stays with what follows."""
+    """Yield the offsets at which text can be cut: first the ends of lines, then those of tokens.
+
+    A line break so stays with the text that follows it.
+    """
     yield from (found.start() for found in re.finditer(rb"[\r\n]", text))
     for found in re.finditer(rb"[ \t]", text):
         before = text[max(found.start() - 4, 0) : found.start()].decode(errors="ignore")

@@ -1,4 +1,4 @@
-"""The distinct tokens of a text and their counts, with no Python object for any."""
+"""The distinct tokens of a text and their counts, as arrays and not as Python objects."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ PIECE_BYTES = 4 << 20
 
 
 def line_starts(lines: Lines) -> NDArray[np.int64]:
-    """Return where each line starts, and lastly where they all end."""
+    """Return the offset at which each line starts, and then the end of the last."""
     return np.concatenate([[0], np.flatnonzero(lines == LINE_FEED) + 1])
 
 
@@ -30,7 +30,7 @@ def _strings(lines: Lines) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class TokenCounts:
-    """In order of first appearance. Either array may be mapped from a file."""
+    """Tokens and their counts, in order of first appearance. The arrays may be memory maps."""
 
     lines: Lines = field(default_factory=lambda: np.empty(0, np.uint8))
     counts: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
@@ -42,8 +42,8 @@ class TokenCounts:
     def __len__(self) -> int:
         return len(self.counts)
 
-    def is_whole(self) -> bool:
-        """Tell if there is one line for each count."""
+    def is_valid(self) -> bool:
+        """Return whether there is exactly one complete line for each count."""
         if len(self.lines) and self.lines[-1] != LINE_FEED:
             return False
         return max((span.stop for span, _ in self._pieces()), default=0) == len(self)
@@ -75,7 +75,7 @@ class TokenCounts:
         return rows
 
     def _pieces(self) -> Iterator[tuple[slice, Lines]]:
-        """Yield whole lines, a few megabytes at a time, with their numbers."""
+        """Yield a slice of token numbers and those tokens' lines, a few megabytes at a time."""
         start = first = 0
         while start < len(self.lines):
             stop = min(start + PIECE_BYTES, len(self.lines)) - 1

@@ -1,4 +1,4 @@
-"""Writes files so that a kill, a full disk or a second writer leaves whole ones."""
+"""Writes files atomically, so that a kill, a full disk or a second writer damages none."""
 
 from __future__ import annotations
 
@@ -49,11 +49,11 @@ def _check_writable(path: Path) -> None:
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
-    """Yield a path of the same name in a new staging folder.
+    """Yield a path with the name of `target`, in a new staging folder.
 
-    If the block succeeds, every file written there moves beside `target`. Once the first of a set
-    has moved, the others stay in their staging folder until they have moved too, even after a
-    kill. `staged_copies` finds them there.
+    If the block succeeds, every file that was written there moves to the folder of `target`. If the
+    process is killed between two of those moves, the remaining files stay in their staging folder,
+    where `staged_copies` finds them.
     """
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {target}: there is no folder {target.parent}")
@@ -61,12 +61,12 @@ def staged(target: Path) -> Iterator[Path]:
     with ExitStack() as folders:
         main = _staging_folder(target, folders) / target.name
         yield main
-        # An old main file goes first, since it could not load without its old side files. A new
-        # one comes last, so that whoever waits for it finds them all.
+        # An existing main file is replaced first, since it could not load with new side files.
+        # Otherwise the main file moves last, so that whoever waits for it finds all the files.
         replaces_main = target.exists()
         files = sorted(main.parent.iterdir(), key=lambda file: (file == main) != replaces_main)
         moves = [_prepare_move(file, target.parent / file.name, folders) for file in files]
-        if any(place.exists() for _, place in moves):  # else a power cut has no old file to take
+        if any(destination.exists() for _, destination in moves):  # only then is old data at risk
             for file, _ in moves:
                 with file.open("rb") as written:
                     os.fsync(written.fileno())
@@ -77,8 +77,8 @@ def staged(target: Path) -> Iterator[Path]:
                     file.parent.chmod(0o755)
             unfinished = folders.pop_all()
             try:
-                for file, place in moves:
-                    _replace(place, file)
+                for file, destination in moves:
+                    _replace(destination, file)
             finally:
                 if len({file.exists() for file, _ in moves}) == 1:  # all have moved, or none
                     unfinished.close()
@@ -97,26 +97,29 @@ def _staging_folder(target: Path, cleanup: ExitStack) -> Path:
 
 
 def _prepare_move(file: Path, target: Path, cleanup: ExitStack) -> tuple[Path, Path]:
-    """Return the file, ready to be renamed, and the place behind any link that it goes to."""
-    place = _resolve(target)
-    if place.exists() and not place.is_file():
+    """Give a file the owner and mode of the one that it replaces, and stage it on that disk.
+
+    Return its path and its destination, which is `target` with any link resolved.
+    """
+    destination = _resolve(target)
+    if destination.exists() and not destination.is_file():
         raise OSError(f"cannot write {target}: it is not a regular file")
-    _check_writable(place)
-    if file.parent.parent != place.parent:  # a link may lead to another disk
+    _check_writable(destination)
+    if file.parent.parent != destination.parent:  # a link may lead to another disk
         file = Path(shutil.move(file, _staging_folder(target, cleanup) / file.name))
-    if place.exists():
-        old = place.stat()
+    if destination.exists():
+        old = destination.stat()
         for owner in (-1, old.st_uid):  # only root may give a file away; the group may be ours
             with suppress(OSError):
                 os.chown(file, owner, old.st_gid)
-        shutil.copystat(place, file)  # the permissions, and ACLs too
+        shutil.copystat(destination, file)  # the permissions, and ACLs too
         os.utime(file)
-    return file, place
+    return file, destination
 
 
 @contextmanager
 def _locked(target: Path) -> Iterator[None]:
-    """Keep other writers of a set waiting, or the renames of two saves could mix their files."""
+    """Hold a lock on `target` during the block, so that two saves cannot mix their files."""
     path = target.with_name(f".{target.name}.lock")
     while True:
         with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "rb") as file, _exclusive(file):
@@ -131,6 +134,7 @@ def _locked(target: Path) -> Iterator[None]:
 
 @contextmanager
 def _exclusive(file: IO[bytes]) -> Iterator[None]:
+    """Hold an exclusive lock on an open file during the block, if the file system has locks."""
     with suppress(OSError):  # some network file systems have no locks
         fcntl.flock(file, fcntl.LOCK_EX)
     try:
@@ -165,7 +169,7 @@ def _resolve(path: Path) -> Path:
 
 @contextmanager
 def write_file(target: FilePath | IO[bytes], append: bool = False) -> Iterator[IO[bytes]]:
-    """Open a file for writing, compressed as its suffix says. A local one is whole or unchanged."""
+    """Open a file to write, compressed as its suffix says. An error leaves a local one intact."""
     mode = "ab" if append else "wb"
     path = local_path(target)
     with ExitStack() as stack:

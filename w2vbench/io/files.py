@@ -26,16 +26,17 @@ DECODED_BYTES = 1 << 16  # at a time
 
 
 class FileDecodeError(UnicodeDecodeError):
-    """Bytes that are not text in the given encoding. The reason is the whole message."""
+    """A file has bytes that are not text in its encoding. `str` gives only the reason."""
 
     def __str__(self) -> str:
         return self.args[-1]  # `reason` itself is lost on the way back from a Dask worker
 
 
-def decode_error(error: UnicodeDecodeError, place: str, options: str = "") -> FileDecodeError:
+def decode_error(error: UnicodeDecodeError, location: str, options: str = "") -> FileDecodeError:
+    """Return an error that says where the bad bytes are, and how to pass an encoding."""
     bad = error.object[error.start : error.end]
     reason = (
-        f"{place}: not {error.encoding.upper()} text (bytes {bad!r}). "
+        f"{location}: not {error.encoding.upper()} text (bytes {bad!r}). "
         f"Pass the file's `encoding`, such as encoding='latin-1'{options}"
     )
     return FileDecodeError(error.encoding, bad, 0, len(bad), reason)
@@ -130,6 +131,7 @@ class Utf8Stream(io.RawIOBase):
 
 
 def _before_bad_bytes(decoder: io.IncrementalNewlineDecoder, data: bytes) -> str:
+    """Return the text that comes before the first bytes that cannot be decoded."""
     parts = []
     with suppress(UnicodeDecodeError):
         for index in range(len(data)):

@@ -11,8 +11,11 @@ NUMBER = re.compile(rb"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)", 
 
 
 def size_of_rows(lines: list[bytes]) -> int:
-    """Return how many numbers end most of the lines. So an odd first line gets its own blame."""
-    # A line that starts with a gap may have an empty key, so in a tie it has the last say.
+    """Return the most common count of numbers at the end of a line, or 0 if there are none.
+
+    The lines vote, so that an error is reported for an odd first line, and not for those after it.
+    """
+    # A line that starts with white space may have an empty key and be miscounted, so it loses ties.
     ordered = sorted(filter(bytes.strip, lines), key=lambda line: line[:1].isspace())
     sizes = Counter(filter(None, map(_trailing_numbers, ordered)))
     return max(sizes, key=sizes.__getitem__, default=0)

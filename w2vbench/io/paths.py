@@ -13,18 +13,18 @@ MAX_LINKS = 40  # in a row, as in Linux
 
 
 def is_local(target: object) -> bool:
-    """Tell a path from an open file or a URL."""
+    """Return whether a target is a local path, and not an open file or a URL."""
     return isinstance(target, (str, os.PathLike)) and "://" not in os.fspath(target)
 
 
 def suffix_of(path: str) -> str:
-    """Return the suffix in lower case, behind that of any compression."""
+    """Return the suffix in lower case, ignoring that of any compression: `.txt` for `a.txt.gz`."""
     name = Path(path.lower())
     return Path(name.stem).suffix if name.suffix in COMPRESSED else name.suffix
 
 
 def refuse_safetensors_name(target: object) -> None:
-    """Raise `ValueError` for a name that promises a file with no pickle in it."""
+    """Raise `ValueError` for a name in `.safetensors`. Writers of other formats call this."""
     if isinstance(target, (str, os.PathLike)) and suffix_of(os.fsdecode(target)) == ".safetensors":
         raise ValueError(
             f"{target} would not be a safetensors file; use save_safetensors, or another suffix"
@@ -52,8 +52,8 @@ def open_any(target: Any, mode: str, compress: bool = True) -> AbstractContextMa
     if is_local(target):
         if mode != "rb" and (descriptor := descriptor_of(Path(target))) is not None:
             sys.stdout.flush()
-            return open(descriptor, "wb", closefd=False)  # opened anew, `>> log` would be emptied
-        # Importing smart_open takes longer than many a command. Until it is imported, the user
+            return open(descriptor, "wb", closefd=False)  # reopening would empty a `>> log`
+        # Importing smart_open takes longer than many commands do. Until it is imported, the user
         # cannot have registered another suffix with it.
         is_plain = "smart_open" not in sys.modules
         if not compress or (is_plain and not os.fspath(target).lower().endswith(COMPRESSED)):

@@ -36,7 +36,7 @@ def read_array(
 
 
 def read_npy(file: IO[bytes], mmap: Any = None) -> NDArray[Any]:
-    """Return the array in a .npy file. `numpy.load` maps only by path, and would open it twice."""
+    """Return the array in an open .npy file. `numpy.load` can map one only by opening its path."""
     formats: Any = np.lib.format
     is_first_version = formats.read_magic(file) == (1, 0)
     header = formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0

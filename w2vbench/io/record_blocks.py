@@ -1,4 +1,4 @@
-"""Reads a stream as blocks of whole records, and collects the rows that come of them."""
+"""Reads a stream as blocks of whole records, and collects the rows that are parsed from them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,44 +14,49 @@ FIRST_BLOCK = 1 << 16
 LARGEST_BLOCK = 1 << 21
 
 Bytes = NDArray[np.uint8]
-# (data, size, most) -> table of records, bytes used, places used
+# (data, size, max_records) -> the table of records, the bytes used, and the lines or records used
 Finder = Callable[[Bytes, int, int], tuple[NDArray[np.int64], int, int]]
 
 
 @dataclass(frozen=True)
 class Block:
-    data: Bytes
-    table: NDArray[np.int64]  # one row for each record: start, end of key, end, place
-    first_place: int  # the number of the block's first line, or record
+    """Some bytes of a file, with a table of the whole records in them."""
 
-    def place(self, record: int) -> int:
-        return self.first_place + int(self.table[record, 3])
+    data: Bytes
+    table: NDArray[np.int64]  # for each record: start, end of key, end, line or record offset
+    first_number: int  # the number of the block's first line in text, or of its first binary record
+
+    def number(self, record: int) -> int:
+        """Return a record's line number in a text file, or its record number in a binary one."""
+        return self.first_number + int(self.table[record, 3])
 
     def record(self, record: int) -> bytes:
         return self.data[self.table[record, 0] : self.table[record, 2]].tobytes()
 
 
 class BlockReader:
-    def __init__(self, file: IO[bytes], head: bytes, first_place: int, ending: bytes) -> None:
+    """Reads a file in blocks of growing size, each cut at the end of a record."""
+
+    def __init__(self, file: IO[bytes], head: bytes, first_number: int, ending: bytes) -> None:
         """`head` has been read from the file already, and `ending` is added after its end."""
         self.unused = np.frombuffer(head, np.uint8)
-        self.next_place = first_place
+        self.next_number = first_number
         self._file = file
         self._ending = ending
         self._size = FIRST_BLOCK
         self._has_ended = False
 
-    def blocks(self, find: Finder, most: int) -> Iterator[Block]:
-        """Yield the next `most` records, or all that are left."""
-        while most > 0:
+    def blocks(self, find: Finder, max_records: int) -> Iterator[Block]:
+        """Yield the next `max_records` records, or all that are left."""
+        while max_records > 0:
             # Doubling keeps a record that is longer than a block from costing quadratic time.
             data, size = self._fill(max(self._size, len(self.unused)))
             self._size = min(2 * self._size, LARGEST_BLOCK)
-            table, used, places = find(data, size, most)
-            block = Block(data, table, self.next_place)
+            table, used, numbers_used = find(data, size, max_records)
+            block = Block(data, table, self.next_number)
             self.unused = data[used:size]
-            self.next_place += places
-            most -= len(table)
+            self.next_number += numbers_used
+            max_records -= len(table)
             if len(table):
                 yield block
             if self._has_ended:
@@ -89,6 +94,7 @@ class RowStore:
         self._used = 0  # of the last segment
 
     def take(self, count: int) -> Floats:
+        """Append `count` rows, and return them for the caller to fill."""
         last = self._segments[-1]
         if self._used + count > len(last):
             self._segments[-1] = last[: self._used]

@@ -36,12 +36,15 @@ MapMode = Literal["r", "c"] | None
 
 
 class Contents(NamedTuple):
+    """What a safetensors file of keyed vectors holds."""
+
     keys: list[Any]  # None marks a row that has no key yet
     vectors: Floats
     attributes: dict[str, NDArray[Any]]
 
 
 def write_safetensors(path: FilePath, contents: Contents) -> None:
+    """Write keyed vectors atomically. Keys must be text or integers."""
     if bad := {type(key) for key in contents.keys} - {str, int, type(None)}:
         for kind in bad:
             if not issubclass(kind, (str, np.integer)):
@@ -84,6 +87,8 @@ def _attribute_tensors(name: str, values: NDArray[Any]) -> dict[str, NDArray[Any
 
 
 def to_json(values: list[Any]) -> NDArray[np.uint8]:
+    """Return a list as a tensor of JSON in UTF-8."""
+
     def plain(value: object) -> Any:
         if isinstance(value, (np.generic, np.ndarray)) and value.dtype.kind in "biufU":
             return value.tolist()
@@ -94,6 +99,7 @@ def to_json(values: list[Any]) -> NDArray[np.uint8]:
 
 
 def read_safetensors(source: Readable, mmap: MapMode) -> Contents:
+    """Read what `write_safetensors` wrote, or raise `ValueError`."""
     if mmap not in ("r", "c", None):
         raise ValueError(f"mmap must be 'r', 'c' or None, not {mmap!r}")
     try:
@@ -106,7 +112,7 @@ def read_safetensors(source: Readable, mmap: MapMode) -> Contents:
 def read_tensors(
     source: Readable, kind: str, version: int, writer: str, mmap: MapMode = None
 ) -> dict[str, NDArray[Any]]:
-    """Read what `write_tensors` wrote for the function `writer`, in this version or an older.
+    """Read what `write_tensors` wrote, in this version or an older one. Errors name `writer`.
 
     The library's own reader takes only a path, and maps the file, so a file that is overwritten
     meanwhile would crash the process. With `mmap`, the tensor `vectors` alone is mapped.
@@ -177,6 +183,7 @@ def _unpack(tensors: dict[str, NDArray[Any]]) -> Contents:
 
 
 def from_json(tensor: NDArray[Any]) -> list[Any]:
+    """Return the list in a tensor from `to_json`."""
     values = json.loads(tensor.tobytes().decode(errors="surrogatepass"))
     if not isinstance(values, list):
         raise ValueError("a list is expected")

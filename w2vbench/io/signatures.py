@@ -1,6 +1,6 @@
 """Names the format of a file that was given to the wrong reader.
 
-A file's first bytes only word an error. They never choose a reader.
+A file's first bytes are used only for the error message, and never to choose a reader.
 """
 
 from __future__ import annotations

@@ -38,7 +38,7 @@ from w2vbench.io.signatures import refuse_other_formats
 logger = logging.getLogger(__name__)
 
 LARGEST_DIM = 1 << 24
-MAX_KEY_BYTES = 1 << 24  # and the longest first line, which may be a row
+MAX_KEY_BYTES = 1 << 24  # also the limit for the first line, which may be a whole row
 MAX_VALUE_BYTES = 64  # in text, on average over a row
 TOO_LONG = f"a key may have at most {MAX_KEY_BYTES:,} bytes"
 GLOVE_EXTRA_KEY = "<unk>"  # GloVe's header does not count this last row
@@ -51,6 +51,8 @@ NOT_A_NUMBER_BYTE = re.compile(rb"[^\s!-~]")
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """The options of `load_word2vec_format` that say how to read a file."""
+
     binary: bool = False
     encoding: str = "utf-8"
     unicode_errors: str = "strict"
@@ -61,12 +63,15 @@ class ReadOptions:
 
 
 class Vectors(NamedTuple):
+    """The keys of a file in order, each key's row, and the vectors."""
+
     keys: list[Any]
     rows: dict[Any, int]
     vectors: Floats
 
 
 def read_word2vec(source: Readable, options: ReadOptions) -> Vectors:
+    """Read a text or binary file of vectors. An error names the line or the record."""
     if options.binary and options.no_header:
         raise NotImplementedError("a binary file needs its header; no_header is for text")
     if options.limit is not None and options.limit < 0:
@@ -95,12 +100,14 @@ def read_counts(source: Readable, encoding: str, errors: str) -> dict[str, int]:
             if 0 < len(line) - len(key) <= 18 and key[-1:] in " \t":
                 counts[key.rstrip(" \t")] = int(line[len(key) :])
             elif line:
-                place = f"{name_of(source)}, line {number}"
-                raise ValueError(f"{place}: a key and its count are expected")
+                location = f"{name_of(source)}, line {number}"
+                raise ValueError(f"{location}: a key and its count are expected")
     return counts
 
 
 class _Reader:
+    """Reads one open file: the header at construction, and the records in `read`."""
+
     def __init__(self, path: str, file: IO[bytes], options: ReadOptions, encoding: str):
         self.path, self.options = path, options
         self.encoding = codecs.lookup(encoding).name
@@ -116,40 +123,40 @@ class _Reader:
             head += more
         blank_lines, line, line_end = first.groups()
         self.line_end = b"\r" if line_end == b"\r" else b"\n"
-        place = 1 + blank_lines.count(self.line_end)
+        number = 1 + blank_lines.count(self.line_end)
         if not line.strip():
             raise ValueError(f"{path}: the file is empty")
         if (header := HEADER.fullmatch(line)) and not options.no_header:
             self.declared, self.dim = int(header[1]), int(header[2])
             if not 0 < self.dim <= LARGEST_DIM:
-                self.fail(place, f"the vector size must be between 1 and {LARGEST_DIM:,}", "line")
-            head, place = head[first.end() :], place + 1
+                self.fail(number, f"the vector size must be between 1 and {LARGEST_DIM:,}", "line")
+            head, number = head[first.end() :], number + 1
         else:
             more = file.read(min(SAMPLED_ROWS * len(line), MAX_KEY_BYTES) + FIRST_BLOCK)
             head = head[first.start(2) :] + more
             lines = head.split(self.line_end, SAMPLED_ROWS)
             # The last is cut short, unless the file has ended.
-            is_whole = len(lines) <= SAMPLED_ROWS and len(more) < FIRST_BLOCK
-            self.dim = self._size_from(lines if is_whole else lines[:-1], place)
+            is_complete = len(lines) <= SAMPLED_ROWS and len(more) < FIRST_BLOCK
+            self.dim = self._size_from(lines if is_complete else lines[:-1], number)
         self.head = head
         if options.binary:
             self._refuse_text()
-        place, ending = (1, b"") if options.binary else (place, self.line_end)
-        self.first_place = place
-        self.reader = BlockReader(file, head, place, ending)
+        number, ending = (1, b"") if options.binary else (number, self.line_end)
+        self.first_number = number
+        self.reader = BlockReader(file, head, number, ending)
 
-    def fail(self, place: int, cause: str, unit: str | None = None) -> NoReturn:
-        raise ValueError(f"{self.path}, {unit or self.unit} {place}: {cause}")
+    def fail(self, number: int, cause: str, unit: str | None = None) -> NoReturn:
+        raise ValueError(f"{self.path}, {unit or self.unit} {number}: {cause}")
 
-    def _size_from(self, lines: list[bytes], place: int) -> int:
+    def _size_from(self, lines: list[bytes], number: int) -> int:
         """Return the vector size of a file that has no header, from its first lines."""
         if self.options.binary or not size_of_rows(lines[:1]):
-            self._decode(lines[0], place, "line")
+            self._decode(lines[0], number, "line")
             expected = "" if self.options.binary else " or a key and its numbers"
-            self.fail(place, f"a header of two whole numbers{expected} is expected", "line")
+            self.fail(number, f"a header of two whole numbers{expected} is expected", "line")
         dim = size_of_rows(lines)
         if cause := why_not_vectors(lines, dim, self.options.no_header):
-            self.fail(place, cause, "line")
+            self.fail(number, cause, "line")
         return dim
 
     def _refuse_text(self) -> None:
@@ -165,28 +172,29 @@ class _Reader:
 
     def read(self) -> Vectors:
         declared = sys.maxsize if self.declared is None else min(self.declared, sys.maxsize)
-        most = declared + (not self.options.binary and declared < sys.maxsize)  # for GloVe's
-        wanted = min(self.options.limit or most, most)
+        # Text may have one more row than its header says: `GLOVE_EXTRA_KEY`.
+        max_records = declared + (not self.options.binary and declared < sys.maxsize)
+        wanted = min(self.options.limit or max_records, max_records)
         dtype = np.dtype(self.options.dtype)
         is_single = self.options.binary or dtype == np.float32
         store = RowStore(self.dim, "f" if is_single else "d", min(wanted, self._likely_rows()))
         keys: list[str] = []
-        places = []
+        record_numbers = []
         threads = thread_count()
         with ThreadPoolExecutor(threads, "w2vbench-read") as pool:
             work = ((block, self._room(store, block)) for block in self._blocks(wanted))
             for block, good, with_gaps in bounded_imap(pool, self._parse, work, 2 * threads):
                 keys += self._keys(block, good, with_gaps)
-                places.append(block.first_place + block.table[:, 3])
+                record_numbers.append(block.first_number + block.table[:, 3])
                 if good < len(block.table):
                     self._explain(block, good)
         if self.declared is not None:
-            self._check_count(keys, min(wanted, declared), places)
-        result = self._drop_duplicates(keys, store.finish(), places)
+            self._check_count(keys, min(wanted, declared), record_numbers)
+        result = self._drop_duplicates(keys, store.finish(), record_numbers)
         return result._replace(vectors=self._convert(result, dtype))
 
     def _likely_rows(self) -> int:
-        """Return a guess from the file's size, since a header may lie."""
+        """Estimate the number of rows from the file's size, since a header may be wrong."""
         try:
             size = os.path.getsize(self.path)
         except (OSError, ValueError):
@@ -196,25 +204,25 @@ class _Reader:
             row_bytes = max(row_bytes, len(self.head) // (self.head.count(self.line_end) + 1))
         return size * LIKELY_COMPRESSION // row_bytes
 
-    def _blocks(self, most: int) -> Iterator[Block]:
-        def find(data: Bytes, size: int, most: int) -> tuple[NDArray[np.int64], int, int]:
+    def _blocks(self, max_records: int) -> Iterator[Block]:
+        def find(data: Bytes, size: int, max_records: int) -> tuple[NDArray[np.int64], int, int]:
             if self.options.binary:
-                found = records.find_records(data, size, self.dim, most)
+                found = records.find_records(data, size, self.dim, max_records)
             else:
-                found = records.find_lines(data, size, self.line_end[0], most)
+                found = records.find_lines(data, size, self.line_end[0], max_records)
             if not found[1] and size > MAX_KEY_BYTES:
                 self._refuse_endless(data[:size])
             return found
 
-        return self.reader.blocks(find, most)
+        return self.reader.blocks(find, max_records)
 
     def _refuse_endless(self, record: Bytes) -> None:
         """Refuse the start of a record that is too long already, before it fills the memory."""
         key = record[:MAX_KEY_BYTES]
         if not ((key == ord(" ")) | (key == ord("\t"))).any():
-            self.fail(self.reader.next_place, TOO_LONG)
+            self.fail(self.reader.next_number, TOO_LONG)
         if len(record) > MAX_KEY_BYTES + MAX_VALUE_BYTES * self.dim:
-            self.fail(self.reader.next_place, f"it is far too long for {self.dim} numbers")
+            self.fail(self.reader.next_number, f"it is far too long for {self.dim} numbers")
 
     def _room(self, store: RowStore, block: Block) -> Floats:
         """Return rows for a block's records, up to the first that is too short to be right."""
@@ -222,6 +230,7 @@ class _Reader:
         return store.take(len(long_enough) if long_enough.all() else int(long_enough.argmin()))
 
     def _parse(self, work: tuple[Block, Floats]) -> tuple[Block, int, list[int]]:
+        """Fill the rows. Return the block, its count of good records, and which keys have gaps."""
         block, rows = work
         table = block.table[: len(rows)]
         if self.options.binary:
@@ -234,74 +243,81 @@ class _Reader:
             errors = self.options.unicode_errors
             records.decode_keys(block.data, block.table[:count], self.encoding, errors, keys)
         except UnicodeDecodeError as error:
-            raise self._decode_error(error, block.place(len(keys)), self.unit) from None
+            raise self._decode_error(error, block.number(len(keys)), self.unit) from None
         for record in with_gaps:
             key = keys[record] = keys[record].strip(" \t") or keys[record]
             if not self.options.allow_numbers_in_keys:
-                self._refuse_numbers_in(key, block.place(record))
+                self._refuse_numbers_in(key, block.number(record))
         return keys
 
-    def _refuse_numbers_in(self, key: str, place: int) -> None:
-        """A row with too many values, or two rows run together, would also give such a key."""
+    def _refuse_numbers_in(self, key: str, number: int) -> None:
+        """Raise `ValueError` for a key that seems to have taken in some of the row's values.
+
+        A row with too many values gives such a key, and so do two rows that are run together.
+        """
         later_parts = key.encode(errors="replace").split()[1:]
         numbers = [bool(NUMBER.fullmatch(part)) for part in later_parts]
         if any(numbers) and (numbers[-1] or sum(numbers) >= self.dim - 1):
             cause = f"{self.dim} numbers expected, {self.dim + sum(numbers)} found"
             if self.options.allow_numbers_in_keys is not None:
                 cause += f". If {key!r:.60} is a key, pass allow_numbers_in_keys=True"
-            self.fail(place, cause)
+            self.fail(number, cause)
 
-    def _decode(self, text: bytes, place: int, unit: str) -> str:
+    def _decode(self, text: bytes, number: int, unit: str) -> str:
         try:
             return text.decode(self.encoding, self.options.unicode_errors)
         except UnicodeDecodeError as error:
-            raise self._decode_error(error, place, unit) from None
+            raise self._decode_error(error, number, unit) from None
 
-    def _decode_error(self, error: UnicodeDecodeError, place: int, unit: str) -> Exception:
+    def _decode_error(self, error: UnicodeDecodeError, number: int, unit: str) -> Exception:
         advice = ", or unicode_errors='replace' for keys that were cut short"
-        return decode_error(error, f"{self.path}, {unit} {place}", advice)
+        return decode_error(error, f"{self.path}, {unit} {number}", advice)
 
     def _explain(self, block: Block, record: int) -> NoReturn:
-        place = block.place(record)
+        """Raise the error that says why a record could not be parsed."""
+        number = block.number(record)
         if self.options.binary:
-            self.fail(place, "a value is not finite")
+            self.fail(number, "a value is not finite")
         if self.declared is not None and self._looks_binary() and not self._numbers_in_first_row():
-            cause = f"{self.path}, line {place}: the file is binary; load it with binary=True"
+            cause = f"{self.path}, line {number}: the file is binary; load it with binary=True"
             raise FileDecodeError(self.encoding, b"", 0, 0, cause)
         fields = block.record(record).split()[1:]
         for field in fields[-self.dim :] if len(fields) >= self.dim else []:
             text = field.decode(self.encoding, "replace")
             if not NUMBER.fullmatch(field):
-                self.fail(place, f"{self.dim} numbers expected, but {text!r:.40} is not one")
+                self.fail(number, f"{self.dim} numbers expected, but {text!r:.40} is not one")
             with np.errstate(over="ignore"):
                 if not np.isfinite(np.array(float(field), self.options.dtype)):
-                    self.fail(place, f"the value {text:.40} is not finite")
+                    self.fail(number, f"the value {text:.40} is not finite")
         cause = f"{self.dim} numbers expected, {len(fields)} found"
-        if self.declared is None and place == self.first_place:
+        if self.declared is None and number == self.first_number:
             cause += ". If this is a header, it must be just the number of rows and their size"
-        self.fail(place, cause)
+        self.fail(number, cause)
 
-    def _check_count(self, keys: list[str], wanted: int, places: list[NDArray[np.int64]]) -> None:
+    def _check_count(
+        self, keys: list[str], wanted: int, record_numbers: list[NDArray[np.int64]]
+    ) -> None:
+        """Raise an error if the file has more or fewer rows than its header says."""
         count, declared = len(keys), f"{self.declared} rows declared"
         surplus = f"there are more than the {declared}; limit={self.declared} reads only those"
         if count > wanted and keys[-1] != GLOVE_EXTRA_KEY:
-            self.fail(places[-1][-1], surplus)
+            self.fail(record_numbers[-1][-1], surplus)
         if count < wanted:
             if self.options.binary:
                 raise EOFError(f"{self.path}: truncated in record {count + 1} of {self.declared}")
-            line = places[-1][-1] if places else 1
+            line = record_numbers[-1][-1] if record_numbers else 1
             raise EOFError(f"{self.path}: ends after line {line}; {declared}, {count} found")
         if self.options.limit and self.options.limit <= count:
             return
         if self.options.binary:
             extra = [] if self.reader.rest_is_blank() else [count + 1]
         else:
-            extra = [block.place(0) for block in self._blocks(1)]
+            extra = [block.number(0) for block in self._blocks(1)]
         if extra:
             self.fail(extra[0], surplus)
 
     def _drop_duplicates(
-        self, keys: list[str], vectors: Floats, places: list[NDArray[np.int64]]
+        self, keys: list[str], vectors: Floats, record_numbers: list[NDArray[np.int64]]
     ) -> Vectors:
         rows = dict(zip(keys, range(len(keys)), strict=True))
         if len(rows) == len(keys):
@@ -309,9 +325,9 @@ class _Reader:
         first_rows = dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))
         is_repeat = np.ones(len(keys), bool)
         is_repeat[list(first_rows.values())] = False
-        repeats, place = np.flatnonzero(is_repeat), np.concatenate(places)
+        repeats, all_numbers = np.flatnonzero(is_repeat), np.concatenate(record_numbers)
         listed = ", ".join(
-            f"{keys[row]!r} ({self.unit} {place[row]})" for row in repeats[:LISTED_DUPLICATES]
+            f"{keys[row]!r} ({self.unit} {all_numbers[row]})" for row in repeats[:LISTED_DUPLICATES]
         )
         logger.warning(
             "%s: %i duplicate keys keep their first vector: %s", self.path, len(repeats), listed

@@ -1,4 +1,7 @@
-"""Answers analogies. An answer is the first row of its spelling, or -1 if no row qualifies."""
+"""Answers analogies by 3CosAdd, 3CosMul, 3CosAvg and LRCos.
+
+An answer is the first row that has the best key's spelling, or -1 if no row qualifies.
+"""
 
 from __future__ import annotations
 
@@ -15,8 +18,8 @@ from w2vbench.search.topk import Queries, best_rows
 RowArray = NDArray[np.int64]
 
 QUESTIONS_PER_PASS = 1 << 15  # bounds the memory of a search
-OWN_TERMS_PER_PASS = 1 << 9  # queries that share no terms; so that their cosines stay in the cache
-MAX_FOLDS = 200  # a relation with more words is cross-validated, in place of leave-one-out
+OWN_TERMS_PER_PASS = 1 << 9  # for queries that share no terms, so that their cosines stay cached
+MAX_FOLDS = 200  # a relation with more words gets this many folds, and not leave-one-out
 FIT_TOLERANCE = 1e-7
 MAX_FIT_STEPS = 10_000
 
@@ -38,7 +41,7 @@ def answer_by_offset(words: VocabLookup, questions: RowArray, multiply: bool = F
 def score_questions(
     words: VocabLookup, questions: Sequence[Sequence[str]], multiply: bool = False
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Return for each question whether all four words are known, and whether it is answered."""
+    """Return for each question whether its words are known, and whether the answer is right."""
     rows = words.rows_of(questions, 4)
     is_known, is_correct = all_known(rows), np.zeros(len(rows), bool)
     is_correct[is_known] = (
@@ -48,13 +51,13 @@ def score_questions(
 
 
 def nearest_other(words: VocabLookup, rows: RowArray, excluded: RowArray) -> RowArray:
-    """Answer with no offset: each row's nearest neighbour that is not among its `excluded`."""
-    distinct, places = np.unique(rows, return_inverse=True)
+    """Return each row's nearest neighbour outside its `excluded`: the baseline with no offset."""
+    distinct, indices = np.unique(rows, return_inverse=True)
     keep = excluded.shape[1] + 1
-    neighbours = _search(words, [words.units(distinct)], distinct[:, None], keep)[places]
+    neighbours = _search(words, [words.units(distinct)], distinct[:, None], keep)[indices]
     is_allowed = (neighbours[:, :, None] != excluded[:, None, :]).all(axis=2)
     answers = neighbours[np.arange(len(rows)), is_allowed.argmax(axis=1)]
-    # Other spellings of the excluded words may have taken every place.
+    # Other spellings of the excluded words may fill all the neighbours that were kept.
     again = np.flatnonzero(~is_allowed.any(axis=1))
     all_excluded = np.column_stack([rows[again], excluded[again]])
     answers[again] = _search(words, [words.units(rows[again])], all_excluded)[:, 0]
@@ -64,13 +67,15 @@ def nearest_other(words: VocabLookup, rows: RowArray, excluded: RowArray) -> Row
 def answer_by_mean_offset(words: VocabLookup, relations: Sequence[RowArray]) -> RowArray:
     """3CosAvg: add to each pair's first word the mean offset of the relation's other pairs.
 
-    A relation is its rows (word, answer), and has at least two different first words.
+    A relation is an array of rows (word, answer), and has at least two different first words.
     """
     targets = []
     for pairs in relations:
-        folds, is_taught = _folds(pairs)
+        folds, is_training = _folds(pairs)
         sources = words.units(pairs[:, 0])
-        offsets = is_taught @ (words.units(pairs[:, 1]) - sources) / is_taught.sum(axis=1)[:, None]
+        offsets = (
+            is_training @ (words.units(pairs[:, 1]) - sources) / is_training.sum(axis=1)[:, None]
+        )
         targets.append(sources + offsets[folds])
     return _search(words, [np.concatenate(targets)], np.concatenate(relations)[:, :1])[:, 0]
 
@@ -83,12 +88,12 @@ def answer_by_class(words: VocabLookup, relations: Sequence[RowArray]) -> RowArr
     """
     fitted = []
     for pairs in relations:
-        folds, is_taught = _folds(pairs)
+        folds, is_training = _folds(pairs)
         count = len(pairs)
-        places = (2 * np.arange(count) + 1) * len(words.candidates) // (2 * count)
-        noise = [words.candidates[place] for place in places]
+        indices = (2 * np.arange(count) + 1) * len(words.candidates) // (2 * count)
+        noise = [words.candidates[index] for index in indices]
         samples = words.units(np.concatenate([pairs[:, 1], pairs[:, 0], noise]))
-        is_used = np.hstack([is_taught, is_taught, np.ones_like(is_taught)])
+        is_used = np.hstack([is_training, is_training, np.ones_like(is_training)])
         fitted.append(_fit_classifiers(samples, np.arange(3 * count) < count, is_used)[folds])
     weights, asked = np.concatenate(fitted), np.concatenate(relations)[:, :1]
     terms = [words.units(asked[:, 0]), weights[:, :-1]]

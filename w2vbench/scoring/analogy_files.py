@@ -16,20 +16,26 @@ SECTION_NAMES = ("section", "type", "category", "relation", "group")
 STARRED_NAMES = ["a", "a*", "b", "b*"]  # as analogies are written in papers
 RELATION_HEADER = re.compile(r"(word|source|cue) (answer|target)s?|(w|word)1 (w|word)2")
 UNNAMED_SECTION = "all"
-COMPARED_ROWS = 100  # the last ones, which show what the words of a set are like
+COMPARED_ROWS = 100  # a possible header is compared with this many rows at the end of the file
 
 
 class Section(NamedTuple):
+    """A named group of analogy questions."""
+
     name: str
     questions: list[tuple[str, ...]]  # a, b, c, d: a is to b as c is to d
 
 
 class Relation(NamedTuple):
+    """The word pairs of one relation, as in BATS."""
+
     name: str
     pairs: list[tuple[str, tuple[str, ...]]]  # a word, and all its right answers
 
 
 class RatedRelation(NamedTuple):
+    """A relation of SemEval-2012: its example pairs, or paradigms, and its rated pairs."""
+
     name: str
     paradigms: list[tuple[str, str]]
     pairs: list[Pair]  # rated by how well they show the relation
@@ -73,7 +79,7 @@ def read_analogies(source: Readable, encoding: str = "utf-8", skip_rows: int = 0
 
 
 def _starts_section(row: Row) -> bool:
-    """Tell a line `: name` from a question whose first word is such as `:-)`."""
+    """Return whether a row is a line `: name`, and not a question that starts with, say, `:-)`."""
     first, *rest = row.filled
     return first.startswith(":") and (len(rest) < 3 or bool(SECTION_MARK.match(first)))
 
@@ -85,8 +91,8 @@ def _split_heading(table: Table, first_mark: int) -> tuple[Row | None, list[Row]
 
     def is_question(row: Row) -> bool:
         count = len(row.filled)
-        is_whole = count == 4 or (count > 4 and (row.separator != " " or bool(names)))
-        return (is_whole or 0 < first_mark < row.number) and tuple(row.cells) not in names
+        has_all_words = count == 4 or (count > 4 and (row.separator != " " or bool(names)))
+        return (has_all_words or 0 < first_mark < row.number) and tuple(row.cells) not in names
 
     def is_header(row: Row) -> bool:
         return tuple(row.cells) in names
@@ -102,7 +108,7 @@ def _split_heading(table: Table, first_mark: int) -> tuple[Row | None, list[Row]
 
 
 def _names_words(row: Row, rows: list[Row]) -> bool:
-    """Tell a header such as `word1 word2 word3 word4` from a question, which it would read as.
+    """Return whether a row is a header such as `word1 word2 word3 word4`, and not a question.
 
     A row whose cells are like those of the others is a question, as in a set of w1, w2 and so on.
     """

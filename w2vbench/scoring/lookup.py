@@ -27,28 +27,32 @@ def lower_case(word: str) -> str:
 
 
 def turkish_lower_case(word: str) -> str:
-    """Return a word in lower case, in which I has no dot."""
+    """Return a word in lower case by the Turkish rule, which turns I into a dotless i."""
     return lower_case(word.replace("I", "\u0131"))
 
 
 class VocabLookup:
-    """The first rows of a model. Of keys with the same spelling, the first stands for all."""
+    """Finds words among the first `max_rows` keys of a model.
+
+    A key's *spelling* is its text, in lower case if `case_insensitive`. Of keys with the same
+    spelling, the first stands for all.
+    """
 
     def __init__(
         self,
         keys: Iterable[Any],
         vectors: Floats,
-        most: int | None,
+        max_rows: int | None,
         case_insensitive: bool,
         device: str = "cpu",
     ) -> None:
         self.vectors = vectors
-        self.device = check_device(device)  # that searches them
+        self.device = check_device(device)  # where the vectors are searched
         # Lower case, because upper case would turn the German Maße into Masse.
         self._ignores_case = case_insensitive
         self._spellings: list[str | None] = []
         self._by_turkish: dict[str, str] = {}  # the spellings of keys that have a capital I
-        unread = islice(keys, len(range(len(vectors))[:most]))
+        unread = islice(keys, len(range(len(vectors))[:max_rows]))
         while part := list(islice(unread, KEYS_PER_PASS)):
             self._spellings += self._spell(part)
         rows = reversed(range(len(self._spellings)))
@@ -80,7 +84,7 @@ class VocabLookup:
         return self._first_rows.keys()
 
     def within(self, spellings: Container[str | None]) -> VocabLookup:
-        """Return the same rows, of which only those with these spellings have keys."""
+        """Return a lookup over the same rows that knows only the keys with these spellings."""
         kept = (word if word in spellings else None for word in self._spellings)
         narrowed = VocabLookup(kept, self.vectors, None, case_insensitive=False, device=self.device)
         narrowed._ignores_case, narrowed._by_turkish = self._ignores_case, self._by_turkish
@@ -91,6 +95,7 @@ class VocabLookup:
         return np.fromiter(map(cache(self._row), words), np.int64)
 
     def rows_of(self, items: Iterable[Sequence[str]], width: int) -> NDArray[np.int64]:
+        """Return the `rows` of items that have `width` words each, with shape (items, width)."""
         return self.rows(chain.from_iterable(items)).reshape(-1, width)
 
     def _row(self, word: str) -> int:
@@ -114,7 +119,7 @@ class VocabLookup:
 
     @cached_property
     def labels(self) -> NDArray[np.int64]:
-        """For every row the first of the same spelling, or -1 if it has no key."""
+        """For each row, the first row with the same spelling, or -1 if it has no key."""
         size = len(self._spellings)
         if len(self) == size:
             return np.arange(size)
@@ -129,5 +134,5 @@ class VocabLookup:
 
 
 def all_known(rows: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Tell for each item, given the rows of its words, whether all have one."""
+    """Return for each item, given the rows of its words, whether all its words are known."""
     return np.asarray((rows >= 0).all(axis=1))

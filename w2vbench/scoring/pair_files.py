@@ -24,6 +24,8 @@ Columns = Sequence[str | int]  # of the two words and the score: names, or numbe
 
 
 class Pair(NamedTuple):
+    """Two words or sentences, and their rating."""
+
     first: str
     second: str
     score: float
@@ -98,7 +100,7 @@ def _is_rated(row: Row) -> bool:
 
 
 def _is_header(row: Row) -> bool:
-    """Tell a header from a pair whose score is missing or mistyped."""
+    """Return whether a row is a header, and not a pair whose score is missing or mistyped."""
     cells = row.filled
     last = cells[-1]
     is_name = not (MISSING_VALUE.fullmatch(last) or any(map(str.isdigit, last)))
@@ -131,7 +133,8 @@ def _choose(names: list[str], first: Row) -> list[int]:
 
 
 def _look_up(names: list[str], columns: Columns) -> list[int]:
-    known = {name.lower(): place for place, name in reversed(list(enumerate(names)))}
+    """Return the indices of the three columns that the user gave by name or by number."""
+    known = {name.lower(): index for index, name in reversed(list(enumerate(names)))}
     chosen = [
         column - 1 if isinstance(column, int) else known.get(column.lower(), -1)
         for column in columns

@@ -1,4 +1,4 @@
-"""What vectors make of pairs of words, pairs of sentences, rated relations and odd ones out."""
+"""Scores word pairs, sentence pairs, rated relations and odd-one-out questions by cosine."""
 
 from __future__ import annotations
 
@@ -15,12 +15,14 @@ from w2vbench.scoring.analogy_files import RatedRelation
 from w2vbench.scoring.lookup import VocabLookup, all_known
 from w2vbench.scoring.pair_files import Pair
 
-SIF_SMOOTHING = 1e-3  # Arora's a
+SIF_SMOOTHING = 1e-3  # the parameter a of smooth inverse frequency (Arora et al., 2017)
 TOKEN = re.compile(r"\w+")
 ITEMS_PER_PASS = 1 << 14  # bounds the memory of gathered rows
 
 
 class Cosines(NamedTuple):
+    """Each item's cosine, and whether the model knows its words."""
+
     is_known: NDArray[np.bool_]
     values: Floats  # 0 for an unknown item
 
@@ -31,6 +33,7 @@ def _cosines(first: Floats, second: Floats) -> Floats:
 
 
 def pair_cosines(words: VocabLookup, pairs: Sequence[Pair]) -> Cosines:
+    """Return the cosine of each pair of words."""
     rows = words.rows_of((pair[:2] for pair in pairs), 2)
     is_known = all_known(rows)
     known, values = np.flatnonzero(is_known), np.zeros(len(pairs))
@@ -42,21 +45,22 @@ def pair_cosines(words: VocabLookup, pairs: Sequence[Pair]) -> Cosines:
 def sentence_cosines(
     words: VocabLookup, pairs: Sequence[Pair], shares: Floats | None = None
 ) -> Cosines:
-    """Compare mean vectors; or, given each row's share of the corpus, SIF vectors (Arora 2017).
+    """Return the cosine of each pair of sentences, by the means of their words' vectors.
 
-    A pair is known if each sentence has a known word.
+    With `shares`, each row's share of the corpus, they are SIF vectors (Arora et al., 2017). A pair
+    is known if each sentence has a known word.
     """
     sentences = [TOKEN.findall(text) for pair in pairs for text in pair[:2]]
     rows = words.rows(token for sentence in sentences for token in sentence)
     owners = np.repeat(np.arange(len(sentences)), list(map(len, sentences)))[rows >= 0]
     lengths = np.bincount(owners, minlength=len(sentences))
-    used, places = np.unique(rows[rows >= 0], return_inverse=True)
+    used, indices = np.unique(rows[rows >= 0], return_inverse=True)
     vectors = words.vectors[used].astype(float)
     if shares is not None:
         vectors *= (SIF_SMOOTHING / (SIF_SMOOTHING + shares[used]))[:, None]
     means = np.zeros((len(sentences), vectors.shape[1]))
     if len(used):
-        group_means(vectors, places, np.cumsum(lengths), None, False, means)
+        group_means(vectors, indices, np.cumsum(lengths), None, False, means)
     if shares is not None:
         common = np.linalg.eigh(means.T @ means)[1][:, -1]
         means -= np.outer(means @ common, common)
@@ -64,7 +68,7 @@ def sentence_cosines(
 
 
 def offset_cosines(words: VocabLookup, relation: RatedRelation) -> Cosines:
-    """Compare each pair's offset with the mean offset of the relation's paradigms."""
+    """Return the cosine of each pair's offset with the mean offset of the relation's paradigms."""
     paradigms = words.rows_of(relation.paradigms, 2)
     paradigms = paradigms[all_known(paradigms)]
     rows = words.rows_of((pair[:2] for pair in relation.pairs), 2)
@@ -78,10 +82,10 @@ def offset_cosines(words: VocabLookup, relation: RatedRelation) -> Cosines:
 
 
 def odd_ones_out(words: VocabLookup, groups: Sequence[Sequence[str]]) -> NDArray[np.int64]:
-    """Return the place of the word, of four, that is farthest from their mean; -1 if unknown."""
+    """Return for each four words the index of the farthest from their mean, or -1 if unknown."""
     rows = words.rows_of(groups, 4)
     is_known = all_known(rows)
     units = words.units(rows[is_known].ravel()).reshape(-1, 4, words.vectors.shape[1])
-    places = np.full(len(rows), -1)
-    places[is_known] = np.einsum("gwd,gd->gw", units, units.sum(axis=1)).argmin(axis=1)
-    return places
+    indices = np.full(len(rows), -1)
+    indices[is_known] = np.einsum("gwd,gd->gw", units, units.sum(axis=1)).argmin(axis=1)
+    return indices

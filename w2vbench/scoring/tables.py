@@ -30,6 +30,8 @@ SKIP_ADVICE = (
 
 
 class Row(NamedTuple):
+    """A line of a file, split into cells."""
+
     number: int  # of its line, from 1
     cells: list[str]
     separator: str
@@ -54,20 +56,20 @@ class Table:
         if skip_rows < 0:
             raise ValueError(f"skip_rows must not be negative, not {skip_rows}")
         self.name, text = name_of(source), read_text(source, encoding)
-        least_counts = {"\t": 1, ";": width - 1, ",": width - 1}
+        min_counts = {"\t": 1, ";": width - 1, ",": width - 1}
         if delimiter:
-            least_counts = {delimiter: 1} | least_counts | {delimiter: 1}
-        least_counts = {mark: count for mark, count in least_counts.items() if mark in text}
+            min_counts = {delimiter: 1} | min_counts | {delimiter: 1}
+        min_counts = {mark: count for mark, count in min_counts.items() if mark in text}
         self.rows = []
         for number, line in enumerate(text.split("\n")[skip_rows:], skip_rows + 1):
             line, separator = line.strip(" "), " "
             unquoted = QUOTED_CELL.sub("", line) if '"' in line else line
-            for mark, count in least_counts.items():
+            for mark, count in min_counts.items():
                 if unquoted.count(mark) >= count:
                     separator = mark
                     break
-            if separator == "," and ";" in least_counts:  # texts in a CSV may hold semicolons
-                least_counts[";"] = least_counts.pop(";")
+            if separator == "," and ";" in min_counts:  # texts in a CSV may hold semicolons
+                min_counts[";"] = min_counts.pop(";")
             cells = _split(line, separator)
             if any(cells) and not ("#" in line and _is_comment(cells, separator, width)):
                 self.rows.append(Row(number, cells, separator, line))
@@ -88,9 +90,9 @@ class Table:
     ) -> tuple[Row | None, list[Row]]:
         """Return the header, if there is one, and the rows from the first that reads as data.
 
-        The header is a line with numbered names, or else the last line above the data if it has
-        their form and `is_header`. Other lines of that form may be damaged data, and so are
-        returned with the data.
+        The header is a line with numbered names such as `word1`. Failing that, it is the nearest
+        line above the data that is shaped like them and passes `is_header`. Other lines of that
+        shape may be damaged data, and so are returned with the data.
         """
         rows = self.rows
         if len(rows) > 1 and _numbers_the_columns(rows[0], rows[1]):
@@ -133,7 +135,7 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _is_comment(cells: list[str], separator: str, width: int) -> bool:
-    """Tell a comment from data that start with a hashtag."""
+    """Return whether a line is a comment, and not data that start with a hashtag."""
     first = next(filter(None, cells))
     if not first.startswith("#"):
         return False

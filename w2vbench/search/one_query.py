@@ -16,7 +16,7 @@ PRODUCTS_PER_THREAD = 200_000
 def row_scores(
     vectors: Floats, terms: Floats, rows: Rows, positives: int = 1, multiply: bool = False
 ) -> NDArray[np.float32]:
-    """Return each of the rows' score for a query of these terms, as `Queries` describes it."""
+    """Return the score of each of `rows` for one query with these terms; see `Queries`."""
     terms, search = np.ascontiguousarray(terms, np.float32), kernels("search")
     products = len(rows) * terms.size
     if (

@@ -1,4 +1,4 @@
-"""Exact cosine search: the one core behind queries and analogies."""
+"""Exact top-k search by cosine, which batches of queries and analogies use."""
 
 from __future__ import annotations
 
@@ -17,21 +17,21 @@ Rows = range | NDArray[np.int64]  # the rows to search; a range has a step of 1
 
 # Work is counted in values read, of which a thread does about 10 million in a millisecond.
 WORK_PER_THREAD = 800_000
-LARGEST_PIECE = 1 << 28  # so that Ctrl-C is noticed
-LARGEST_COPY = 1 << 20  # values, when rows have to be gathered or converted
-TERMS_PER_READ = 8  # products that take as long as reading their value from memory
+LARGEST_PIECE = 1 << 28  # the most work in one call of the kernel, so that Ctrl-C is noticed
+LARGEST_COPY = 1 << 20  # the most values in a piece whose rows must be gathered or converted
+TERMS_PER_READ = 8  # multiplying a value by this many terms takes as long as reading it
 
 NO_EXCLUSIONS = np.empty((1, 0), np.int64)
 _ONE_TERM = np.zeros((1, 1), np.int32)
 
 
 class Queries(NamedTuple):
-    """Each query scores a row by the row's cosines with some of the terms."""
+    """A batch of queries. Each scores a row by its cosines with some of the vectors in `terms`."""
 
     terms: NDArray[np.float32]  # (terms, dim); a term's length scales its cosines
-    members: NDArray[np.int32]  # (queries, n): each query's terms
+    members: NDArray[np.int32]  # (queries, n): the indices of each query's terms
     excluded: NDArray[np.int64]  # (queries, any): labels of rows that it skips, filled up with -1
-    positives: int = 1  # the first so many members count for a row, the others against it
+    positives: int = 1  # this many first members count for a row, the others against it
     multiply: bool = False  # 3CosMul in place of adding
     # (queries,): LRCos in place of both. The first of two members' cosines is multiplied by the
     # sigmoid of the second's plus the bias.

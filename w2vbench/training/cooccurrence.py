@@ -17,8 +17,8 @@ from w2vbench.training.windows import windows_of
 Matrix = Any  # a scipy.sparse.csr_array
 
 PAIRS_PER_JOB = 1 << 23
-TOLERANCE = 1e-4  # of the squared singular values
-NEGLIGIBLE = 1e-3  # of the largest singular value; below it, squares drown in float32 rounding
+TOLERANCE = 1e-4  # relative, for the squared singular values
+NEGLIGIBLE = 1e-3  # of the largest singular value; below it, squares are lost in float32 rounding
 
 
 def count_pairs(
@@ -28,7 +28,7 @@ def count_pairs(
     shrink_windows: bool,
     seed: int,
 ) -> Matrix:
-    """Return how often skip-gram would train each pair of words, on average over its radii."""
+    """Return how often skip-gram would train each pair of words, on average over window sizes."""
     size = len(keep_thresholds)
     parts = [sparse.csr_array((size, size), dtype=np.float64)]
     for job in cut_jobs(data, max(PAIRS_PER_JOB // window, 1000), window, seed):
@@ -41,7 +41,8 @@ def count_pairs(
         parts.append(
             sparse.csr_array((weights, (rows[firsts], rows[firsts + distances])), (size, size))
         )
-        while len(parts) > 1 and 2 * parts[-1].nnz > parts[-2].nnz:  # keeps the adding linear
+        # Only matrices of similar size are added, or each job would copy all the earlier counts.
+        while len(parts) > 1 and 2 * parts[-1].nnz > parts[-2].nnz:
             parts.append(parts.pop() + parts.pop())
     while len(parts) > 1:
         parts.append(parts.pop() + parts.pop())

@@ -36,26 +36,26 @@ def cumulative_noise(counts: Integers, exponent: float, total: int) -> NDArray[n
 
 
 def huffman_paths(counts: Integers) -> tuple[list[NDArray[np.uint32]], list[NDArray[np.uint8]]]:
-    """Return, for each word, the inner nodes from the root to it and the turn taken at each.
+    """Return, for each word, the inner nodes from the root to it and its code bit at each.
 
     Inner nodes are numbered as they are made, so the root is `len(counts) - 2`.
     """
     size = len(counts)
     parents, codes = _huffman_parents(counts)
     levels = []  # for each step towards the root: the words still climbing, and where they are
-    words = places = np.arange(size)
-    while (climbing := parents[places] >= 0).any():
-        words, places = words[climbing], places[climbing]
-        levels.append((words, places))
-        places = parents[places]
+    words = current = np.arange(size)
+    while (climbing := parents[current] >= 0).any():
+        words, current = words[climbing], current[climbing]
+        levels.append((words, current))
+        current = parents[current]
     depths = np.zeros(size, np.int64)
     for words, _ in levels:
         depths[words] += 1
     ends = np.cumsum(depths)
     path_nodes, path_codes = np.empty(depths.sum(), np.uint32), np.empty(depths.sum(), np.uint8)
-    for height, (words, places) in enumerate(levels, 1):
-        path_nodes[ends[words] - height] = parents[places] - size
-        path_codes[ends[words] - height] = codes[places]
+    for height, (words, current) in enumerate(levels, 1):
+        path_nodes[ends[words] - height] = parents[current] - size
+        path_codes[ends[words] - height] = codes[current]
     spans = list(map(slice, (ends - depths).tolist(), ends.tolist()))
     return [path_nodes[span] for span in spans], [path_codes[span] for span in spans]
 
@@ -76,19 +76,19 @@ def graft_paths(nodes: list[Any], codes: list[Any], counts: Integers) -> None:
         hosts = placed[hosts[np.argsort(depths[hosts], kind="stable")]]
         for node, (host, guest) in enumerate(zip(hosts, guests, strict=True), len(placed) - 1):
             nodes[host] = nodes[guest] = np.append(nodes[host], np.uint32(node))
-            codes[host], codes[guest] = (np.append(codes[host], np.uint8(turn)) for turn in (0, 1))
+            codes[host], codes[guest] = (np.append(codes[host], np.uint8(code)) for code in (0, 1))
         placed = np.concatenate([placed, guests])
 
 
 class _Subtree(float):
-    """Ordered by its weight alone."""
+    """The weight of a subtree, with its root's number. It compares by the weight alone."""
 
     __slots__ = ("node",)
     node: int
 
 
 def _huffman_parents(counts: Integers) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-    """Join the two lightest trees until one is left.
+    """Return each node's parent and code bit, from joining the two lightest trees repeatedly.
 
     The heap breaks ties between equal counts, which gives gensim's tree. Other ways to break them
     move similarity scores on a small text by up to 0.03.

@@ -111,7 +111,7 @@ def _with_estimated_words(data: EpochData, epoch: Epoch) -> tuple[EpochData, int
 
 
 def progress_of(data: EpochData, epoch: Epoch, totals: Totals, ends_sentence: bool) -> float:
-    """Return the share of the expected epoch that the totals make up."""
+    """Return the share of the epoch that is done, by the totals that `train` was told to expect."""
     if not epoch.expected_sentences:
         return totals.words / (epoch.expected_words or totals.words or 1)
     if data.text_size is None:

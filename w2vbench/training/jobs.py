@@ -16,6 +16,8 @@ GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Chunk(NamedTuple):
+    """A part of the ids, with *halos*: ids on either side that serve only as neighbours."""
+
     ids: Ids
     first: int  # ids[first:last] belong to this chunk; the others are its halos
     last: int
@@ -23,12 +25,12 @@ class Chunk(NamedTuple):
 
 
 def job_size_near(ids: int) -> int:
-    """Return the number of ids nearest to this one that is efficient for a job."""
+    """Return a number of ids, clipped to the range in which a job is efficient."""
     return min(max(ids, SMALLEST_JOB), LARGEST_JOB)
 
 
 def cut_jobs(data: EpochData, size: int, window: int, seed: int = 0) -> Iterator[Job]:
-    """Yield a pass as jobs of about `size` ids, with a learning rate of 0."""
+    """Yield an epoch's ids as jobs of about `size` ids, in order, with a learning rate of 0."""
     position = 0
     for ids, first, last, ends_sentence in cut_chunks(data.blocks, size, _halo(window)):
         yield Job(
@@ -41,7 +43,7 @@ def mixed_jobs(data: EpochData, size: int, window: int) -> Iterator[Job]:
     """Yield a text as jobs of `size` ids, in an order that keeps jumping across the whole text.
 
     The order is that of the golden-ratio sequence, in which any few jobs in a row are spread
-    evenly. A text that is sorted by topic then teaches all its topics at every learning rate.
+    evenly. A text that is sorted by topic then trains all its topics at every learning rate.
     """
     assert data.read is not None
     assert data.text_size is not None
@@ -65,7 +67,7 @@ def mixed_jobs(data: EpochData, size: int, window: int) -> Iterator[Job]:
 
 
 def _halo(window: int) -> int:
-    """Return how many ids hold a window, even where 31 words in 32 are dropped."""
+    """Return a halo size that holds a whole window even if subsampling drops 31 words in 32."""
     return 32 * window + 4096
 
 

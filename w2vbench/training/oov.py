@@ -31,9 +31,9 @@ def context_rows(
         if word is not None:
             tokens = [
                 neighbour
-                for place, token in enumerate(tokens)
+                for index, token in enumerate(tokens)
                 if token == word
-                for neighbour in tokens[max(place - reach, 0) : place + reach + 1]
+                for neighbour in tokens[max(index - reach, 0) : index + reach + 1]
                 if neighbour != word
             ]
         rows += [vocabulary[token] for token in tokens if token in vocabulary]
@@ -44,6 +44,11 @@ def context_rows(
 
 
 def infer_vector(vectors: Floats, counts: Integers, rows: Integers) -> NDArray[np.float32]:
+    """Return a vector for a word whose neighbours have these rows.
+
+    It is their weighted mean, centred, whitened, and scaled to a typical word's distance from the
+    centre.
+    """
     shares = (counts + 1) / (counts + 1).sum()
     weights = HALF_WEIGHT_SHARE / (HALF_WEIGHT_SHARE + shares)
     usual = np.argsort(-shares, kind="stable")[:WORDS_MEASURED]
@@ -58,5 +63,5 @@ def infer_vector(vectors: Floats, counts: Integers, rows: Integers) -> NDArray[n
     offset = np.average(vectors[rows], axis=0, weights=weights[rows]) - centre
     if offset.any() and variances.sum() > 0:
         offset = axes @ (offset @ axes / np.sqrt(variances + VARIANCE_FLOOR * variances.mean()))
-        offset *= np.sqrt(variances.sum()) / np.linalg.norm(offset)  # as far out as words are
+        offset *= np.sqrt(variances.sum()) / np.linalg.norm(offset)  # a typical word's distance
     return (centre + offset).astype(np.float32)

@@ -22,9 +22,10 @@ LIMITS = {
 }
 
 
-def check_size(name: str, value: int, least: int = 1) -> None:
-    if not least <= value <= LIMITS[name]:
-        raise ValueError(f"{name} must be between {least} and {LIMITS[name]:,}, not {value}")
+def check_size(name: str, value: int, minimum: int = 1) -> None:
+    """Raise `ValueError` unless a setting is between `minimum` and its entry in `LIMITS`."""
+    if not minimum <= value <= LIMITS[name]:
+        raise ValueError(f"{name} must be between {minimum} and {LIMITS[name]:,}, not {value}")
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,13 @@ class NegativeSampling:
 
 @dataclass(frozen=True)
 class Paths:
-    """The ways from the root to the words. Word w's is `starts[w]:starts[w + 1]`."""
+    """Each word's path from the root of the Huffman tree: `starts[w]:starts[w + 1]` for word w."""
 
     starts: NDArray[np.int64]
     nodes: NDArray[np.uint32]
     codes: NDArray[np.uint8]
 
-    # Cached, so that a short call does not cost as much as the vocabulary is large.
+    # Cached, so that the time of a short call does not grow with the vocabulary.
     @cached_property
     def shortest(self) -> int:
         return int(np.diff(self.starts).min(initial=len(self.nodes)))
@@ -67,6 +68,7 @@ class HierarchicalSoftmax:
     paths: Paths
 
     def check(self, words: int) -> None:
+        """Raise `ValueError` unless there is a path for each word, with nodes that have vectors."""
         paths = self.paths
         if not (
             len(paths.starts) == words + 1
@@ -94,7 +96,7 @@ class TrainingTask:
 
     input_vectors: Floats  # (words, dim)
     counts: Integers  # of each word in the corpus
-    keep_thresholds: NDArray[np.uint32]  # each word's chance to survive subsampling, of 2**32
+    keep_thresholds: NDArray[np.uint32]  # each word's chance to survive subsampling, times 2**32
     noise: NegativeSampling | None = None
     tree: HierarchicalSoftmax | None = None
     softmax: Softmax | None = None  # in place of the other two
@@ -104,7 +106,7 @@ class TrainingTask:
     window: int = 5
     shrink_windows: bool = True
     rate_step: int = 10_000  # tokens between changes of the learning rate
-    learns: bool = True  # if not, the loss is found and the weights stay
+    learns: bool = True  # if False, only the loss is computed, and the weights do not change
 
     def __post_init__(self) -> None:
         words = len(self.keep_thresholds)
@@ -131,11 +133,12 @@ class TrainingTask:
 
     @property
     def neighbours(self) -> int:
-        """Return how many a centre has on average, in a sentence of a usual length."""
+        """The mean number of neighbours of a centre word, in a sentence of a usual length."""
         window = min(self.window, LONGEST_USUAL_SENTENCE)
         return window + 1 if self.shrink_windows else 2 * window
 
     def weights(self) -> list[Floats]:
+        """Return the input vectors, and then the output weights of each objective."""
         objectives = (self.noise, self.tree, self.softmax)
         return [self.input_vectors, *(part.vectors for part in objectives if part is not None)]
 
@@ -164,15 +167,17 @@ class Job:
     first: int
     last: int
     position: int  # of `ids[first]` in the corpus
-    word_numbers: NDArray[np.int32] | None  # each token's row or -1; None if ids count in rows
+    word_numbers: NDArray[np.int32] | None  # each token's row or -1; None if ids refer to rows
     start_rate: float = 0.0
     end_rate: float = 0.0
     seed: int = 0
-    cuts: Sequence[int] = ()  # places among the ids at which a new loss begins
+    cuts: Sequence[int] = ()  # indices in `ids` at which a new entry of `JobResult.losses` begins
     ends_sentence: bool = True
 
 
 class JobResult(NamedTuple):
+    """The counts and the loss of one trained job."""
+
     trained_words: int
     examples: int  # skip-gram's pairs, or CBOW's windows
     losses: NDArray[np.float64]  # before the first cut, and after each

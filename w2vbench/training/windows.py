@@ -12,8 +12,10 @@ from w2vbench.training.task import Job
 
 
 class Windows(NamedTuple):
+    """A job's centre words, each with the span of its window."""
+
     words: NDArray[np.uint32]  # the rows of the words that survive subsampling
-    centres: NDArray[np.int32]  # places among those
+    centres: NDArray[np.int32]  # indices in `words`
     spans: NDArray[np.int32]  # (centres, 2): where each window starts and stops
     lone_words: int = 0  # centres that are left out, because they have no neighbour
 

@@ -12,10 +12,10 @@ from w2vbench.training.jobs import LARGEST_JOB, job_size_near
 from w2vbench.training.task import JobResult, TrainingTask
 
 JOBS_PER_THREAD = 8
-MIXED_JOBS = 64  # at least, in an epoch that mixes them
-SYNC_ROUNDS = 128  # at least, in an epoch; a short one is merged sooner, a long one costs less
-WORDS_PER_REPLICA = 250_000  # on fewer, frequent rows would get too few steps
-WORDS_PER_THREAD = 30_000  # on fewer, another thread would only add to the noise
+MIXED_JOBS = 64  # the minimum number of jobs in an epoch that mixes their order
+SYNC_ROUNDS = 128  # the minimum in an epoch; shorter rounds merge sooner, but cost more
+WORDS_PER_REPLICA = 250_000  # with fewer, frequent rows would get too few steps
+WORDS_PER_THREAD = 30_000  # with fewer, another thread would only add to the noise
 
 
 class CpuBackend(LocalBackend):

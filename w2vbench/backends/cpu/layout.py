@@ -1,4 +1,4 @@
-"""Lends weights to the kernels in the form that they need."""
+"""Gives the kernels weights in the memory layout that they need, as copies if necessary."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,7 +13,11 @@ from w2vbench.training.task import TrainingTask
 
 @contextmanager
 def kernel_layout(task: TrainingTask, name: str) -> Iterator[tuple[ModuleType, TrainingTask]]:
-    """Lend a build of the kernels `name`, and the task with float32 rows that fill its vectors."""
+    """Yield a build of the kernel `name`, and the task with weights that this build can use.
+
+    Those are contiguous float32 rows of at least the SIMD width. Any other table is copied, and is
+    written back at the end of the block if the task learns.
+    """
     kernels = row_kernels(name, task.input_vectors.shape[1])
     if all(_is_usable(table, kernels.MIN_DIM) for table in task.tables()):
         yield kernels, task

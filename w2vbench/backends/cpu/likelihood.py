@@ -16,12 +16,12 @@ from w2vbench.training.jobs import LARGEST_JOB, cut_jobs
 from w2vbench.training.task import Job, TrainingTask
 
 SMALL_JOB = 1 << 14  # lets threads share a short text
-# With fixed weights, grouping changes nothing.
+# With fixed weights, mini-batches give exact results, so they are always of the full size.
 WHOLE_TILES = Approximations(group=10, spacing=1, free_repeats=math.inf)
 
 
 def mean_log_likelihood(task: TrainingTask, data: EpochData, threads: int) -> float:
-    """Return the mean log probability of a target. The task must not learn."""
+    """Return the mean log probability of a target word. The task must have `learns=False`."""
     jobs = partial(cut_jobs, data, window=task.window)
     if task.softmax is None:
         results = train_hogwild(task, jobs(SMALL_JOB), WHOLE_TILES, threads, 2)
@@ -39,7 +39,7 @@ def mean_log_likelihood(task: TrainingTask, data: EpochData, threads: int) -> fl
 def sentence_log_likelihoods(
     task: TrainingTask, data: EpochData, threads: int
 ) -> NDArray[np.float64]:
-    """Return the sum of each sentence's log probabilities. The task must not learn."""
+    """Return the sum of each sentence's log probabilities. The task must have `learns=False`."""
 
     def cut_at_sentences(job: Job) -> Job:
         starts = np.flatnonzero(job.ids[job.first : job.last] >= START_FLAG)

@@ -4,9 +4,11 @@ Both trainers yield each job's result. Once the generator ends or is closed, no 
 the weights any more.
 """
 
+from __future__ import annotations
+
 from collections.abc import Generator, Iterable
 from itertools import chain, islice
-from typing import Any
+from typing import TYPE_CHECKING
 
 from w2vbench._runtime.machine import thread_count
 from w2vbench._runtime.threads import parallel_for, worker_pool
@@ -14,7 +16,10 @@ from w2vbench.backends.cpu.layout import kernel_layout
 from w2vbench.training.approximations import Approximations
 from w2vbench.training.task import Job, JobResult, TrainingTask
 
-QUICK_WORK = 1 << 27  # products, which take some 10 ms
+if TYPE_CHECKING:
+    from w2vbench._train_baseline import Worker
+
+QUICK_WORK = 1 << 27  # multiplications; this many take about 10 ms
 
 
 def train_hogwild(
@@ -32,18 +37,18 @@ def train_hogwild(
             yield _train(kernels.Worker(ready, approximations), start[0])
             return
         workers = [kernels.Worker(ready, approximations) for _ in range(threads)]
-        ahead = threads * (1 + max(queue_factor, 1))
-        with worker_pool(workers, _train, lambda worker: worker.stop(), ahead) as run:
+        max_pending = threads * (1 + max(queue_factor, 1))
+        with worker_pool(workers, _train, lambda worker: worker.stop(), max_pending) as run:
             yield from run(chain(start, jobs))
 
 
 def _is_quick(task: TrainingTask, job: Job) -> bool:
     """Return whether a job is short enough for the calling thread, where it delays Ctrl-C."""
-    outputs = 32 + (task.noise.negatives if task.noise else 0)  # the first term allows for a path
+    outputs = 32 + (task.noise.negatives if task.noise else 0)  # 32 allows for a Huffman path
     return len(job.ids) * task.window * outputs * task.input_vectors.shape[1] < QUICK_WORK
 
 
-def _train(worker: Any, job: Job) -> JobResult:
+def _train(worker: Worker, job: Job) -> JobResult:
     return JobResult(*worker.train(job))
 
 
@@ -55,9 +60,9 @@ def train_synchronous(
     The result depends on the number of replicas, but not on how many threads serve them.
     """
     threads = range(thread_count(replicas))
-    results: dict[Any, JobResult] = {}
+    results: dict[Worker, JobResult] = {}
 
-    def train(_: int, work: tuple[Any, Job]) -> None:
+    def train(_: int, work: tuple[Worker, Job]) -> None:
         worker, job = work
         results[worker] = _train(worker, job)
 

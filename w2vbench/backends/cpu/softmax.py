@@ -14,26 +14,32 @@ from w2vbench.training.windows import Windows, windows_of
 MAX_INPUTS = 512
 BLOCK_WORDS = 512
 KEPT_BYTES = 256 << 20
-POOLS_PER_EPOCH = 128  # a frequent word takes one damped step in each
+POOLS_PER_EPOCH = 128  # a frequent word takes one damped step in each pool (see `Plan`)
 SMALLEST_POOL = 16
 WORDS_PER_INPUT = 128  # a large vocabulary takes long to read, so its batches are never small
-POOL_PER_WORD = 4  # of the vocabulary; a small one is quick enough with small pools
-PRODUCTS_PER_SHARD = 10_000_000  # fewer take less time than waking a thread
+POOL_PER_WORD = 4  # limits a pool by the vocabulary, since a small one is fast with small pools
+PRODUCTS_PER_SHARD = 10_000_000  # fewer multiplications take less time than waking a thread
 DAMPING = 0.1
 
 
 @dataclass(frozen=True)
 class Plan:
-    pool: int  # consecutive windows, of which those around the same word share a normaliser
-    inputs: int  # in a batch
-    block: int  # words that are scored at once
-    kept_blocks: int  # whose scores stay in memory for the gradient; the rest are found twice
-    shards: int
+    """The sizes in which the exact softmax does its work.
+
+    A *pool* is a run of consecutive windows. In skip-gram, its windows around the same word share
+    one input and one normaliser. Each pool is trained in one or more mini-batches.
+    """
+
+    pool: int  # windows in a pool
+    inputs: int  # the maximum number of inputs in a batch
+    block: int  # output words that are scored at once
+    kept_blocks: int  # blocks whose scores are kept for the gradient; the rest are computed twice
+    shards: int  # parts of the vocabulary, which threads score side by side
     damping: float  # see cython_kernels/word2vec/softmax.pyx
 
 
 def plan_batches(task: TrainingTask, words: int, threads: int) -> Plan:
-    """Return the plan for an epoch of about so many words."""
+    """Return the plan for an epoch of about `words` words."""
     vocabulary, dim = task.input_vectors.shape
     pool = words
     if task.learns:
@@ -50,7 +56,10 @@ def plan_batches(task: TrainingTask, words: int, threads: int) -> Plan:
 def train_batches(
     task: TrainingTask, jobs: Iterable[Job], plan: Plan
 ) -> Generator[JobResult, None, None]:
-    """Yield each job's result. Once the generator ends or is closed, the weights are at rest."""
+    """Train jobs by the exact softmax, and yield the result of each.
+
+    Once the generator ends or is closed, no thread writes to the weights any more.
+    """
     threads, shards = range(thread_count(plan.shards)), range(plan.shards)
     with kernel_layout(task, "softmax") as (kernels, ready):
         batch = kernels.Batch(ready, plan)
@@ -74,10 +83,12 @@ def train_batches(
 
 
 def rate_at(job: Job, share_done: float) -> float:
+    """Return the learning rate when a share of the job is done."""
     return job.start_rate + (job.end_rate - job.start_rate) * share_done
 
 
 def pools_of(job: Job, windows: Windows, size: int, by_word: bool) -> Iterator[Windows]:
+    """Yield the windows in pools of `size`. With `by_word`, equal centre words are adjacent."""
     if by_word:
         seed = job.seed + job.position
         # The words come in a random order, or each batch would hold words of one frequency.

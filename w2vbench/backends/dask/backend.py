@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple
 from functools import partial
 from operator import add
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from w2vbench._runtime.arrays import Floats, Vocabulary
 from w2vbench.backends.dask import round_tasks
-from w2vbench.backends.dask.corpus import ClusterCorpus, SpreadPass
+from w2vbench.backends.dask.corpus import ClusterCorpus, ClusterEpochData
 from w2vbench.backends.dask.merging import merge
 from w2vbench.backends.dask.rounds import Round, plan_rounds, replicas_for
 from w2vbench.backends.dask.usage import Usage
@@ -23,23 +23,26 @@ from w2vbench.corpus.source import Source
 from w2vbench.training.epoch import Epoch, Totals, progress_of
 from w2vbench.training.task import TrainingTask
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 BLOCK_BYTES = 32 << 20
 MAX_BLOCKS = 16  # each adds three tasks to each replica's round
-ROUNDS_PER_LEG = 32
-ROUNDS_AHEAD = 2  # that Dask is told of; it would prepare any number, and fill its memory
+ROUNDS_PER_LEG = 32  # a leg is the rounds between two downloads of the weights to the client
+ROUNDS_AHEAD = 2  # rounds that are submitted at a time; with no limit, Dask would fill its memory
 
 
 class DaskBackend:
     """A `Backend` that trains by local SGD on the workers of a cluster.
 
-    The weights come back after each leg of rounds, so an interrupt leaves them as they were then.
-    They are sent anew at least once in so many rounds, because Dask redoes the work that a lost
-    worker held from there on.
+    The weights are copied to the model every `ROUNDS_PER_LEG` rounds and after each epoch, so an
+    interrupt leaves the last such copy. They are also uploaded again at least that often, because
+    Dask recomputes what a lost worker held from the last upload on.
     """
 
     can_mix_jobs = False  # the rule that merges the workers' changes assumes a linear rate
 
-    def __init__(self, client: Any, source: Source, counted: object) -> None:
+    def __init__(self, client: Client, source: Source, counted: object) -> None:
         """Use the shards of `counted` again, if that corpus is on the same cluster."""
         if not (isinstance(counted, ClusterCorpus) and counted.worker_set.client is client):
             counted = ClusterCorpus(client, source)
@@ -70,7 +73,7 @@ class DaskBackend:
             return totals
         if not epoch.deterministic:  # the result depends on the number of replicas
             worker_set.refresh()
-        # The rate follows what `train` was told to expect, of which the corpus is this share.
+        # The learning rate follows the totals given to `train`. The corpus is this share of them.
         size = data.sentences, data.words
         share = progress_of(EpochData((), text_size=size), epoch, Totals(*size), True)
         count = replicas_for(len(worker_set), data.words)
@@ -84,8 +87,10 @@ class DaskBackend:
         )
         blocks = blocks_for(sum(4 * table.size for table in tables), count)
         views = [_parts_of_block(tables, number, blocks) for number in range(blocks)]
-        hollow = task.with_tables([np.zeros((len(table), 1), np.float32) for table in tables])
-        setup = round_tasks.Setup(Usage.of(hollow), blocks, worker_set.threads, epoch.deterministic)
+        light_task = task.with_tables([np.zeros((len(table), 1), np.float32) for table in tables])
+        setup = round_tasks.Setup(
+            Usage.of(light_task), blocks, worker_set.threads, epoch.deterministic
+        )
         submit = partial(
             self._submit, data, worker_set.send(0, setup), np.random.default_rng(epoch.seed)
         )
@@ -104,6 +109,7 @@ class DaskBackend:
         return totals
 
     def _send_weights(self, views: list[list[Floats]], rounds: int) -> None:
+        """Upload the weights, unless the workers' copy may serve for `rounds` more rounds."""
         self._rounds_since_sent += rounds
         if len(self._blocks) != len(views) or self._rounds_since_sent > ROUNDS_PER_LEG:
             self._blocks = [
@@ -113,9 +119,9 @@ class DaskBackend:
             self._rounds_since_sent = rounds
 
     def _submit(
-        self, data: SpreadPass, setup: Future, random: np.random.Generator, sync_round: Round
+        self, data: ClusterEpochData, setup: Future, random: np.random.Generator, sync_round: Round
     ) -> list[Future]:
-        """Submit a round's tasks, and return the totals of its replicas."""
+        """Submit a round's tasks, and return the futures of its replicas' totals."""
         submit, numbers = self._worker_set.submit, range(len(self._blocks))
         seeds = random.integers(1 << 63, size=sync_round.replicas).tolist()
         plans, counts, totals, changes = [], [], [], []
@@ -155,14 +161,17 @@ class DaskBackend:
 
 
 def blocks_for(model_bytes: int, replicas: int) -> int:
+    """Return the number of blocks into which the weights are split among the workers."""
     return min(-(-model_bytes // BLOCK_BYTES), replicas, MAX_BLOCKS)
 
 
 def _parts_of_block(tables: Sequence[Floats], number: int, blocks: int) -> list[Floats]:
+    """Return a view of each table's rows in one block. `round_tasks.py` gives the layout."""
     return [table[(number - i * len(table)) % blocks :: blocks] for i, table in enumerate(tables)]
 
 
 def _ahead(rounds: Iterable[list[Future]]) -> Iterator[list[Future]]:
+    """Yield each round's futures, while keeping `ROUNDS_AHEAD` rounds submitted."""
     pending = deque[list[Future]]()
     for futures in rounds:
         pending.append(futures)
@@ -172,6 +181,6 @@ def _ahead(rounds: Iterable[list[Future]]) -> Iterator[list[Future]]:
 
 
 def _part(result: Any, name: str, block: int | None = None) -> Any:
-    """Take a part out where the result is, so that only the part travels."""
+    """Return a field of a result, or one block of it. As a task, this sends only that part."""
     part = getattr(result, name)
     return part if block is None else part[block]

@@ -10,26 +10,27 @@ from typing import Any
 import dask
 import dask.bag
 import numpy as np
+from distributed import Client
 from numpy.typing import NDArray
 
 from w2vbench._encode import measure_ids
-from w2vbench._runtime.arrays import Vocabulary
+from w2vbench._runtime.arrays import Ids, Vocabulary
 from w2vbench.backends.dask import shards
 from w2vbench.backends.dask.workers import Future, WorkerSet
 from w2vbench.corpus.counting import Counts, Survives
 from w2vbench.corpus.encoded import EncodedCorpus
 from w2vbench.corpus.source import Source
 
-COUNTS_JOINED = 8  # by one task
+COUNTS_JOINED = 8  # the counts of this many shards are joined by one task
 SAVED_SHARD_IDS = 16 << 20
 
 
 @dataclass(frozen=True)
-class SpreadPass:
-    """The ids of one epoch, which count in rows."""
+class ClusterEpochData:
+    """The ids of one epoch, in shards on the workers. The ids refer to vocabulary rows."""
 
     shards: list[Future]
-    starts: NDArray[np.int64]  # of each shard among all ids, and lastly their end
+    starts: NDArray[np.int64]  # each shard's offset among all ids, and then the total
     sentences: int
     words: int
 
@@ -37,7 +38,7 @@ class SpreadPass:
         return int(self.starts[-1])
 
     def piece(self, worker_set: WorkerSet, start: int, stop: int) -> Future:
-        """Return the sentences that start between two places."""
+        """Return a future of the ids of the sentences that start between two positions."""
         first = int(self.starts.searchsorted(start, "right")) - 1
         last = int(self.starts.searchsorted(stop))
         shares = [
@@ -48,9 +49,9 @@ class SpreadPass:
 
 
 class ClusterCorpus:
-    """Reads files once for as long as they stay the same, and a bag once."""
+    """A corpus that the workers read and cache: a bag once, and files again if they change."""
 
-    def __init__(self, client: Any, source: Source) -> None:
+    def __init__(self, client: Client, source: Source) -> None:
         self.is_bag = isinstance(source._sentences, dask.bag.Bag)
         if not (self.is_bag or source._is_text):
             raise TypeError(
@@ -60,10 +61,11 @@ class ClusterCorpus:
         self.source, self.worker_set = source, WorkerSet(client)
         self._read: list[tuple[int, Future]] = []  # each shard, with its replica
         self._version: Hashable | None = None
-        self._numbered: tuple[Vocabulary, int, SpreadPass] | None = None
+        self._numbered: tuple[Vocabulary, int, ClusterEpochData] | None = None
 
-    def count(self, most_tokens: int | None, survives: Survives | None) -> Counts:
-        worker_set, pruning = self.worker_set, {"most_tokens": most_tokens, "survives": survives}
+    def count(self, max_tokens: int | None, survives: Survives | None) -> Counts:
+        """Count the tokens on the workers. With `max_tokens`, prune whenever counts are joined."""
+        worker_set, pruning = self.worker_set, {"max_tokens": max_tokens, "survives": survives}
         self._start_reading()
         parts = [worker_set.submit(None, shards.count_shard, shard) for _, shard in self._read]
         while len(parts) > COUNTS_JOINED:
@@ -72,10 +74,10 @@ class ClusterCorpus:
                 worker_set.submit(None, shards.join_counts, *group, **pruning) for group in groups
             ]
         return shards.join_counts(
-            *worker_set.results(parts), most_tokens=most_tokens, survives=survives
+            *worker_set.results(parts), max_tokens=max_tokens, survives=survives
         )
 
-    def next_pass(self, vocabulary: Vocabulary, unk_index: int) -> SpreadPass:
+    def next_pass(self, vocabulary: Vocabulary, unk_index: int) -> ClusterEpochData:
         """Return an epoch's ids, with the row `unk_index`, or -1, for unknown words.
 
         `vocabulary` must be a new object whenever it has changed.
@@ -89,7 +91,7 @@ class ClusterCorpus:
                 [self.worker_set.submit(None, _size, ids) for ids in parts]
             )
             ids, sentences, words = np.array([(0, 0, 0), *sizes], np.int64).cumsum(axis=0).T
-            data = SpreadPass(parts, ids, int(sentences[-1]), int(words[-1]))
+            data = ClusterEpochData(parts, ids, int(sentences[-1]), int(words[-1]))
             numbered = self._numbered = vocabulary, unk_index, data
         return numbered[2]
 
@@ -110,6 +112,7 @@ class ClusterCorpus:
         ]
 
     def _in_rows(self, vocabulary: Vocabulary, unk_index: int) -> list[Future]:
+        """Return the futures of the shards, with ids that refer to vocabulary rows."""
         if saved := self.source._encoded_corpus:
             return self._saved_in_rows(saved, vocabulary, unk_index)
         worker_set = self.worker_set
@@ -145,5 +148,5 @@ class ClusterCorpus:
         return "a bag" if self.is_bag else self.source.version()
 
 
-def _size(ids: Any) -> tuple[int, int, int]:
+def _size(ids: Ids) -> tuple[int, int, int]:
     return len(ids), *measure_ids(ids)

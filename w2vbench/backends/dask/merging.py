@@ -1,13 +1,14 @@
 """Merges the changes that the replicas made to each row in a round.
 
-After t uses, each of which closes a share c of its gap, a row has gone 1 - exp(-c t) of the way to
-its goal. One machine would have made every replica's uses in turn. So a replica's change is scaled
-from the way that it went to its share, by uses, of the way that all uses together would go. Changes
-to a rare row then add up, and those to a frequent row are averaged.
+Suppose that each update moves a row a share c of the way to its optimum. After t updates it has
+gone 1 - exp(-c t) of the way. One machine would have made the updates of all replicas in sequence.
+So a replica's change is rescaled, from the distance that its own updates cover to its share of the
+distance that all updates together would cover. Changes to a rare row then add up, and those to a
+frequent row are averaged.
 
-That c is for a usual direction. In a few others a row arrives much sooner, and the sum would swing
-ever further past the goal. There the replicas agree, which is how `merge` notices and cuts it
-short.
+That c holds for a typical direction. In a few others a row converges much sooner, and the sum would
+overshoot by more in every round. In those directions the replicas' changes agree, so `merge`
+detects them by that and shrinks the sum.
 """
 
 from __future__ import annotations
@@ -31,9 +32,11 @@ ROWS_MEASURED = 1024
 
 
 class Change(NamedTuple):
-    rows: NDArray[np.int64]  # within a block
+    """One replica's scaled changes to some rows of one block."""
+
+    rows: NDArray[np.int64]  # indices within the block
     values: Rows  # scaled
-    energies: NDArray[np.float32]  # each row's scale, times its change's squared length before that
+    energies: NDArray[np.float32]  # for each row, scale * |unscaled change| ** 2
 
     @classmethod
     def of(cls, rows: NDArray[np.int64], values: Rows, scales: NDArray[np.float32]) -> Change:
@@ -45,7 +48,7 @@ class Change(NamedTuple):
 
 
 def merge(block: Rows, *changes: Change, max_merge_gain: float) -> Rows:
-    """Return the block with the changes of all replicas."""
+    """Return a copy of the block with the changes of all replicas added."""
     total, energy = np.zeros_like(block), np.zeros(len(block), np.float32)
     for change in changes:
         add_rows(total, change.rows, change.values)
@@ -64,18 +67,26 @@ def merge_scales(
     all_counts: WordCounts,
     sync_round: Round,
 ) -> NDArray[np.float32]:
-    """Return a scale for each row, for a replica that has `trained` on so many of each word."""
+    """Return the factor for a replica's change to each row.
+
+    `trained` has the replica's weights after the round. `counts` are the word counts of its piece
+    of the corpus, and `all_counts` those of all replicas' pieces.
+    """
     own, every = (usage.of_weights(it, usage.draws(it)) for it in (counts, all_counts))
-    closed = [sync_round.rate(0.5) * SLOPE * it for it in _curvatures(trained, own)]
+    step_shares = [sync_round.rate(0.5) * SLOPE * it for it in _curvatures(trained, own)]
     gone, all_gone = (
-        usage.stacked([c * t for c, t in zip(closed, uses, strict=True)]).astype(np.float32) + 1e-12
+        usage.stacked([c * t for c, t in zip(step_shares, uses, strict=True)]).astype(np.float32)
+        + 1e-12
         for uses in (own, every)
     )
     return np.expm1(-all_gone * np.float32(sync_round.weight)) * (gone / all_gone) / np.expm1(-gone)
 
 
 def _curvatures(task: TrainingTask, uses: list[Amounts]) -> list[float]:
-    """Return, for each of `task.weights()`, the mean square of the values that one use meets."""
+    """Estimate the loss's curvature in each of `task.weights()`, without the sigmoid's slope.
+
+    That is the mean square of the values that a row is multiplied by, summed over one use of it.
+    """
     inputs, *outputs = map(_mean_square, task.weights(), uses)
     as_input = sum(
         square * amounts.sum() / uses[0].sum()
@@ -88,6 +99,7 @@ def _curvatures(task: TrainingTask, uses: list[Amounts]) -> list[float]:
 
 
 def _mean_square(weights: Floats, uses: Amounts) -> float:
+    """Return the mean square of the weights, over a sample of rows in proportion to their uses."""
     running = np.cumsum(uses)
     rows = running.searchsorted((np.arange(ROWS_MEASURED) + 0.5) / ROWS_MEASURED * running[-1])
     return float(np.square(weights[rows]).mean())

@@ -1,6 +1,6 @@
 """The tasks of one round. Each is a pure function, so Dask may run it again, anywhere.
 
-The rows of all tables are numbered through, and block b of K holds rows b, b + K and so on.
+The rows of all tables are numbered consecutively, and block b of K holds rows b, b + K and so on.
 A replica takes from each block the rows that its piece of the corpus needs, and returns those
 that it changed.
 """
@@ -25,9 +25,10 @@ from w2vbench.backends.dask.usage import Usage, WordCounts
 from w2vbench.corpus.cache import EpochData
 from w2vbench.training.epoch import Epoch, JobFeed, Totals
 
-Needs = list[NDArray[np.int64]]  # for each block, rows within it
+Needs = list[NDArray[np.int64]]  # for each block, the indices of the rows that are needed
 
-RAREST_NEGATIVE = 4  # draws; a word that would get fewer gets either so many or none
+# A word that would be drawn as a negative fewer times than this is drawn this often or not at all.
+RAREST_NEGATIVE = 4
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Setup:
 
 
 class Plan(NamedTuple):
+    """A replica's piece of the corpus in one round, with the rows that it needs."""
+
     ids: Ids
     counts: WordCounts
     noise: NDArray[np.float64]  # each word's weight as a negative
@@ -48,17 +51,24 @@ class Plan(NamedTuple):
 
 
 class Taken(NamedTuple):
+    """The rows that a replica has fetched from one block."""
+
     rows: NDArray[np.int64]  # the plan's, unless a bag gave other sentences when computed again
     values: Rows
 
 
 class Trained(NamedTuple):
+    """The result of a replica's round."""
+
     totals: Totals
     changes: list[Change]  # for each block
 
 
 def plan_piece(setup: Setup, ids: Ids, seed: int) -> Plan:
-    """Choose the negatives among which the piece will draw, so that no other row is fetched."""
+    """Return the plan for a piece of the corpus.
+
+    The words that may be drawn as negatives are chosen here, so that no other row is fetched.
+    """
     usage = setup.usage
     by_id = np.zeros(FIRST_WORD_ID + len(usage.keep), np.int64)
     count_ids(ids, by_id)
@@ -82,6 +92,7 @@ def add_counts(*counts: WordCounts) -> WordCounts:
 def train_piece(
     setup: Setup, plan: Plan, all_counts: WordCounts, *taken: Taken, sync_round: Round, seed: int
 ) -> Trained:
+    """Train a replica's piece on the rows that it has fetched, and return its scaled changes."""
     sentences, words = measure_ids(plan.ids)
     if not plan.counts.any():
         return Trained(Totals(sentences, words), [Change.none(values) for _, values in taken])
@@ -89,8 +100,8 @@ def train_piece(
     dim = taken[0].values.shape[1]
     tables = np.zeros((len(task.tables()), len(plan.counts), dim), np.float32)
     stack = tables.reshape(-1, dim)
-    places = [rows * setup.blocks + block for block, (rows, _) in enumerate(taken)]
-    for rows, (_, values) in zip(places, taken, strict=True):
+    stack_rows = [rows * setup.blocks + block for block, (rows, _) in enumerate(taken)]
+    for rows, (_, values) in zip(stack_rows, taken, strict=True):
         stack[rows] = values
 
     task = task.with_tables(list(tables))
@@ -104,7 +115,7 @@ def train_piece(
 
     scales = merge_scales(setup.usage, task, plan.counts, all_counts, sync_round)
     changes = []
-    for rows, (needed, before) in zip(places, taken, strict=True):
+    for rows, (needed, before) in zip(stack_rows, taken, strict=True):
         changed, values = find_changes(stack, rows, before, scales[rows])
         changes.append(Change.of(needed[changed], values, scales[rows[changed]]))
     return Trained(totals, changes)

@@ -14,16 +14,16 @@ from typing import NamedTuple
 
 from w2vbench.training.approximations import USUAL_RATE
 
-WORDS_PER_REPLICA = 2_000_000  # on fewer, frequent rows would get too few steps
-MAX_TUNED_REPLICAS = 8  # more replicas have more text, and follow the plan for so many
-USUAL_EPOCHS = 5  # a shorter run has as many rounds in all
+WORDS_PER_REPLICA = 2_000_000  # with fewer, frequent rows would get too few steps
+MAX_TUNED_REPLICAS = 8  # more replicas have more text, and use the settings for this many
+USUAL_EPOCHS = 5  # a run with fewer epochs gets as many rounds in total as one with this many
 SHORTEST_PIECE = 20_000  # ids
 LONGEST_FIRST_PIECE = 300_000
 LONGEST_PIECE = 256 << 20
 
 
 class Tuning(NamedTuple):
-    """How a model makes up for averaging, which leaves a frequent row one replica's steps only.
+    """Settings that offset averaging, which gives a frequent row the steps of only one replica.
 
     Attributes
     ----------
@@ -33,7 +33,7 @@ class Tuning(NamedTuple):
         At 0, a replica's changes are divided by the factor by which its rate was raised. At 1 they
         are divided by less, since twice the rate does not move a row twice as far.
     max_merge_gain : float
-        A change on which all replicas agree counts at most so many times. From 2 on, the weights
+        A change on which all replicas agree counts at most this many times. From 2 on, the weights
         would oscillate ever more widely.
     """
 
@@ -48,7 +48,11 @@ CBOW = Tuning(0.8, 1.0, 1.2)
 
 @dataclass(frozen=True)
 class Round:
-    """Replica n trains its n-th equal part of the corpus, from share `start` of that to `stop`."""
+    """One round of local SGD: the text that each replica trains, and its learning rate.
+
+    The corpus is cut into equal parts. Replica n trains part n, from the share `start` of it to the
+    share `stop`.
+    """
 
     ids: int
     replicas: int
@@ -56,14 +60,15 @@ class Round:
     stop: float
     start_rate: float
     end_rate: float
-    lr_multiplier: float  # a replica learns at so many times the model's rate
-    weight: float  # and its change to a rare row counts so many times
+    lr_multiplier: float  # a replica's learning rate, divided by the model's
+    weight: float  # the factor for a replica's change to a rare row, when changes are merged
     max_merge_gain: float
 
     def span(self, replica: int) -> tuple[int, int]:
-        return self._place(replica + self.start), self._place(replica + self.stop)
+        """Return the positions among all ids at which a replica's piece starts and stops."""
+        return self._position(replica + self.start), self._position(replica + self.stop)
 
-    def _place(self, parts: float) -> int:
+    def _position(self, parts: float) -> int:
         return round(parts / self.replicas * self.ids)
 
     def rate(self, done: float) -> float:
@@ -72,6 +77,7 @@ class Round:
 
 
 def replicas_for(workers: int, words: int) -> int:
+    """Return the number of replicas for a corpus of `words` words."""
     return min(workers, 1 + words // WORDS_PER_REPLICA)
 
 
@@ -83,7 +89,7 @@ def plan_rounds(
     epochs: int,
     is_untrained: bool,
 ) -> list[Round]:
-    """Return the rounds of one of so many epochs. `rate` takes the share of it that is done."""
+    """Return the rounds of one epoch out of `epochs`. `rate` takes the share of it that is done."""
     tuned, part = min(replicas, MAX_TUNED_REPLICAS), ids / replicas
     count = max(3 / 8 * tuned**2, 2) * max(USUAL_EPOCHS / epochs, 1) if replicas > 1 else 1
     piece = min(max(part / count, SHORTEST_PIECE), LONGEST_PIECE)

@@ -15,9 +15,11 @@ Amounts = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Usage:
+    """Gives the expected number of times that training uses each row."""
+
     task: TrainingTask
     keep: Amounts  # each word's chance to survive subsampling
-    noise: Amounts  # its draws as a negative, for each word that is trained
+    noise: Amounts  # each word's expected draws as a negative, per trained word
 
     @classmethod
     def of(cls, task: TrainingTask) -> Usage:
@@ -27,6 +29,7 @@ class Usage:
         return cls(task, (task.keep_thresholds + 1.0) / 2**32, noise)
 
     def draws(self, counts: WordCounts) -> Amounts:
+        """Return each word's expected draws as a negative, in a text with these counts."""
         return self.noise * (counts * self.keep).sum()
 
     def of_weights(self, counts: WordCounts, draws: Amounts) -> list[Amounts]:

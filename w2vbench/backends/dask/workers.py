@@ -1,4 +1,4 @@
-"""The workers that a run has, and how its tasks are handed to Dask."""
+"""Assigns replicas to Dask's workers, and submits their tasks."""
 
 from __future__ import annotations
 
@@ -19,13 +19,14 @@ WAIT_FOR_WORKER = 120  # seconds
 WATCH_EVERY = 5  # seconds
 
 
-def check_client(client: Any) -> None:
+def check_client(client: object) -> None:
+    """Raise `TypeError` unless the value is a synchronous Dask client."""
     if not isinstance(client, distributed.Client) or client.asynchronous:
         raise TypeError(f"client must be a synchronous dask.distributed.Client, not {client!r:.60}")
 
 
-def wait_for_worker(client: Any) -> dict[str, int]:
-    """Return the threads of each worker, by its address, once there is one."""
+def wait_for_worker(client: distributed.Client) -> dict[str, int]:
+    """Wait until there is a worker, and return each worker's number of threads by its address."""
     if client.status in ("closing", "closed"):
         raise RuntimeError("the Dask client is closed; set `model.client` to a new one, or to None")
     if not (threads := client.nthreads()):
@@ -41,37 +42,37 @@ def wait_for_worker(client: Any) -> dict[str, int]:
 class WorkerSet:
     """Assigns each replica to a worker. Dask may still run a task on any other."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: distributed.Client) -> None:
         self.client = client
-        self._homes: list[str] = []
+        self._addresses: list[str] = []
         self.refresh()
 
     def __len__(self) -> int:
-        return len(self._homes)
+        return len(self._addresses)
 
     def refresh(self) -> None:
         """Assign one replica to each present worker. Workers that stay keep their numbers."""
         threads = wait_for_worker(self.client)
-        newcomers = sorted(threads.keys() - set(self._homes), reverse=True)
-        homes = [
-            home if home in threads else newcomers.pop() if newcomers else None
-            for home in self._homes
+        newcomers = sorted(threads.keys() - set(self._addresses), reverse=True)
+        addresses = [
+            address if address in threads else newcomers.pop() if newcomers else None
+            for address in self._addresses
         ]
-        self._homes = [*filter(None, homes), *reversed(newcomers)]
+        self._addresses = [*filter(None, addresses), *reversed(newcomers)]
         self.threads = min(threads.values())  # a round takes as long as its slowest replica
 
     def submit(
         self, replica: int | None, function: Callable[..., Any], *futures: Future, **values: Any
     ) -> Future:
         """Start `function(*results, **values)` on the replica's worker, or near its inputs."""
-        home = None if replica is None else [self._homes[replica % len(self)]]
+        address = None if replica is None else [self._addresses[replica % len(self)]]
         # Bound here, because Dask would search each value, item by item, for futures and tasks.
         return self.client.submit(
             partial(_run, partial(function, **values)),
             *futures,
             key=f"w2vbench-{function.__name__.strip('_').replace('_', '-')}-{uuid4().hex}",
-            workers=home,
-            allow_other_workers=home is not None,
+            workers=address,
+            allow_other_workers=address is not None,
         )
 
     def send(self, replica: int, value: Any) -> Future:
@@ -95,8 +96,10 @@ def _run(function: Callable[..., Any], *results: Any) -> Any:
 
 
 def _aligned(result: Any) -> Any:
-    """An array from another worker is a view of its message, at an address that a kernel may not
-    be able to use. Those in named tuples are found too."""
+    """Return a task's result with its arrays aligned in memory, also those in named tuples.
+
+    An array from another worker is a view of its message, and may be too unaligned for a kernel.
+    """
     if hasattr(result, "_fields"):
         return result._make(map(_aligned, result))
     return np.require(result, requirements="A") if isinstance(result, np.ndarray) else result

@@ -30,6 +30,8 @@ OUTCOMES = ("correct", "incorrect", "skipped")
 
 
 class Evaluation(Storage):
+    """The methods of `KeyedVectors` that score it on word pairs and analogies."""
+
     def evaluate_word_pairs(
         self,
         pairs: Readable,
@@ -54,7 +56,7 @@ class Evaluation(Storage):
         encoding : str, default="utf8"
             The encoding of the text.
         restrict_vocab : int or None, default=300000
-            Only the keys of so many rows from the start count as known.
+            Only the keys of the first `restrict_vocab` rows count as known.
         case_insensitive : bool, default=True
             Match words whatever their case. Of keys that differ only in case, the first is used.
         dummy4unknown : bool, default=False
@@ -112,7 +114,7 @@ class Evaluation(Storage):
         analogies : path or open file
             A file with four words on each line. A line `: name` starts a section.
         restrict_vocab : int or None, default=300000
-            Only the keys of so many rows from the start count as known, and are searched.
+            Only the keys of the first `restrict_vocab` rows count as known, and are searched.
         case_insensitive : bool, default=True
             Match words whatever their case. Of keys that differ only in case, the first is used.
         dummy4unknown : bool, default=False

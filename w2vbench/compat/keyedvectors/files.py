@@ -1,4 +1,4 @@
-"""word2vec and safetensors files."""
+"""Reads and writes `KeyedVectors` as word2vec and safetensors files."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ UNKNOWN_MARK = "w2vbench.unk_token"  # a column in safetensors files, true in th
 
 
 class Files(Storage):
+    """The methods of `KeyedVectors` that read and write word2vec and safetensors files."""
+
     @classmethod
     def load_word2vec_format(
         cls: type[Self],
@@ -60,7 +62,7 @@ class Files(Storage):
         unicode_errors : str, default="strict"
             What to do with a key that cannot be decoded, as for `bytes.decode`.
         limit : int, optional
-            Read only so many vectors.
+            Read only this many vectors.
         datatype : data-type, default=numpy.float32
             The type of the values in memory.
         no_header : bool, default=False

@@ -14,6 +14,8 @@ from w2vbench.linalg import document_means, float_type, group_means, unit_rows, 
 
 
 class Means(Storage):
+    """The methods of `KeyedVectors` that average vectors."""
+
     def get_mean_vector(
         self,
         keys: Sequence[Any],

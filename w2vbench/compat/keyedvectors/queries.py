@@ -25,10 +25,12 @@ Hits = list[tuple[Any, float]]
 
 QUERIES_PER_PASS = 1024  # bounds the memory of a batch
 HITS_PER_PASS = 1 << 20
-FEW_ROWS = 32  # are multiplied in less time than a search takes to set up
+FEW_ROWS = 32  # up to this many rows, NumPy's product takes less time than setting up a search
 
 
 class Similarity(Means):
+    """The methods of `KeyedVectors` that find nearest keys, ranks and distances."""
+
     def most_similar(
         self,
         positive: Any = None,
@@ -59,7 +61,7 @@ class Similarity(Means):
         clip_end : int, optional
             The row at which to stop.
         restrict_vocab : int, optional
-            Search only so many rows from the start, which usually hold the most frequent words.
+            Search only the first `restrict_vocab` rows, which usually hold the most frequent words.
         indexer : object, optional
             An approximate index to ask in place of the exact search, such as a `UsearchIndexer`.
         candidates : iterable of keys, optional
@@ -112,7 +114,7 @@ class Similarity(Means):
         clip_end : int, optional
             The row at which to stop.
         restrict_vocab : int, optional
-            Search only so many rows from the start, which usually hold the most frequent words.
+            Search only the first `restrict_vocab` rows, which usually hold the most frequent words.
         candidates : iterable of keys, optional
             Search only these keys.
         device : {"cpu", "cuda"}, default="cpu"
@@ -159,7 +161,7 @@ class Similarity(Means):
             The number of results. None returns an array with the score of every row that is
             searched.
         restrict_vocab : int, optional
-            Search only so many rows from the start, which usually hold the most frequent words.
+            Search only the first `restrict_vocab` rows, which usually hold the most frequent words.
 
         Returns
         -------
@@ -192,7 +194,7 @@ class Similarity(Means):
             The number of results. None returns an array with the score of every row that is
             searched.
         restrict_vocab : int, optional
-            Search only so many rows from the start, which usually hold the most frequent words.
+            Search only the first `restrict_vocab` rows, which usually hold the most frequent words.
         candidates : iterable of keys, optional
             Search only these keys.
 
@@ -218,8 +220,8 @@ class Similarity(Means):
     def _query(self, positive: Any = None, negative: Any = None) -> tuple[Floats, list[int]]:
         """Return a query's unit vector, and the rows of the keys in it."""
         only = positive[0] if type(positive) is list and len(positive) == 1 else positive
-        if negative is None and isinstance(only, KEY_TYPES):  # the usual query, made quick
-            # Scaled twice, so that a key and its unit vector score alike to the bit.
+        if negative is None and isinstance(only, KEY_TYPES):  # a fast path for one key
+            # Normalised twice, so that a key and its unit vector give bit-identical scores.
             unit = self.get_vector(only, norm=True).astype(np.float32, copy=False)
             return _finite(unit_vector(unit)), self._own_rows([only])
         is_vector = isinstance(only, np.ndarray) and only.shape == (self.vector_size,)
@@ -243,6 +245,7 @@ class Similarity(Means):
         return [value] if is_vector or isinstance(value, KEY_TYPES) else list(value)
 
     def _own_rows(self, items: list[Any]) -> list[int]:
+        """Return the rows of the keys in a query, which are left out of its results."""
         unknown = unknown_row(self)
         return [self.get_index(item, unknown) for item in items if not isinstance(item, np.ndarray)]
 
@@ -276,6 +279,7 @@ class Similarity(Means):
         return rows if topn is None else np.unique(rows)
 
     def _answer(self, scores: Floats, rows: Rows, own_rows: list[int], topn: int | None) -> Any:
+        """Return the `topn` best keys with their scores, or all the scores if `topn` is None."""
         if topn is None:
             return scores.astype(np.promote_types(self.vectors.dtype, scores.dtype), copy=False)
         keep = int(min(topn, len(rows)))

@@ -27,6 +27,8 @@ KEY_TYPES = (str, *INTEGER_TYPES)
 
 
 class Storage(SavedAsGensim, gensim.models.KeyedVectors):
+    """The base of `KeyedVectors`, which looks up, adds and reorders keys and their rows."""
+
     vectors: NDArray[Any]
     norms: Floats | None
     expandos: dict[str, NDArray[Any]]
@@ -35,7 +37,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
 
     # Slots are never saved or copied, so these may be unset.
     __slots__ = ("_checked_keys", "_model_set")
-    _checked_keys: tuple[object, int]  # a `key_to_index`, and how many keys it had with no integer
+    _checked_keys: tuple[object, int]  # a `key_to_index` and its size when it had no integer key
     _model_set: weakref.WeakSet[Any]
 
     def get_index(self, key: Any, default: int | None = None) -> int:
@@ -123,7 +125,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
             super().allocate_vecattrs(attrs, types)
 
     def _known(self, key: Any) -> Any:
-        """Return the key, unless a lookup would find `unk_token` in its place."""
+        """Return the key. Raise `KeyError` if a lookup would fall back on `unk_token`."""
         if self.unk_token is not None and key not in self:
             raise _missing(key)
         return key
@@ -145,7 +147,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         return is_integral and self.vectors.dtype.kind == "f" and not self._has_no_integer_keys()
 
     def _check_vector(self, vector: NDArray[Any]) -> NDArray[Any]:
-        """Return an array that stands where one vector is expected, unless it holds keys."""
+        """Return an array that was given as one vector. Raise `TypeError` if it holds keys."""
         if self._holds_ids(vector):
             raise TypeError(
                 "an array of integers is a list of keys in this model, but one key or one vector "
@@ -201,7 +203,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         vector = self.vectors[self.get_index(key)]
         if norm:
             vector = unit_vector(vector)
-        vector.setflags(False)  # read-only; by keyword, this takes as long as the rest
+        vector.setflags(False)  # read-only; passing `write=False` would double this method's time
         return vector
 
     def fill_norms(self, force: bool = False) -> None:
@@ -210,7 +212,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
         Parameters
         ----------
         force : bool, default=False
-            Accepted for gensim's sake. The lengths are always computed afresh.
+            Accepted for compatibility with gensim. The lengths are always computed afresh.
         """
         self.norms = lengths(self.vectors)
 
@@ -345,13 +347,14 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
             Seeds their values.
         """
         old_count, shape = len(self.vectors), (len(self), self.vector_size)
-        if self.vectors.shape != shape and isinstance(seed, INTEGER_TYPES):  # not a shared stream
+        if self.vectors.shape != shape and isinstance(seed, INTEGER_TYPES):  # gensim handles others
             self.vectors = with_random_rows(self.vectors, shape, seed)
         super().resize_vectors(seed)
         if len(self.vectors) != old_count:
             self._fit_attributes(old_count)
 
     def _fit_attributes(self, old_count: int) -> None:
+        """Extend the attributes and the locks to the keys that were added after `old_count`."""
         self.allocate_vecattrs()
         if old_count and "sample_int" in self.expandos:
             thresholds = self.expandos["sample_int"][old_count:]
@@ -435,7 +438,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
                 f"the vectors must be numbers of shape {(len(self), self.vector_size)}, not {shape}"
             )
 
-    def _check_whole(self) -> None:
+    def _check_consistent(self) -> None:
         if self.vectors is None or not len(self.vectors):  # ignored by `save`, or not made yet
             return
         if np.ndim(self.vectors) == 2:  # users reduce `vectors` and leave the size as it was
@@ -446,7 +449,7 @@ class Storage(SavedAsGensim, gensim.models.KeyedVectors):
             raise ValueError("key_to_index points beyond the vectors")
 
 
-def unknown_row(wv: Any) -> int:
+def unknown_row(wv: gensim.models.KeyedVectors) -> int:
     """Return the row of `unk_token`, or -1. The vectors may be gensim's, which have none."""
     token = getattr(wv, "unk_token", None)
     return -1 if token is None else wv.key_to_index.get(token, -1)
