@@ -22,7 +22,7 @@ from tiles cimport LANES, add_row, dot_product, squared_length
 cdef extern from "softmax_tiles.h" nogil:
     void exponentiate_block(
         float* scores, Py_ssize_t words, Py_ssize_t inputs,
-        float* peaks, float* sums, float* rises, float* powers,
+        float* peaks, float* sums, float* scratch, float* powers,
     )
     void find_factors(
         float* peaks, float* log_sums, float* weights, Py_ssize_t inputs, float* factors

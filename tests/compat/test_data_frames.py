@@ -83,13 +83,13 @@ def test_a_mistyped_device_or_client_is_refused():
     "clone", [copy.copy, copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))]
 )
 def test_a_copy_of_a_gpu_model_never_trains_on_the_cpu(sentences, monkeypatch, clone):
-    def no_card():
+    def no_gpu():
         raise RuntimeError("there is no GPU")
 
     model = small_model(sentences)
     monkeypatch.setattr("w2vbench.backends.cuda.device.check_gpu", lambda: None)
     model.device = "cuda"
-    monkeypatch.setattr("w2vbench.backends.cuda.device.check_gpu", no_card)
+    monkeypatch.setattr("w2vbench.backends.cuda.device.check_gpu", no_gpu)
     twin = clone(model)
     assert (twin.device, twin.wv.most_similar("the")) == ("cuda", model.wv.most_similar("the"))
     with pytest.raises(RuntimeError, match="no GPU"):
