@@ -10,7 +10,7 @@ from libc.string cimport memset
 from inputs cimport add_sum_to_input
 from objectives cimport predict_each, reads_inputs_once
 from step_tiles cimport TILE_INPUTS, Step, add_between, extend_sum, sum_between
-from thread_state cimport SPARE_ROWS, ThreadState, limit_repeats, prepare, word_near
+from thread_state cimport SPARE_ROWS, ThreadState, limit_repeats, prefetch_pair, word_near
 from tiles cimport add_row, clear_rows
 from windows cimport Span, Words, neighbours, window_around
 
@@ -59,7 +59,7 @@ cdef inline void fetch_ahead(
     cdef Py_ssize_t target = batch.first + offset + 1 if offset + 1 < thread.spacing else following
     cdef Py_ssize_t first_input = following + thread.words.reach + offset * thread.group
     for i in range(thread.group):
-        prepare(thread, first_input + i, target + i * thread.spacing)
+        prefetch_pair(thread, first_input + i, target + i * thread.spacing)
 
 
 cdef inline float* sum_at(const ThreadState* thread, Py_ssize_t index) noexcept nogil:

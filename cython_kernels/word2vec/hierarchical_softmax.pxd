@@ -70,9 +70,9 @@ cdef inline bint learn_from_top(
     for k in range(count):
         outputs[k] = row_address(hs.table, hs.nodes[start + k])
         labels |= label_bit(hs, start, k)
-    step.holds_outputs = True
+    step.freezes_outputs = True
     cdef bint is_finite = logistic_tile(step, outputs, count, labels, NULL)
-    step.holds_outputs = False
+    step.freezes_outputs = False
     return is_finite
 
 

@@ -1,7 +1,7 @@
 # The input layer: how a word becomes an input vector, and how that vector's change is applied.
 #
-# Here a word is one row of the input table. The contexts reach that table only through these
-# functions, and the objectives never do.
+# Here a word is one row of the input table. Contexts read a word's vector at the address that
+# `find_inputs` gives, and change it only as these functions allow. Objectives never see the table.
 from libc.stdint cimport uint32_t
 
 from step_tiles cimport pass_sum_on

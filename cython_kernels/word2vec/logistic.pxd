@@ -5,7 +5,7 @@ from step_tiles cimport TILE_OUTPUTS, Step, logistic_tile
 
 
 cdef inline Py_ssize_t next_share(Py_ssize_t left, Py_ssize_t most) noexcept nogil:
-    """Return the size of the next piece. The last two are even, because a tiny one is slow."""
+    """Return the next piece's size. The last two are about equal, since a tiny one is slow."""
     return left if left <= most else min(most, (left + 1) >> 1)
 
 
@@ -19,7 +19,7 @@ cdef inline bint logistic_step(
         if not logistic_tile(step, outputs, size, labels, avoided):
             return False
         step.targets = NULL
-        step.carry = -1
+        step.accumulate_mask = -1
         outputs += size
         count -= size
         labels >>= size

@@ -1,4 +1,4 @@
-# The objectives that a model trains, behind one interface. Only this file knows which there are.
+# The objectives that a model trains, behind one interface. Contexts call only this file.
 #
 # An objective is given input vectors and the words that they should predict. It updates its own
 # output weights, and adds the inputs' changes to `step.changes`.
@@ -60,7 +60,7 @@ cdef inline bint predict_one(
     Objectives* objectives, Step* step, uint32_t word, float* target
 ) noexcept nogil:
     """Train all the step's inputs to predict one word. Return False on divergence."""
-    step.carry = -1
+    step.accumulate_mask = -1
     if objectives.hs and not train_along_path(objectives.hs, step, word):
         return False
     return not objectives.ns or sample_for_one(objectives.ns, step, target)
@@ -76,10 +76,10 @@ cdef inline bint predict_each(
     cdef float** inputs = step.inputs
     cdef float** changes = step.changes
     cdef Py_ssize_t i, count = step.count
-    step.carry = 0
+    step.accumulate_mask = 0
     if objectives.hs:
         clear_rows(changes, count, step.dim)
-        step.count, step.carry = 1, -1
+        step.count, step.accumulate_mask = 1, -1
         for i in range(count):
             fetch_nodes(objectives.hs, words[i + 1] if i + 1 < count else next_word)
             step.inputs, step.changes = &inputs[i], &changes[i]

@@ -5,7 +5,7 @@ from inputs cimport add_to_input, updates_in_place
 from logistic cimport next_share
 from objectives cimport predict_one, prefetch_next_target
 from step_tiles cimport Step
-from thread_state cimport ThreadState, limit_repeats, prepare, word_near
+from thread_state cimport ThreadState, limit_repeats, prefetch_pair, word_near
 from tiles cimport clear_rows
 from windows cimport Span, neighbours, swap_centre, window_around
 
@@ -20,7 +20,7 @@ cdef inline bint train_skip_gram(
     cdef Py_ssize_t centre, index
     cdef Span window
     for centre in range(first, stop):
-        prepare(thread, centre + thread.words.reach + CENTRES_AHEAD, centre + CENTRES_AHEAD)
+        prefetch_pair(thread, centre + thread.words.reach + CENTRES_AHEAD, centre + CENTRES_AHEAD)
         prefetch_next_target(&thread.objectives, word_near(thread, centre + 1))
         window = window_around(&thread.words, centre)
         thread.examples += neighbours(window)

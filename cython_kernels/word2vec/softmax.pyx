@@ -4,7 +4,7 @@ A batch goes through `gather`, `score`, `normalise`, `move_outputs` and `move_in
 and fourth do the matrix products, for one shard of the vocabulary each, so threads share a batch.
 
 All of a batch's gradients are taken at the same weights, and their sum would overshoot on a
-frequent word. So a row's rate is divided by 1 + rate * damping * stiffness, where its stiffness
+frequent word. So a row's rate is divided by 1 + rate * damping * curvature, where its curvature
 adds up (1 + |other row|^2) over the observed and expected pairs that pull at it.
 """
 import numpy as np
@@ -72,7 +72,7 @@ cdef class Batch:
         float[:, ::1] hidden, changes
         float[::1] targets, sizes, pulls, log_sums
         # For each word
-        float[::1] input_stiffness, output_stiffness, output_rates
+        float[::1] input_curvature, output_curvature, output_rates
         # For each block whose powers are kept from `score` to `move_outputs`
         float[:, ::1] powers, block_peaks
         # For each shard
@@ -98,7 +98,7 @@ cdef class Batch:
         self.firsts = np.zeros(plan.inputs + 1, np.intp)
         self.hidden, self.changes = zeros(2, width, self.dim)
         self.targets, self.sizes, self.pulls, self.log_sums = zeros(4, width)
-        self.input_stiffness, self.output_stiffness, self.output_rates = zeros(3, self.vocabulary)
+        self.input_curvature, self.output_curvature, self.output_rates = zeros(3, self.vocabulary)
         self.powers, self.block_peaks = zeros(kept, self.block * width), zeros(kept, width)
         self.peaks, self.sums, self.scratch = zeros(3, self.shards, width)
         self.counts = zeros(self.shards, self.block * width)
@@ -125,7 +125,7 @@ cdef class Batch:
         memset(&self.hidden[0, 0], 0, self.width * self.dim * sizeof(float))
         memset(&self.changes[0, 0], 0, self.width * self.dim * sizeof(float))
         self.targets[:], self.pulls[:] = 0, 0
-        self.input_stiffness[:], self.output_stiffness[:] = 0, 0
+        self.input_curvature[:], self.output_curvature[:] = 0, 0
         with nogil:
             for i in range(self.count):
                 self.visit(i, GATHER_INPUT)
@@ -209,24 +209,24 @@ cdef class Batch:
         cdef float* counts = &self.counts[shard, 0]
         cdef float* powers = counts
         cdef float* peaks = &self.peaks[shard, 0]
-        cdef float stiffness
+        cdef float curvature
         if block < self.powers.shape[0]:
             powers, peaks = &self.powers[block, 0], &self.block_peaks[block, 0]
         else:
             self.find_powers(shard, block, powers)
         find_factors(peaks, &self.log_sums[0], &self.targets[0], width, factors)
         for w in range(size):
-            stiffness = weigh_row(
+            curvature = weigh_row(
                 powers + w * width, factors, &self.sizes[0], width, counts + w * width
             )
-            self.output_rates[first + w] = self.damped(stiffness + self.output_stiffness[first + w])
+            self.output_rates[first + w] = self.damped(curvature + self.output_curvature[first + w])
         multiply("TN", width, dim, size, counts, outputs, 1, &self.expected[shard, 0, 0])
         multiply("NN", size, dim, width, counts, &self.hidden[0, 0], 0, changes)
         for w in range(size):
             add_row(changes + w * dim, dim, -self.output_rates[first + w], outputs + w * dim)
 
-    cdef float damped(self, float stiffness) noexcept nogil:
-        return self.rate / (1 + self.rate * self.damping * stiffness)
+    cdef float damped(self, float curvature) noexcept nogil:
+        return self.rate / (1 + self.rate * self.damping * curvature)
 
     cdef void visit(self, Py_ssize_t i, Visit visit) noexcept nogil:
         """Go through the words that make up input i, or through its targets."""
@@ -252,13 +252,13 @@ cdef class Batch:
             add_row(output_row, self.dim, 1, &self.changes[i, 0])
             self.targets[i] += 1
             self.pulls[i] += 1 + squared_length(output_row, self.dim)
-            self.output_stiffness[word] += self.sizes[i]
+            self.output_curvature[word] += self.sizes[i]
         elif visit == WEIGH_INPUT:
-            self.input_stiffness[word] += self.pulls[i]
+            self.input_curvature[word] += self.pulls[i]
         elif visit == MOVE_TARGET:
             add_row(&self.hidden[i, 0], self.dim, self.output_rates[word], output_row)
         else:
-            rate = self.damped(self.input_stiffness[word]) / (1 if self.cbow_mean else among)
+            rate = self.damped(self.input_curvature[word]) / (1 if self.cbow_mean else among)
             if self.locks is not None:
                 rate *= self.locks[word % self.locks.shape[0]]
             add_row(&self.changes[i, 0], self.dim, rate, input_row)

@@ -28,8 +28,8 @@ cdef extern from "logistic_tile.h" nogil:
         float** targets
         Py_ssize_t count, dim
         float rate
-        int32_t carry
-        bint learns, holds_outputs, tied
+        int32_t accumulate_mask
+        bint learns, freezes_outputs, tied
         Likelihood likelihood
         PrefetchQueue prefetches
     void reset_likelihood(Likelihood* likelihood, double loss)

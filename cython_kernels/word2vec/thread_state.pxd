@@ -27,8 +27,8 @@ cdef struct ThreadState:
     double max_step_gain  # the most that group * rate * an input's squared length may be
     double max_mean_gain               # the same for the mean of the inputs
     Py_ssize_t spacing                 # for CBOW, the distance between the centres of a group
-    float free_repeats                 # a batch of n words may hold free_repeats + repeat_share * n
-    float repeat_share                 # pairs of equal words, or else none
+    float free_repeats                 # a batch of n words may hold this many pairs of
+    float repeat_share                 # equal words: max(0, free_repeats + repeat_share * n)
     Py_ssize_t repeat_lookback         # for CBOW, the words before a batch that its own can repeat
     uint8_t[REPEAT_SLOTS] occurrences  # all 0 between calls of `limit_repeats`
     float* spare[SPARE_ROWS]
@@ -52,7 +52,7 @@ cdef inline uint32_t word_near(const ThreadState* thread, Py_ssize_t index) noex
     return thread.words.numbers[min(index, thread.last - 1)]
 
 
-cdef inline void prepare(
+cdef inline void prefetch_pair(
     ThreadState* thread, Py_ssize_t input_index, Py_ssize_t target_index
 ) noexcept nogil:
     """Start fetching what two words will need. Each word comes once in each role."""

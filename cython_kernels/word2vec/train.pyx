@@ -23,7 +23,7 @@ MIN_DIM = LANES
 REPLICA_LIMIT = MAX_REPLICAS
 
 cdef enum:
-    CENTRES_PER_GROUP_SIZE = 1024
+    GROUP_CHECK_INTERVAL = 1024
     MAX_TABLES = 3
 
 
@@ -165,7 +165,7 @@ cdef class Worker:
 
     def train(self, job):
         """Train one `Job`, and return the fields of its `JobResult`."""
-        cdef int64_t[::1] indices = np.array([job.first, *job.cuts, job.last], np.int64)
+        cdef int64_t[::1] indices = np.array([job.first, *job.loss_boundaries, job.last], np.int64)
         cdef double[::1] losses = np.empty(len(indices) - 1)
         cdef ThreadState* thread = &self.thread
         read_job(&thread.words, self.buffers, job, self.task.keep_thresholds, indices)
@@ -213,16 +213,16 @@ cdef class Worker:
     cdef bint train_words(
         self, Py_ssize_t first, Py_ssize_t last, Py_ssize_t tokens, double rate, double end_rate
     ) noexcept nogil:
-        """Train the centres first..last-1, which subsampling kept of so many `tokens`."""
+        """Train the centres first..last-1. `tokens` is the job's length before subsampling."""
         cdef ThreadState* thread = &self.thread
-        cdef Py_ssize_t stop, stepped, start = first
-        cdef Py_ssize_t step = max(1, (self.rate_step * (last - first) + tokens - 1) // tokens)
+        cdef Py_ssize_t stop, done, start = first
+        cdef Py_ssize_t interval = max(1, (self.rate_step * (last - first) + tokens - 1) // tokens)
         while start < last and not thread.stopped:
-            stop = min(start + CENTRES_PER_GROUP_SIZE, last)
+            stop = min(start + GROUP_CHECK_INTERVAL, last)
             if thread.step.learns:
-                stepped = (start - first) // step * step
-                stop = min(stop, first + stepped + step)
-                thread.step.rate = rate + (end_rate - rate) * stepped / (last - first)
+                done = (start - first) // interval * interval
+                stop = min(stop, first + done + interval)
+                thread.step.rate = rate + (end_rate - rate) * done / (last - first)
                 choose_group(thread, start)
             thread.step.targets = NULL
             if not (

@@ -1,6 +1,6 @@
 /* Running sums over a row of words, so that a window costs the same whatever its width.
 
-   A running sum is only read here. Its last vector comes after the others, and does not overlap
+   No other file reads a running sum. Its last vector comes after the others, and does not overlap
    the one before as a row's does: a load that spans two recent stores would have to wait. */
 #pragma once
 

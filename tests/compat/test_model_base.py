@@ -3,11 +3,12 @@
 import gensim.models
 import numpy as np
 import pytest
-from builders import zipf_sentences
+from builders import On, zipf_sentences
 
 from w2vbench import Word2Vec
 from w2vbench.callbacks import Checkpoint
 from w2vbench.compat.base import EngineModel
+from w2vbench.compat.registry import REPLACEMENTS
 
 SETTINGS = {"vector_size": 16, "min_count": 1, "workers": 1, "epochs": 2}
 
@@ -19,6 +20,10 @@ class WholeWordFastText(EngineModel, gensim.models.FastText):
         self.losses = []
         with self._training_next():
             super().__init__(*args, max_n=0, bucket=0, **settings)
+
+    def train(self, *args, **options):
+        self.callbacks = ()
+        return super().train(*args, **options)
 
     def _make_task(self):
         wv = self.wv
@@ -52,6 +57,23 @@ def test_it_gets_callbacks_and_saves_files_that_plain_gensim_opens(sentences, tm
     opened = gensim.models.FastText.load(path)
     assert type(opened) is gensim.models.FastText
     np.testing.assert_array_equal(opened.wv.vectors_vocab, toy.wv.vectors_vocab)
+
+
+def test_once_it_is_registered_its_checkpoint_resumes(sentences, tmp_path, monkeypatch):
+    monkeypatch.setitem(REPLACEMENTS, gensim.models.FastText, WholeWordFastText)
+    path = str(tmp_path / "toy.model")
+
+    def interrupt(model):
+        if model.losses:
+            raise KeyboardInterrupt
+
+    callbacks = [Checkpoint(path), On(epoch_begin=interrupt)]
+    with pytest.raises(KeyboardInterrupt):
+        WholeWordFastText(sentences=sentences, callbacks=callbacks, **SETTINGS)
+    loaded = WholeWordFastText.load(path)
+    assert type(loaded) is WholeWordFastText
+    loaded.resume(sentences)
+    assert len(loaded.losses) == 2
 
 
 def test_only_a_users_own_training_loop_is_refused(sentences):

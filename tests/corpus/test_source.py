@@ -1,5 +1,7 @@
 """Sources that are written outside the package, with its public names only."""
 
+from dataclasses import dataclass
+
 import gensim.models
 import numpy as np
 import pytest
@@ -92,6 +94,55 @@ def test_a_source_wraps_another(rows, write, tmp_path, monkeypatch, kind):
     expected = [[word for word in sentence if word != "3"] for sentence in sentences if sentence]
     assert list(Without(inner(), "3")) == expected
     assert_same_model(small_model(Without(inner(), "3")), small_model(expected))
+
+
+def test_a_wrapper_may_edit_the_tokens_of_a_block(write, monkeypatch):
+    class Marked(Source):
+        def read(self):
+            for block in Source.from_files(write("a b c\n" * 100 + "d\n")).read():
+                assert len(block.tokens) == len(set(block.indices))
+                block.tokens[:] = [f"{token}!" for token in block.tokens]
+                yield block
+
+    monkeypatch.setattr("w2vbench.corpus.text.BLOCK_CHARACTERS", 64)
+    assert list(Marked()) == [["a!", "b!", "c!"]] * 100 + [["d!"]]
+
+
+@pytest.mark.parametrize("train", [small_model, ppmi_svd])
+def test_a_one_shot_source_is_read_once(rows, train):
+    source = Rows(range(30), rows)
+    source.is_one_shot = True
+    train(source, vector_size=4)
+    assert source.reads == 1
+
+
+@pytest.mark.parametrize("train", [small_model, ppmi_svd])
+def test_a_wrapper_that_hides_a_generator_is_told_so(sentences, train):
+    source = Without(Source.from_sentences(iter(sentences)), "the")
+    source.is_one_shot = False
+    with pytest.raises(ValueError, match="must set is_one_shot"):
+        train(source, vector_size=4)
+
+
+def test_sources_that_cannot_be_compared(rows):
+    @dataclass
+    class Matrix(Source):
+        rows: np.ndarray
+
+        def read(self):
+            return Rows(range(30), self.rows).read()
+
+        def version(self):
+            return 1
+
+    model = small_model()
+    model.build_vocab(Matrix(rows))
+    assert model.train(Matrix(rows[:100]), total_examples=100, epochs=1)[1] == 700
+
+
+def test_a_source_is_not_a_corpus_file(rows):
+    with pytest.raises(TypeError, match="goes in corpus_iterable"):
+        Word2Vec(corpus_file=Rows(range(30), rows))
 
 
 def test_other_readers_of_sentences_take_a_source(rows):

@@ -135,11 +135,11 @@ class Reference:
         outputs = list(zip(paths.nodes[path], 1 - paths.codes[path], strict=True))
         if next(self.top_rests):
             top, outputs = outputs[:TILE_OUTPUTS], outputs[TILE_OUTPUTS:]
-            self._step(self.nodes, hidden, moved, [top] * len(hidden), holds_outputs=True)
+            self._step(self.nodes, hidden, moved, [top] * len(hidden), freezes_outputs=True)
         for tile in pieces(outputs, TILE_OUTPUTS):
             self._step(self.nodes, hidden, moved, [tile] * len(hidden))
 
-    def _step(self, table, hidden, moved, outputs, own_targets=False, holds_outputs=False):
+    def _step(self, table, hidden, moved, outputs, own_targets=False, freezes_outputs=False):
         """Score every input against its (row, label) outputs, where a label of None means skip.
         Then, one input after another, move both sides."""
         steps, held, starts = [[] for _ in hidden], {}, table.copy()
@@ -164,7 +164,7 @@ class Reference:
                 # A tile holds each shared output apart, even if two of them are the same row.
                 output = table[row] if own_targets and label else held[row, slot]
                 destination += size * output
-                output += 0 if holds_outputs else size * before
+                output += 0 if freezes_outputs else size * before
         for (row, _), output in held.items():
             table[row] += output - starts[row]
 
@@ -193,7 +193,7 @@ class SoftmaxReference:
 
     def _step(self, examples):
         changes = np.zeros((2, *self.inputs.shape))
-        stiffness = np.zeros((2, len(self.inputs)))
+        curvature = np.zeros((2, len(self.inputs)))
         for words, target in examples:
             share = 1 / len(words)
             hidden = self.inputs[words].sum(axis=0) * (share if self.task.cbow_mean else 1)
@@ -202,11 +202,11 @@ class SoftmaxReference:
             self.loss -= log_chances[target]
             self.examples += 1
             changes[1] += np.outer(observed - expected, hidden)
-            stiffness[1] += (observed + expected) * (1 + hidden @ hidden)
+            curvature[1] += (observed + expected) * (1 + hidden @ hidden)
             for word in words:
                 scale = lock_of(self.task, word) * (1 if self.task.cbow_mean else share)
                 changes[0, word] += scale * (observed - expected) @ self.outputs
-                stiffness[0, word] += 1 + self.outputs[target] @ self.outputs[target]
-        changes *= (self.rate / (1 + self.rate * self.damping * stiffness))[:, :, None]
+                curvature[0, word] += 1 + self.outputs[target] @ self.outputs[target]
+        changes *= (self.rate / (1 + self.rate * self.damping * curvature))[:, :, None]
         self.inputs += changes[0]
         self.outputs += changes[1]

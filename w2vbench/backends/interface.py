@@ -66,7 +66,7 @@ def open_backend(
     `counted` is the corpus from which the vocabulary was built. Its cached ids are used again if
     it has the same source.
     """
-    if counted is not None and counted.source != source:
+    if counted is not None and not source._is_same(counted.source):
         counted = None
     if client is not None:
         from w2vbench.backends.dask.backend import DaskBackend

@@ -239,8 +239,8 @@ class EngineModel(SavedAsGensim, GensimModel):
             check_cluster_options(self._engine_state.device, self.softmax)
             if source._encoded_corpus is None:  # an encoded corpus already has its counts
                 return self._scan_on_cluster(source, survives)
-        # Cache the ids only if no change can go unnoticed before `train`, as one to a list could.
-        will_train = corpus.notices_changes() or self._engine_state.trains_next
+        # Cache the ids only if `train` follows at once, or an edit of the corpus would be noticed.
+        caches_ids = corpus.notices_changes() or self._engine_state.trains_next
         threads = thread_count(workers or self.workers)
         logged = 0
 
@@ -253,15 +253,15 @@ class EngineModel(SavedAsGensim, GensimModel):
         tokens: RawVocab
         if self.max_vocab_size:
             counts = count_with_pruning(
-                corpus, threads, will_train, report, self.max_vocab_size, survives
+                corpus, threads, caches_ids, report, self.max_vocab_size, survives
             )
             tokens = counts.by_token
         else:
-            tokens, counts = count_compactly(corpus, threads, will_train, report)
+            tokens, counts = count_compactly(corpus, threads, caches_ids, report)
         if isinstance(tokens, TokenCounts) and not isinstance(self.raw_vocab, TokenCounts):
             tokens = tokens.as_dict()
         self.raw_vocab = tokens
-        self._engine_state.counted = corpus if will_train else None
+        self._engine_state.counted = corpus if caches_ids else None
         if trim_rule is not None or not is_replacement(type(self)):
             corpus.user_code_ran()
         return counts.words, counts.sentences

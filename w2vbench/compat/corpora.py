@@ -32,6 +32,8 @@ def source_of(
     """Return the source for the one corpus argument that is given, or raise `TypeError`."""
     if (sentences is None) == (corpus_file is None):
         raise TypeError("give exactly one of corpus_iterable (or sentences) and corpus_file")
+    if isinstance(corpus_file, Source):
+        raise TypeError("a Source goes in corpus_iterable (or sentences), not in corpus_file")
     if corpus_file is not None:
         return text_source(corpus_file, encoding)
     if isinstance(sentences, Source):

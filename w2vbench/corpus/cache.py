@@ -74,7 +74,7 @@ class Corpus:
         self.source = source
         self.is_text = source._is_text
         self.is_one_shot = source.is_one_shot
-        self._user_steps = 0
+        self._user_code_runs = 0
         self._encoded: CachedIds | None = None
 
     def notices_changes(self) -> bool:
@@ -83,12 +83,12 @@ class Corpus:
 
     def user_code_ran(self) -> None:
         """Note that user code has run, and so may have changed a corpus of lists or arrays."""
-        self._user_steps += 1
+        self._user_code_runs += 1
 
     def read(self, interner: TokenInterner, threads: int, will_read_again: bool) -> Iterator[Ids]:
         """Read the source, and store the ids if a later pass may be able to use them."""
         self._encoded = None
-        version = self.source._cache_key(self._user_steps)
+        version = self.source._cache_key(self._user_code_runs)
         blocks = self.source._id_blocks(interner, threads)
         if will_read_again and (self.is_text or self.is_one_shot or version is not None):
             recorder = _Recorder(version)
@@ -109,7 +109,7 @@ class Corpus:
             return saved.tokens
         if not will_read_again:
             return encode_text(source, threads, lambda ids: report(*measure_ids(ids)), None)
-        recorder = _Recorder(source._cache_key(self._user_steps))
+        recorder = _Recorder(source._cache_key(self._user_code_runs))
         file = recorder.ids.file
         tokens = encode_text(source, threads, lambda ids: report(*recorder.take(ids)), file)
         self._encoded = recorder.finish(tokens)
@@ -122,10 +122,11 @@ class Corpus:
                 saved.ids, saved.words, saved.tokens, saved.checksum, saved.sentences, saved.words
             )
         elif self.is_one_shot and self._encoded is not None:
-            blocks = self.source._id_blocks(TokenInterner(vocabulary), threads)
-            if first := list(islice(blocks, 1)):  # some iterators start again when asked to
-                self.is_one_shot = False
-                return EpochData(chain(first, blocks))
+            if self.source._may_restart:
+                blocks = self.source._id_blocks(TokenInterner(vocabulary), threads)
+                if first := list(islice(blocks, 1)):
+                    self.is_one_shot = False
+                    return EpochData(chain(first, blocks))
         elif self.is_one_shot and not is_last:
             deque(self.read(TokenInterner(), threads, True), maxlen=0)
         elif not self._is_current(vocabulary):
@@ -141,7 +142,7 @@ class Corpus:
         return data
 
     def _is_current(self, vocabulary: Vocabulary) -> bool:
-        version = self.source._cache_key(self._user_steps)
+        version = self.source._cache_key(self._user_code_runs)
         return (
             self._encoded is not None
             and version is not None

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from w2vbench.corpus.discovery import CorpusPaths
     from w2vbench.corpus.encoded import EncodedCorpus
 
+Tokens = Sequence[Token] | NDArray[Any]
+
 
 class Block(NamedTuple):
     """Some whole sentences, as arrays with one entry for each word.
@@ -38,7 +40,7 @@ class Block(NamedTuple):
         changes, and at the start of every block.
     """
 
-    tokens: Sequence[Token] | NDArray[Any]
+    tokens: Tokens
     indices: Integers
     sentence_ids: NDArray[Any]
 
@@ -53,7 +55,11 @@ class Source(ABC):
     ----------
     is_one_shot : bool
         Set it to True if `read` gives its sentences only once, as a generator does. They are then
-        kept for the later epochs.
+        kept for the later epochs, and `read` is called once.
+
+    Notes
+    -----
+    This class has private attributes such as `_sentences`. Give yours other names.
 
     Examples
     --------
@@ -69,6 +75,7 @@ class Source(ABC):
 
     # What the package's own sources may offer beyond `read`. Callers test these, not the class.
     _is_text = False  # its tokens are words in files, so it has `_runs` and `_shards`
+    _may_restart = False  # though it seems to be one-shot, a second read is worth a try
     _has_uncut_lines = False  # a sentence is a whole line of a file, however long
     _encoded_corpus: EncodedCorpus | None = None  # a file that holds its ids and counts
     _sentences: Iterable[Any] | None = None  # the user's iterable, which may be a Dask bag
@@ -135,7 +142,7 @@ class Source(ABC):
 
     def __iter__(self) -> Iterator[list[Token]]:
         for block in self.read():
-            indices, is_start = self._checked(block)
+            indices, is_start = _checked(self, block)
             words = [block.tokens[index] for index in indices.tolist()]
             for start, stop in pairwise([*np.flatnonzero(is_start).tolist(), len(words)]):
                 yield words[start:stop]
@@ -143,7 +150,7 @@ class Source(ABC):
     def _id_blocks(self, interner: TokenInterner, threads: int) -> Iterator[Ids]:
         """Read the source once, and yield its ids as `interner` numbers the tokens."""
         for block in self.read():
-            indices, is_start = self._checked(block)
+            indices, is_start = _checked(self, block)
             if len(indices):
                 ids = _intern(block.tokens, indices, interner)
                 ids[is_start] |= np.uint32(START_FLAG)
@@ -163,48 +170,57 @@ class Source(ABC):
         """Return the parts that each replica of a cluster reads, in order. Only text has this."""
         raise NotImplementedError
 
-    def _cache_key(self, user_steps: int) -> Hashable | None:
+    def _cache_key(self, user_code_runs: int) -> Hashable | None:
         """Return the version of the cached ids. For a list, it is how often user code has run."""
         return self.version()
 
-    def _checked(self, block: Block) -> tuple[Integers, NDArray[np.bool_]]:
-        """Return a valid block's indices, and for each word whether it starts a sentence."""
-        where = f"{type(self).__name__}.read"
-        if not isinstance(block, Block):
-            raise TypeError(f"{where} must yield Blocks, not {block!r:.60}")
-        indices, sentence_ids = np.asarray(block.indices), np.asarray(block.sentence_ids)
-        if indices.ndim != 1 or indices.shape != sentence_ids.shape:
-            raise ValueError(
-                f"{where}: indices and sentence_ids must be 1-D and equally long, "
-                f"but have the shapes {indices.shape} and {sentence_ids.shape}"
-            )
-        if len(indices) and indices.dtype.kind not in "iu":
-            raise TypeError(f"{where}: indices must be integers, not {indices.dtype}")
-        if len(indices) and not 0 <= indices.min() <= indices.max() < len(block.tokens):
-            raise IndexError(
-                f"{where}: the indices run from {indices.min()} to {indices.max()}, "
-                f"but there are {len(block.tokens)} tokens"
-            )
-        if sentence_ids.dtype.kind == "f" and np.isnan(sentence_ids).any():
-            raise ValueError(f"{where}: a sentence id is NaN")
-        is_start = np.ones(len(indices), bool)
-        is_start[1:] = sentence_ids[1:] != sentence_ids[:-1]
-        return indices, is_start
+    def _is_same(self, other: Source) -> bool:
+        """Return whether ids that were cached from `other` may serve for this source."""
+        return self is other
 
 
-def _intern(
-    tokens: Sequence[Token] | NDArray[Any], indices: Integers, interner: TokenInterner
-) -> Ids:
+def _checked(source: Source, block: Block) -> tuple[Integers, NDArray[np.bool_]]:
+    """Return a valid block's indices, and for each word whether it starts a sentence."""
+    where = f"{type(source).__name__}.read"
+    if not isinstance(block, Block):
+        raise TypeError(f"{where} must yield Blocks, not {block!r:.60}")
+    indices, sentence_ids = np.asarray(block.indices), np.asarray(block.sentence_ids)
+    if indices.ndim != 1 or indices.shape != sentence_ids.shape:
+        raise ValueError(
+            f"{where}: indices and sentence_ids must be 1-D and equally long, "
+            f"but have the shapes {indices.shape} and {sentence_ids.shape}"
+        )
+    if len(indices) and indices.dtype.kind not in "iu":
+        raise TypeError(f"{where}: indices must be integers, not {indices.dtype}")
+    if len(indices) and not 0 <= indices.min() <= indices.max() < len(block.tokens):
+        raise IndexError(
+            f"{where}: the indices run from {indices.min()} to {indices.max()}, "
+            f"but there are {len(block.tokens)} tokens"
+        )
+    if sentence_ids.dtype.kind == "f" and np.isnan(sentence_ids).any():
+        raise ValueError(f"{where}: a sentence id is NaN")
+    is_start = np.ones(len(indices), bool)
+    is_start[1:] = sentence_ids[1:] != sentence_ids[:-1]
+    return indices, is_start
+
+
+def _intern(tokens: Tokens, indices: Integers, interner: TokenInterner) -> Ids:
     """Return the id of each word. New tokens get their ids in order of first appearance."""
+    used, indices = _used_tokens(tokens, indices)
+    ids = SentenceEncoder(interner, [used], None).encode(len(used))
+    return (ids & np.uint32(START_FLAG - 1))[indices]
+
+
+def _used_tokens(tokens: Tokens, indices: Integers) -> tuple[Tokens, Integers]:
+    """Return the tokens that occur, in order of first appearance, and each word's index in them."""
     positions = np.arange(len(indices))
     by_index = np.empty(len(tokens), np.intp)  # only the entries that are used take time
     by_index[indices[::-1]] = positions[::-1]  # of equal indices, the last assignment stays
     used = indices[by_index[indices] == positions]
-    distinct = (
-        tokens[used] if isinstance(tokens, np.ndarray) else [tokens[i] for i in used.tolist()]
-    )
-    by_index[used] = SentenceEncoder(interner, [distinct], None).encode(len(used)) & START_FLAG - 1
-    return by_index[indices].astype(np.uint32)
+    by_index[used] = positions[: len(used)]
+    if isinstance(tokens, np.ndarray):
+        return tokens[used], by_index[indices]
+    return [tokens[index] for index in used.tolist()], by_index[indices]
 
 
 class IdSource(Source):
@@ -214,15 +230,19 @@ class IdSource(Source):
     def _id_blocks(self, interner: TokenInterner, threads: int) -> Iterator[Ids]:
         """Read the source once, and yield its ids as `interner` numbers the tokens."""
 
+    def _is_same(self, other: Source) -> bool:
+        return type(other) is type(self) and self == other
+
     def read(self) -> Iterator[Block]:
-        """Yield the corpus once, in blocks that all index one growing list of tokens."""
+        """Yield the corpus once, in blocks that each have a new list of just their own tokens."""
         interner = TokenInterner()
 
         def block_of(parts: list[Ids]) -> Block:
             ids = np.concatenate(parts)
             indices = (ids & START_FLAG - 1).astype(np.intp) - FIRST_WORD_ID
             is_word = indices >= 0  # an empty sentence has an id too
-            return Block(interner.tokens, indices[is_word], np.cumsum(ids >= START_FLAG)[is_word])
+            sentence_ids = np.cumsum(ids >= START_FLAG)[is_word]
+            return Block(*_used_tokens(interner.tokens, indices[is_word]), sentence_ids)
 
         held: list[Ids] = []  # the last sentence so far, which may go on in the next ids
         for ids in self._id_blocks(interner, 1):

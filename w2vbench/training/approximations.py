@@ -15,13 +15,15 @@ import numpy as np
 from w2vbench.training.task import TrainingTask
 
 USUAL_RATE = 0.025
-WORDS_PER_INPUT = 8  # vocabulary needed for each input of a step, so that few are the same word
+VOCABULARY_PER_INPUT = (
+    8  # vocabulary needed for each input of a step, so that few are the same word
+)
 WORDS_PER_REUSE = 4000  # vocabulary, and corpus, needed for each use of a draw
 REUSE_GAP = 8  # steps between two uses of a draw; the ring then fits the fastest cache
 CACHED_USES = 2000  # a row used less often in an epoch would stay out of date for too much of it
 WORDS_PER_SKIP = 1_000_000  # so the top of the tree still moves about this often in an epoch
 MAX_SKIPS = 15
-MAX_MEAN_GAIN = 6.0  # the sigmoid's slope is 1/4, so from 8 on a group's steps would swing
+MAX_MEAN_GAIN = 6.0  # the sigmoid's slope is 1/4, so above 8 the updates would oscillate
 MAX_CACHED_ROWS = 1024
 MAX_CACHED_NODES = 4096
 MAX_CACHED_VALUES = 1 << 20  # of one table: 8 MB a thread with their bases
@@ -46,14 +48,15 @@ class Approximations:
     max_step_gain: float = math.inf  # the kernel keeps group * rate * |input|^2 below this
     max_mean_gain: float = math.inf  # and group * rate * |mean input|^2 below this
     top_skips: int = 0  # steps that leave the top of the tree alone, after each that moves it
-    # A batch of n words may hold free_repeats + repeat_share * n pairs of equal words, or none.
+    # A batch of n words may hold max(0, free_repeats + repeat_share * n) pairs of equal words.
     free_repeats: float = 0
     repeat_share: float = 0
     repeat_lookback: int = 0  # for CBOW, so many words before the batch count in those pairs
     cached_inputs: HotRowCache = HotRowCache()
     cached_outputs: HotRowCache = HotRowCache()
     cached_nodes: HotRowCache = HotRowCache()
-    # In synchronous training, a row's changes shrink once its uses times its jobs pass this.
+    # Synchronous training scales down a row's merged change if its total uses, times the number of
+    # replicas that used it, exceed this.
     summed_uses: float = 0
 
 
@@ -63,12 +66,12 @@ def choose_approximations(
     """Return the approximations for an epoch of about `words` words, at `rate` or below."""
     vocabulary = len(task.input_vectors)
     lr_damping = USUAL_RATE / max(rate, USUAL_RATE)
-    max_inputs = vocabulary / WORDS_PER_INPUT
+    max_inputs = vocabulary / VOCABULARY_PER_INPUT
     max_uses = min(vocabulary, words) / WORDS_PER_REUSE
     if task.skip_gram:
         group, spacing = _at_least_one(min(10 * lr_damping, max_inputs)), 1
         reuse = _at_least_one(min(8, max_uses) * lr_damping)
-        max_step_gain = 20.0, MAX_MEAN_GAIN
+        gains = 20.0, MAX_MEAN_GAIN
         repeats = 3 * lr_damping, 0.0, 0
     else:
         group = _at_least_one(min(8 * lr_damping, max_inputs))
@@ -80,13 +83,13 @@ def choose_approximations(
         share = 0.5 * USUAL_RATE / max(rate, USUAL_RATE / 4)  # shorter steps may pile up more
         repeats = -4 * lr_damping, share, 4 if task.tree else 0
         # A mean of rows is shorter than the longest, and a sum is longer.
-        max_step_gain = 60.0, MAX_MEAN_GAIN
+        gains = 60.0, MAX_MEAN_GAIN
         if not task.cbow_mean:
-            max_step_gain = 20 / task.window, MAX_MEAN_GAIN / (task.window + 1) ** 2
+            gains = 20 / task.window, MAX_MEAN_GAIN / (task.window + 1) ** 2
     negatives = task.noise.negatives if task.noise else 0
     top_skips = min(words // WORDS_PER_SKIP, MAX_SKIPS)
 
-    common = (group, spacing, reuse, REUSE_GAP * negatives, *max_step_gain, top_skips, *repeats)
+    common = (group, spacing, reuse, REUSE_GAP * negatives, *gains, top_skips, *repeats)
     if is_synchronous:
         return Approximations(*common, summed_uses=(64 if task.skip_gram else 128) * lr_damping)
     return Approximations(

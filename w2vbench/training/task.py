@@ -171,7 +171,7 @@ class Job:
     start_rate: float = 0.0
     end_rate: float = 0.0
     seed: int = 0
-    cuts: Sequence[int] = ()  # indices in `ids` at which a new entry of `JobResult.losses` begins
+    loss_boundaries: Sequence[int] = ()  # where in `ids` a new entry of `JobResult.losses` begins
     ends_sentence: bool = True
 
 
@@ -180,7 +180,7 @@ class JobResult(NamedTuple):
 
     trained_words: int
     examples: int  # skip-gram's pairs, or CBOW's windows
-    losses: NDArray[np.float64]  # before the first cut, and after each
+    losses: NDArray[np.float64]  # before the job's first loss boundary, and after each
 
     @property
     def loss(self) -> float:

@@ -43,7 +43,7 @@ def sentence_log_likelihoods(
 
     def cut_at_sentences(job: Job) -> Job:
         starts = np.flatnonzero(job.ids[job.first : job.last] >= START_FLAG)
-        return replace(job, cuts=(job.first + starts).tolist())
+        return replace(job, loss_boundaries=(job.first + starts).tolist())
 
     jobs = map(cut_at_sentences, cut_jobs(data, SMALL_JOB, task.window))
     parts = [np.zeros(1)]

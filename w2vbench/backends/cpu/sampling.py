@@ -43,7 +43,7 @@ def train_hogwild(
 
 
 def _is_quick(task: TrainingTask, job: Job) -> bool:
-    """Return whether a job is short enough for the calling thread, where it delays Ctrl-C."""
+    """Return whether a job is too short to delay Ctrl-C, so that this thread may train it."""
     outputs = 32 + (task.noise.negatives if task.noise else 0)  # 32 allows for a Huffman path
     return len(job.ids) * task.window * outputs * task.input_vectors.shape[1] < QUICK_WORK
 

@@ -16,7 +16,7 @@ BLOCK_WORDS = 512
 KEPT_BYTES = 256 << 20
 POOLS_PER_EPOCH = 128  # a frequent word takes one damped step in each pool (see `Plan`)
 SMALLEST_POOL = 16
-WORDS_PER_INPUT = 128  # a large vocabulary takes long to read, so its batches are never small
+VOCABULARY_PER_INPUT = 128  # a large vocabulary takes long to read, so its batches are never small
 POOL_PER_WORD = 4  # limits a pool by the vocabulary, since a small one is fast with small pools
 PRODUCTS_PER_SHARD = 10_000_000  # fewer multiplications take less time than waking a thread
 DAMPING = 0.1
@@ -44,7 +44,7 @@ def plan_batches(task: TrainingTask, words: int, threads: int) -> Plan:
     pool = words
     if task.learns:
         pool = min(words // POOLS_PER_EPOCH, POOL_PER_WORD * vocabulary)
-    pool = max(pool, SMALLEST_POOL, min(vocabulary // WORDS_PER_INPUT, MAX_INPUTS))
+    pool = max(pool, SMALLEST_POOL, min(vocabulary // VOCABULARY_PER_INPUT, MAX_INPUTS))
     inputs = min(pool, MAX_INPUTS)
     shards = max(min(threads, vocabulary * dim * inputs // PRODUCTS_PER_SHARD), 1)
     rounds = -(-vocabulary // (shards * BLOCK_WORDS))

@@ -23,7 +23,7 @@ INLINE Side side_of(const u32 *words, const int *centres, const int *spans, i64 
     return Side{words, spans[2 * window], spans[2 * window + 1], centre};
 }
 
-INLINE float damped(float rate, float damping, float stiffness) { return rate / (1 + rate * damping * stiffness); }
+INLINE float damped(float rate, float damping, float curvature) { return rate / (1 + rate * damping * curvature); }
 
 /* A warp for each input: writes its hidden vector h, sets sizes = 1 + |h|^2, and clears its
    totals. */
@@ -48,7 +48,7 @@ KERNEL gather_inputs(const u32 *words, const int *centres, const int *spans, con
    target rows to `changes`, their number to `targets`, and 1 + |row|^2 for each to `pulls`. */
 KERNEL gather_targets(const u32 *words, const int *centres, const int *spans, const int *owners, i64 base, i64 start,
                       i64 stop, i64 quads, const float *outputs, const float *sizes, float *changes, float *targets,
-                      float *pulls, float *output_stiffness) {
+                      float *pulls, float *output_curvature) {
     i64 window = start + warp_number();
     if (window >= stop) return;
     i64 i = owners[window] - base;
@@ -62,7 +62,7 @@ KERNEL gather_targets(const u32 *words, const int *centres, const int *spans, co
         }
         add_atomically(ROW(changes, i) + q, sum);
     }
-    for (int n = lane(); n < side.size(); n += LANES) atomicAdd(output_stiffness + side[n], sizes[i]);
+    for (int n = lane(); n < side.size(); n += LANES) atomicAdd(output_curvature + side[n], sizes[i]);
     squares = sum_lanes(squares);
     if (lane() == 0) atomicAdd(targets + i, (float)side.size()), atomicAdd(pulls + i, side.size() + squares);
 }
@@ -89,12 +89,12 @@ KERNEL sum_powers(const float *scores, i64 vocabulary, i64 width, i64 shards, fl
     ((float4 *)peaks)[own] = peak, ((float4 *)sums)[own] = sum;
 }
 
-/* A warp for each input: merges the shards' sums, adds to the loss, and adds to the stiffness of
+/* A warp for each input: merges the shards' sums, adds to the loss, and adds to the curvature of
    the input's words. */
 KERNEL normalise(const u32 *words, const int *centres, const int *spans, const int *firsts, i64 base, i64 count,
                  i64 width, i64 quads, i64 shards, const float *peaks, const float *sums, const float *hidden,
                  const float *changes, const float *targets, const float *pulls, float *log_sums,
-                 float *input_stiffness, double *stats) {
+                 float *input_curvature, double *stats) {
     i64 i = warp_number();
     if (i >= width) return;
     float peak = -LARGEST_FLOAT, sum = 0, observed = 0;
@@ -110,7 +110,7 @@ KERNEL normalise(const u32 *words, const int *centres, const int *spans, const i
     if (lane() == 0) log_sums[i] = log_sum;
     if (i >= count) return;
     Side side = side_of(words, centres, spans, firsts[base + i], SKIP_GRAM);
-    for (int n = lane(); n < side.size(); n += LANES) atomicAdd(input_stiffness + side[n], pulls[i]);
+    for (int n = lane(); n < side.size(); n += LANES) atomicAdd(input_curvature + side[n], pulls[i]);
     if (lane() > 0) return;
     if (!(fabsf(log_sum) < DIVERGED && pulls[i] < LARGEST_FLOAT)) stats[FAILED] = 1;
     atomicAdd(stats + EXAMPLES, (double)targets[i]);
@@ -123,20 +123,20 @@ INLINE float expected(float targets, float score, float log_sum) {
 
 /* A warp for each word: turns its scores into expected counts, and finds its rate. */
 KERNEL weigh_outputs(float *scores, i64 vocabulary, i64 width, const float *log_sums, const float *targets,
-                     const float *sizes, const float *output_stiffness, double rate, double damping,
+                     const float *sizes, const float *output_curvature, double rate, double damping,
                      float *output_rates) {
     i64 word = warp_number(), quads = width / 4;
     if (word >= vocabulary) return;
-    float stiffness = 0;
+    float curvature = 0;
     EACH_QUAD {
         float4 score = ROW(scores, word)[q], log_sum = ROW(log_sums, 0)[q], many = ROW(targets, 0)[q];
         float4 counts = make_float4(expected(many.x, score.x, log_sum.x), expected(many.y, score.y, log_sum.y),
                                     expected(many.z, score.z, log_sum.z), expected(many.w, score.w, log_sum.w));
         ROW(scores, word)[q] = counts;
-        stiffness += dot(counts, ROW(sizes, 0)[q]);
+        curvature += dot(counts, ROW(sizes, 0)[q]);
     }
-    stiffness = sum_lanes(stiffness);
-    if (lane() == 0) output_rates[word] = damped(rate, damping, stiffness + output_stiffness[word]);
+    curvature = sum_lanes(curvature);
+    if (lane() == 0) output_rates[word] = damped(rate, damping, curvature + output_curvature[word]);
 }
 
 /* A warp for each word: moves it away from the inputs that expect it. */
@@ -163,7 +163,7 @@ KERNEL move_targets(const u32 *words, const int *centres, const int *spans, cons
 
 /* A warp for each input: moves its words by observed minus expected. */
 KERNEL move_inputs(const u32 *words, const int *centres, const int *spans, const int *firsts, i64 base, i64 count,
-                   i64 quads, float *inputs, i64 cbow_mean, const float *changes, const float *input_stiffness,
+                   i64 quads, float *inputs, i64 cbow_mean, const float *changes, const float *input_curvature,
                    const float *locks, i64 lock_count, double rate, double damping,
                    const double *stats) {
     i64 i = warp_number();
@@ -171,7 +171,7 @@ KERNEL move_inputs(const u32 *words, const int *centres, const int *spans, const
     Side side = side_of(words, centres, spans, firsts[base + i], SKIP_GRAM);
     for (int n = 0; n < side.size(); n++) {
         u32 word = side[n];
-        float size = damped(rate, damping, input_stiffness[word]) / (cbow_mean ? 1 : side.size());
+        float size = damped(rate, damping, input_curvature[word]) / (cbow_mean ? 1 : side.size());
         size *= lock_of(locks, lock_count, word);
         if (size != 0) EACH_QUAD add_atomically(ROW(inputs, word) + q, times(size, ROW(changes, i)[q]));
     }

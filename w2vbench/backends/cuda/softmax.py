@@ -58,7 +58,7 @@ class _Trainer:
         self.hidden, self.changes = empty((width, dim)), empty((width, dim))
         self.sizes, self.targets, self.pulls, self.log_sums = (empty(width) for _ in range(4))
         self.peaks, self.sums = empty(self.shards * width), empty(self.shards * width)
-        self.input_stiffness, self.output_stiffness = empty(vocabulary), empty(vocabulary)
+        self.input_curvature, self.output_curvature = empty(vocabulary), empty(vocabulary)
         self.output_rates = empty(vocabulary)
 
     def start(self, job: Job, stats: DeviceArray) -> None:
@@ -97,8 +97,8 @@ class _Trainer:
         scores = self.scores[: vocabulary * width].reshape(vocabulary, width)
         rates = rate, float(self.plan.damping)
 
-        self.input_stiffness.fill(0)
-        self.output_stiffness.fill(0)
+        self.input_curvature.fill(0)
+        self.output_curvature.fill(0)
         self.kernel("gather_inputs").on_warps(
             width,
             *(*by_input, width, quads, self.inputs, cbow_mean),
@@ -106,7 +106,7 @@ class _Trainer:
         )
         self.kernel("gather_targets").on_warps(
             len(windows),
-            *(*by_window, self.sizes, changes, self.targets, self.pulls, self.output_stiffness),
+            *(*by_window, self.sizes, changes, self.targets, self.pulls, self.output_curvature),
         )
         self.multiply("NT", self.outputs, hidden, scores)
         self.kernel("sum_powers").on_threads(
@@ -115,12 +115,12 @@ class _Trainer:
         self.kernel("normalise").on_warps(
             width,
             *(*by_input, width, quads, self.shards, self.peaks, self.sums, hidden, changes),
-            *(self.targets, self.pulls, self.log_sums, self.input_stiffness, stats),
+            *(self.targets, self.pulls, self.log_sums, self.input_curvature, stats),
         )
         self.kernel("weigh_outputs").on_warps(
             vocabulary,
             *(scores, vocabulary, width, self.log_sums, self.targets, self.sizes),
-            *(self.output_stiffness, *rates, self.output_rates),
+            *(self.output_curvature, *rates, self.output_rates),
         )
         self.multiply("TN", scores, self.outputs, changes, scale=-1, keep=1)
         self.multiply("NN", scores, hidden, self.output_changes)
@@ -133,7 +133,7 @@ class _Trainer:
         )
         self.kernel("move_inputs").on_warps(
             count,
-            *(*by_input, quads, self.inputs, cbow_mean, changes, self.input_stiffness),
+            *(*by_input, quads, self.inputs, cbow_mean, changes, self.input_curvature),
             *(*self.locks, *rates, stats),
         )
 
