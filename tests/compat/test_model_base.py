@@ -41,6 +41,7 @@ def test_the_base_is_not_one_of_gensims_classes():
 
 @pytest.mark.parametrize("options", [{}, {"sg": 1}, {"hs": 1, "negative": 0}], ids=str)
 def test_it_trains_as_word2vec_does_from_the_same_weights(sentences, options):
+    options = options | {"sorted_vocab": 0}  # gensim's order of equal counts depends on NumPy
     toy, plain = (kind(**SETTINGS, **options) for kind in (WholeWordFastText, Word2Vec))
     for model in (toy, plain):
         model.build_vocab(sentences)

@@ -153,7 +153,9 @@ def test_other_readers_of_sentences_take_a_source(rows):
     )
     model = small_model(sentences)
     assert model.log_likelihood(source) == model.log_likelihood(sentences)
-    assert gensim.models.Word2Vec(source).wv.index_to_key == model.wv.index_to_key
+    theirs = gensim.models.Word2Vec(source).wv  # whose order of equal counts depends on NumPy
+    counts = [{key: wv.get_vecattr(key, "count") for key in range(30)} for wv in (theirs, model.wv)]
+    assert counts[0] == counts[1]
 
 
 def test_every_block_starts_a_sentence_and_may_be_empty():
