@@ -12,6 +12,15 @@ static inline void add_row(const float *row, ptrdiff_t dim, float scale, float *
     store(sum + last, end);
 }
 
+/* sum = scale * row + kept * sum. */
+static inline void mix_row(const float *row, ptrdiff_t dim, float scale, float kept, float *sum) {
+    ptrdiff_t last = dim - LANES;
+    vec end = muladd(load(row + last), splat(scale), kept * load(sum + last));
+    TWO_AT_A_TIME for (ptrdiff_t d = 0; d < last; d += LANES)
+        store(sum + d, muladd(load(row + d), splat(scale), kept * load(sum + d)));
+    store(sum + last, end);
+}
+
 static inline float dot_product(const float *a, const float *b, ptrdiff_t dim) {
     vec products = keep(load(a + dim - LANES) * load(b + dim - LANES), tail_mask(dim));
     ROLLED for (ptrdiff_t d = 0; d < dim - LANES; d += LANES) products = muladd(load(a + d), load(b + d), products);

@@ -32,6 +32,7 @@
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
 typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
+typedef int32_t unaligned_ivec __attribute__((vector_size(4 * LANES), aligned(4)));
 
 /* EACH_LANE(f) lists f(0), f(1), ... f(LANES - 1). */
 #define FOUR_LANES(f, i) f((i)), f((i + 1)), f((i + 2)), f((i + 3))
@@ -54,6 +55,7 @@ typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
 #define EVERY_LANE (LANE_NUMBERS >= 0)
 
 INLINE vec load(const float *p) { return *(const unaligned_vec *)p; }
+INLINE ivec load_integers(const int32_t *p) { return *(const unaligned_ivec *)p; }
 INLINE void store(float *p, vec v) { *(unaligned_vec *)p = v; }
 INLINE vec splat(float x) { return x - (vec){0}; }
 INLINE vec keep(vec v, ivec mask) { return (vec)((ivec)v & mask); }

@@ -9,6 +9,7 @@ cdef extern from "simd.h" nogil:
     void prefetch(const void* address)
 
 cdef extern from "row_tiles.h" nogil:
+    void mix_row(const float* row, Py_ssize_t dim, float scale, float kept, float* sum)
     void add_row(const float* row, Py_ssize_t dim, float scale, float* sum)
     float dot_product(const float* first, const float* second, Py_ssize_t dim)
     float squared_length(const float* row, Py_ssize_t dim)

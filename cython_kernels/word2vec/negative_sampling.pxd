@@ -3,7 +3,7 @@
 # A random row misses the cache, so draws are used more than once. They sit in a ring that is read
 # round and round, and every `reuse`-th slot that passes gets a new draw. The ring's size is coprime
 # to `reuse`, so each draw is used exactly that often, once in each cycle of the ring.
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from alias_sampler cimport Sampler, draw, peek
 from logistic cimport logistic_step
@@ -20,12 +20,22 @@ cdef struct NegativeSampling:
     Sampler sampler
     Py_ssize_t negatives
     Py_ssize_t reuse
-    Py_ssize_t ring_size   # more than negatives + reuse + DRAW_LEAD
+    Py_ssize_t ring_size   # more than reuse + DRAW_LEAD + the negatives that are taken at once
     float** ring
+    uint32_t* ring_words   # the word of each slot
     Py_ssize_t cursor      # the next slot to read
     Py_ssize_t next_drawn  # the next slot to replace
     Py_ssize_t credit      # slots read since the last draw
     float** outputs        # room for 1 + negatives rows
+
+
+cdef inline void draw_into(NegativeSampling* ns, Py_ssize_t slot) noexcept nogil:
+    cdef uint32_t word = draw(&ns.sampler)
+    ns.ring_words[slot], ns.ring[slot] = word, use_row(ns.table, word)
+
+
+cdef inline Py_ssize_t next_slot(const NegativeSampling* ns, Py_ssize_t slot) noexcept nogil:
+    return 0 if slot + 1 == ns.ring_size else slot + 1
 
 
 cdef inline void fill_ring(NegativeSampling* ns, uint64_t seed) noexcept nogil:
@@ -33,31 +43,31 @@ cdef inline void fill_ring(NegativeSampling* ns, uint64_t seed) noexcept nogil:
     ns.sampler.seed = seed
     ns.sampler.drawn = 0
     for slot in range(ns.ring_size):
-        ns.ring[slot] = use_row(ns.table, draw(&ns.sampler))
+        draw_into(ns, slot)
     ns.cursor = ns.credit = 0
     ns.next_drawn = ns.reuse + DRAW_LEAD
 
 
 cdef inline Py_ssize_t take_negatives(
-    NegativeSampling* ns, const float* avoided, float** taken
+    NegativeSampling* ns, Py_ssize_t wanted, const float* avoided, float** taken
 ) noexcept nogil:
-    """Write the next negatives, less any that is `avoided`, and return how many are left."""
+    """Write the `wanted` next negatives, less any that is `avoided`, and return how many remain."""
     cdef Py_ssize_t _, count = 0, cursor = ns.cursor
     cdef float* row
-    ns.credit += ns.negatives
+    ns.credit += wanted
     while ns.credit >= ns.reuse:
         ns.credit -= ns.reuse
         if ns.table.snapshots:  # a draw copies its row at once
             fetch_row(ns.table, peek(&ns.sampler, 2))
-        ns.ring[ns.next_drawn] = row = use_row(ns.table, draw(&ns.sampler))
-        queue_prefetch(ns.table.prefetches, row)
+        draw_into(ns, ns.next_drawn)
+        queue_prefetch(ns.table.prefetches, ns.ring[ns.next_drawn])
         ns.next_drawn += ns.reuse
         if ns.next_drawn >= ns.ring_size:
             ns.next_drawn -= ns.ring_size
-    for _ in range(ns.negatives):
+    for _ in range(wanted):
         taken[count] = row = ns.ring[cursor]
         count += row != avoided
-        cursor = 0 if cursor + 1 == ns.ring_size else cursor + 1
+        cursor = next_slot(ns, cursor)
     ns.cursor = cursor
     return count
 
@@ -65,11 +75,12 @@ cdef inline Py_ssize_t take_negatives(
 cdef inline bint sample_for_one(NegativeSampling* ns, Step* step, float* target) noexcept nogil:
     """Train inputs that all predict one word."""
     ns.outputs[0] = target
-    cdef Py_ssize_t negatives = take_negatives(ns, ns.outputs[0], ns.outputs + 1)
+    cdef Py_ssize_t negatives = take_negatives(ns, ns.negatives, ns.outputs[0], ns.outputs + 1)
     return logistic_step(step, ns.outputs, 1 + negatives, 1, NULL)
 
 
 cdef inline bint sample_for_each(NegativeSampling* ns, Step* step, float** targets) noexcept nogil:
     """Train inputs that each predict their own word, against the same negatives."""
     step.targets = targets
-    return logistic_step(step, ns.outputs, 1 + take_negatives(ns, NULL, ns.outputs + 1), 1, targets)
+    take_negatives(ns, ns.negatives, NULL, ns.outputs + 1)
+    return logistic_step(step, ns.outputs, 1 + ns.negatives, 1, targets)

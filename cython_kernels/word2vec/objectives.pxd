@@ -3,10 +3,12 @@
 # An objective is given input vectors and the words that they should predict. It updates its own
 # output weights, and adds the inputs' changes to `step.changes`.
 from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from hierarchical_softmax cimport HierarchicalSoftmax, fetch_nodes, fetch_path, train_along_path
+from merged_negatives cimport MergedNegatives, reset_means, sample_for_block
 from negative_sampling cimport NegativeSampling, fill_ring, sample_for_each, sample_for_one
-from step_tiles cimport TILE_OUTPUTS, Step
+from step_tiles cimport TILE_OUTPUTS, Block, Step
 from tiles cimport clear_rows, prefetch, queue_prefetch
 from weights cimport find_rows, note_use
 from windows cimport Words
@@ -15,6 +17,7 @@ from windows cimport Words
 cdef struct Objectives:
     HierarchicalSoftmax* hs  # either may be NULL
     NegativeSampling* ns
+    MergedNegatives* merged  # NULL unless `ns` is the only objective, and is trained by blocks
 
 
 cdef inline void begin_objectives(Objectives* objectives, uint64_t seed) noexcept nogil:
@@ -23,6 +26,8 @@ cdef inline void begin_objectives(Objectives* objectives, uint64_t seed) noexcep
         objectives.hs.skips_left = 0
     if objectives.ns:
         fill_ring(objectives.ns, seed)
+    if objectives.merged:
+        reset_means(objectives.merged, objectives.ns.table.dim)
 
 
 cdef inline void find_targets(
@@ -87,3 +92,12 @@ cdef inline bint predict_each(
                 return False
         step.inputs, step.changes, step.count = inputs, changes, count
     return not objectives.ns or not count or sample_for_each(objectives.ns, step, targets)
+
+
+cdef inline bint predict_block(
+    Objectives* objectives, Step* step, Block* block, const Words* words, Py_ssize_t start,
+    Py_ssize_t group, Py_ssize_t random_input,
+) noexcept nogil:
+    """Train a labelled block to predict the words from `start` on. Return False on divergence."""
+    memcpy(block.outputs, words.targets + start, block.targets * sizeof(float*))
+    return sample_for_block(objectives.merged, objectives.ns, step, block, group, random_input)

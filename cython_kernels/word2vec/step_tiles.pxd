@@ -1,6 +1,6 @@
-# Declares the C tiles of a training step: CBOW's window sums, and the logistic update.
+# Declares the C tiles of a training step: CBOW's window sums, and the logistic updates.
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from tiles cimport PrefetchQueue
 
@@ -35,3 +35,25 @@ cdef extern from "logistic_tile.h" nogil:
     void reset_likelihood(Likelihood* likelihood, double loss)
     double total_loss(const Likelihood* likelihood)
     bint logistic_tile(Step* step, float** outputs, int m, uint64_t labels, float** avoided)
+
+cdef extern from "block_tile.h" nogil:
+    enum:
+        BLOCK_INPUTS
+        BLOCK_TARGETS
+        BLOCK_NEGATIVES
+        BLOCK_OUTPUTS
+    ctypedef struct Block:
+        float* inputs[BLOCK_INPUTS]
+        float* outputs[BLOCK_OUTPUTS]
+        Py_ssize_t size, targets
+        float[BLOCK_INPUTS] pairs, input_shifts
+        float[BLOCK_OUTPUTS] output_shifts
+        float all_pairs, excess
+        float* mean_input
+        float* mean_negative
+    void label_targets(
+        Block* block, const uint32_t* words, int32_t offset, int32_t window, bint shrinks
+    )
+    void label_negative(Block* block, Py_ssize_t k, int32_t word, float weight, float baseline)
+    void scale_quad(const float* values, float factor, float* product)
+    bint block_tile(Step* step, Block* block, Py_ssize_t first, Py_ssize_t m)

@@ -1,5 +1,5 @@
 # What one thread works with, and the steps that both contexts take.
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t
 
 from inputs cimport Inputs, find_inputs, prefetch_input
 from objectives cimport Objectives, find_targets, prefetch_target
@@ -17,12 +17,12 @@ cdef enum:
 cdef struct ThreadState:
     Words words
     Py_ssize_t last                    # the index after the job's last centre
-    int64_t examples
+    double examples                    # a block's pairs count by their weights
     Inputs inputs
     Objectives objectives
     Step step
     bint cbow_mean
-    Py_ssize_t group                   # inputs that share their negatives, at present
+    Py_ssize_t group                   # examples that share their negatives, at present
     Py_ssize_t largest_group
     double max_step_gain  # the most that group * rate * an input's squared length may be
     double max_mean_gain               # the same for the mean of the inputs
@@ -45,6 +45,8 @@ cdef inline void find_job_rows(
     cdef Py_ssize_t start = max(0, first - words.reach), stop = min(last + words.reach, words.count)
     thread.last = last
     find_inputs(&thread.inputs, words, start, stop)
+    if thread.objectives.merged:  # a block's targets are its neighbours
+        first, last = start, stop
     find_targets(&thread.objectives, words, first, last)
 
 
@@ -68,20 +70,29 @@ cdef inline void choose_group(ThreadState* thread, Py_ssize_t centre) noexcept n
     """Shrink the group while the inputs ahead are long, or point the same way.
 
     Such an input changes the scores of the others in its group, which were found before. Their
-    steps then overshoot and lengthen the inputs further, until the weights blow up.
+    steps then overshoot and lengthen the inputs further, until the weights blow up. A block scores
+    many outputs together, so there the same holds for them.
     """
-    cdef Py_ssize_t index, dim = thread.step.dim, stop = min(centre + ROWS_MEASURED, thread.last)
-    cdef double longest = 0
-    clear_rows(thread.spare, 1, dim)
-    for index in range(centre, stop):
-        longest = max(longest, squared_length(thread.words.rows[index], dim))
-        add_row(thread.words.rows[index], dim, <float>1 / (stop - centre), thread.spare[0])
-    cdef double overshoot = thread.step.rate * max(
-        longest / thread.max_step_gain, squared_length(thread.spare[0], dim) / thread.max_mean_gain
-    )
+    cdef Py_ssize_t count = min(<Py_ssize_t>ROWS_MEASURED, thread.last - centre)
+    cdef double overshoot = overshoot_of(thread, thread.words.rows + centre, count)
+    if thread.objectives.merged:
+        overshoot = max(overshoot, overshoot_of(thread, thread.words.targets + centre, count))
     thread.group = thread.largest_group
     while thread.group > 1 and thread.group * overshoot > 1:
         thread.group -= 1
+
+
+cdef inline double overshoot_of(ThreadState* thread, float** rows, Py_ssize_t count) noexcept nogil:
+    """Return the share of the allowed gain that one example with rows like these takes."""
+    cdef Py_ssize_t index, dim = thread.step.dim
+    cdef double longest = 0
+    clear_rows(thread.spare, 1, dim)
+    for index in range(count):
+        longest = max(longest, squared_length(rows[index], dim))
+        add_row(rows[index], dim, <float>1 / count, thread.spare[0])
+    return thread.step.rate * max(
+        longest / thread.max_step_gain, squared_length(thread.spare[0], dim) / thread.max_mean_gain
+    )
 
 
 cdef inline Py_ssize_t limit_repeats(

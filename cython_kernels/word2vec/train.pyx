@@ -9,11 +9,13 @@ from alias_sampler cimport Alias
 from aligned cimport allocate
 from cbow cimport LARGEST_BATCH, train_cbow
 from hierarchical_softmax cimport HierarchicalSoftmax
+from merged_negatives cimport MergedNegatives
 from negative_sampling cimport DRAW_LEAD, NegativeSampling, fill_ring, take_negatives
 from objectives cimport begin_objectives
 from row_snapshots cimport MAX_REPLICAS, RowSnapshots, merge_snapshots
 from skip_gram cimport train_skip_gram
-from step_tiles cimport TILE_INPUTS, reset_likelihood, total_loss
+from skip_gram_blocks cimport train_skip_gram_blocks
+from step_tiles cimport BLOCK_NEGATIVES, TILE_INPUTS, reset_likelihood, total_loss
 from thread_state cimport ThreadState, choose_group, find_job_rows
 from tiles cimport LANES
 from weights cimport Table, begin_job, end_job, open_snapshots, open_table
@@ -53,6 +55,7 @@ cdef class Worker:
         list buffers
         ThreadState thread
         NegativeSampling ns
+        MergedNegatives merged
         HierarchicalSoftmax hs
         Table[MAX_TABLES] tables
         Py_ssize_t table_count, rate_step
@@ -95,6 +98,8 @@ cdef class Worker:
             self.open_tree(task.tree, approximations)
         if task.noise is not None:
             self.open_noise(task.noise, approximations)
+        if approximations.merging is not None:
+            self.open_merging(approximations.merging)
 
     cdef Table* add_table(self, weights, cached, Py_ssize_t busiest) except NULL:
         """Open a weight matrix. Its cached rows end at the `busiest`, or start at row 0."""
@@ -132,11 +137,26 @@ cdef class Worker:
         ns.sampler.size = aliases.shape[0]
         ns.negatives = noise.negatives
         ns.reuse = max(1, approximations.reuse)
-        cycle = max(approximations.ring_size, ns.negatives + ns.reuse + DRAW_LEAD)
+        at_once = ns.negatives if approximations.merging is None else BLOCK_NEGATIVES + 3
+        cycle = max(approximations.ring_size, at_once + ns.reuse + DRAW_LEAD)
         ns.ring_size = (cycle + ns.reuse - 1) // ns.reuse * ns.reuse + 1
         ns.ring = <float**>allocate(self.buffers, ns.ring_size * sizeof(float*))
+        ns.ring_words = <uint32_t*>allocate(self.buffers, ns.ring_size * sizeof(uint32_t))
         ns.outputs = <float**>allocate(self.buffers, (1 + ns.negatives) * sizeof(float*))
         self.thread.objectives.ns = ns
+
+    cdef open_merging(self, merging):
+        cdef const float[::1] priors = merging.priors
+        cdef Py_ssize_t size = self.thread.inputs.table.stride * sizeof(float)
+        if not self.task.can_merge_negatives or len(priors) != self.ns.sampler.size:
+            raise ValueError("this task's negatives cannot be merged, or the priors do not fit it")
+        self.buffers.append(priors)
+        self.merged.priors = &priors[0]
+        self.merged.span = merging.span
+        self.merged.mean_input = <float*>allocate(self.buffers, size)
+        self.merged.mean_negative = <float*>allocate(self.buffers, size)
+        self.thread.largest_group = self.thread.group = max(1, merging.group)
+        self.thread.objectives.merged = &self.merged
 
     cdef reserve_sums(self, Py_ssize_t count):
         cdef Py_ssize_t size, row_size = self.thread.inputs.table.stride * sizeof(float)
@@ -159,8 +179,9 @@ cdef class Worker:
         begin_job(self.ns.table)
         fill_ring(&self.ns, stream(job, NEGATIVES))
         for step in range(steps):
-            for k in range(take_negatives(&self.ns, NULL, self.ns.outputs)):
-                drawn[step, k] = (self.ns.outputs[k] - self.ns.table.shared) // self.ns.table.dim
+            for k in range(self.ns.negatives):
+                take_negatives(&self.ns, 1, NULL, self.ns.outputs)
+                drawn[step, k] = (self.ns.outputs[0] - self.ns.table.shared) // self.ns.table.dim
         return np.asarray(drawn)
 
     def train(self, job):
@@ -194,7 +215,7 @@ cdef class Worker:
                 end_job(&self.tables[i])
         if not is_finite:
             raise FloatingPointError("a score is not finite or has blown up")
-        return indices[len(losses)] - indices[0], thread.examples, np.asarray(losses)
+        return indices[len(losses)] - indices[0], round(thread.examples), np.asarray(losses)
 
     def merge(self, list workers):
         """Merge this worker's share of the rows that `workers`, itself among them, have changed."""
@@ -225,10 +246,14 @@ cdef class Worker:
                 thread.step.rate = rate + (end_rate - rate) * done / (last - first)
                 choose_group(thread, start)
             thread.step.targets = NULL
-            if not (
-                train_skip_gram(thread, start, stop) if self.skip_gram
-                else train_cbow(thread, start, stop)
-            ):
+            if not self.train_context(start, stop):
                 return False
             start = stop
         return True
+
+    cdef bint train_context(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        if self.thread.objectives.merged:
+            return train_skip_gram_blocks(&self.thread, start, stop)
+        if self.skip_gram:
+            return train_skip_gram(&self.thread, start, stop)
+        return train_cbow(&self.thread, start, stop)

@@ -23,7 +23,7 @@ cdef struct Words:
     uint32_t* numbers
     Span* sentences      # the sentence that each is in
     float** rows         # each one's input row, if the job's windows reach it
-    float** targets      # each centre's output row, for negative sampling
+    float** targets      # each target's output row, for negative sampling
     Py_ssize_t window
     Py_ssize_t reach     # the window, or less if the job's sentences are all shorter
     bint shrink_windows
@@ -134,12 +134,16 @@ cdef inline void prefetch_words(const Words* words, Py_ssize_t index) noexcept n
     prefetch(words.targets + index)
 
 
+cdef inline Py_ssize_t radius_at(const Words* words, Py_ssize_t index) noexcept nogil:
+    if words.shrink_windows:
+        return 1 + below(random_at(words.radius_seed, index), words.window)
+    return words.window
+
+
 cdef inline Span window_around(const Words* words, Py_ssize_t centre) noexcept nogil:
     """Return the indices of the centre and its neighbours."""
-    cdef Py_ssize_t radius = words.window
+    cdef Py_ssize_t radius = radius_at(words, centre)
     cdef Span sentence = words.sentences[centre]
-    if words.shrink_windows:
-        radius = 1 + below(random_at(words.radius_seed, centre), radius)
     return Span(max(sentence.start, centre - radius), min(sentence.stop, centre + radius + 1))
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from block_reference import random_at
 from kernel_inputs import RATE, make_job, make_task
 from reference import Reference, SoftmaxReference, pieces, whole_windows
 
@@ -21,13 +22,6 @@ contexts = pytest.mark.parametrize("skip_gram", [False, True])
 
 GROUP = 7
 LOCKS = np.array([0, 1, 0.5], np.float32)
-
-
-def random_at(seed, position):
-    z = (seed + position * 0x9E3779B97F4A7C15) % 2**64
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
-    z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
-    return z ^ z >> 31
 
 
 def negatives_of(task, job, sentences):

@@ -8,10 +8,11 @@ updates on a row. `eval/parity.py` measures the result.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from w2vbench._runtime.arrays import Floats
 from w2vbench.training.task import TrainingTask
 
 USUAL_RATE = 0.025
@@ -24,6 +25,10 @@ CACHED_USES = 2000  # a row used less often in an epoch would stay out of date f
 WORDS_PER_SKIP = 1_000_000  # so the top of the tree still moves about this often in an epoch
 MAX_SKIPS = 15
 MAX_MEAN_GAIN = 6.0  # the sigmoid's slope is 1/4, so above 8 the updates would oscillate
+MERGED_GROUP = 16  # with 20, SimLex-999 falls by 0.006 on Wikipedia
+SMALLEST_MERGED_GROUP = 8  # with fewer, merging saves no time
+MEAN_SPANS = 500, 4096  # pairs; over fewer, a running mean is too noisy to help
+MAX_MERGED_RING = 4096
 MAX_CACHED_ROWS = 1024
 MAX_CACHED_NODES = 4096
 MAX_CACHED_VALUES = 1 << 20  # of one table: 8 MB a thread with their bases
@@ -35,6 +40,15 @@ class HotRowCache:
 
     count: int = 0
     flush_after: int = 1
+
+
+@dataclass(frozen=True)
+class Merging:
+    """How skip-gram merges the negatives of a block of inputs (`merged_negatives.pxd`)."""
+
+    group: int  # pairs that share each negative, in place of `Approximations.group`
+    span: float  # the running means reflect about this many pairs
+    priors: Floats  # for each word, the share of positives among the examples with it as output
 
 
 @dataclass(frozen=True)
@@ -58,6 +72,7 @@ class Approximations:
     # Synchronous training scales down a row's merged change if its total uses, times the number of
     # replicas that used it, exceed this.
     summed_uses: float = 0
+    merging: Merging | None = None
 
 
 def choose_approximations(
@@ -89,12 +104,35 @@ def choose_approximations(
     negatives = task.noise.negatives if task.noise else 0
     top_skips = min(words // WORDS_PER_SKIP, MAX_SKIPS)
 
-    common = (group, spacing, reuse, REUSE_GAP * negatives, *gains, top_skips, *repeats)
+    ring_size = REUSE_GAP * negatives
+    if merging := _choose_merging(task, words, rate):  # a draw returns after about 5 blocks
+        ring_size = min((task.neighbours + 2) * negatives, MAX_MERGED_RING)
+
+    common = (group, spacing, reuse, ring_size, *gains, top_skips, *repeats)
     if is_synchronous:
-        return Approximations(*common, summed_uses=(64 if task.skip_gram else 128) * lr_damping)
-    return Approximations(
-        *common, *(_cached_rows(task, threads, words, lr_damping) if threads > 1 else ())
-    )
+        summed_uses = (64 if task.skip_gram else 128) * lr_damping
+        return Approximations(*common, summed_uses=summed_uses, merging=merging)
+    caches = _cached_rows(task, threads, words, lr_damping) if threads > 1 else ()
+    return replace(Approximations(*common, *caches), merging=merging)
+
+
+def _choose_merging(task: TrainingTask, words: int, rate: float) -> Merging | None:
+    """Return how to merge negatives, or None if that would be unsafe or would not pay."""
+    vocabulary, rate = len(task.input_vectors), max(rate, USUAL_RATE)
+    group = int(min(MERGED_GROUP * (USUAL_RATE / rate), vocabulary / VOCABULARY_PER_INPUT))
+    # In a short call, finding the priors would take longer than merging saves.
+    if not task.can_merge_negatives or group < SMALLEST_MERGED_GROUP or words < vocabulary:
+        return None
+    assert task.noise is not None
+    kept, noise = task.kept_shares(), task.noise.shares()
+    # The running means lag behind the vectors, and would make them oscillate if those moved much
+    # within a span. They move faster at a high rate, and where few words make up the noise.
+    span = 1 / (rate * math.sqrt(np.square(noise).sum()))
+    if span < MEAN_SPANS[0]:
+        return None
+    examples = kept + task.noise.negatives * noise
+    priors = kept / np.where(examples, examples, 1)
+    return Merging(group, min(span, MEAN_SPANS[1]), priors.astype(np.float32))
 
 
 def _cached_rows(

@@ -137,6 +137,18 @@ class TrainingTask:
         window = min(self.window, LONGEST_USUAL_SENTENCE)
         return window + 1 if self.shrink_windows else 2 * window
 
+    @property
+    def can_merge_negatives(self) -> bool:
+        """Whether this is skip-gram by negative sampling alone, with untied and unlocked inputs."""
+        is_untied = self.noise is not None and self.noise.vectors is not self.input_vectors
+        is_plain = self.tree is None and self.locks is None
+        return self.skip_gram and self.learns and is_untied and is_plain
+
+    def kept_shares(self) -> NDArray[np.float64]:
+        """Return each word's share of the text after subsampling."""
+        kept = self.counts[: len(self.keep_thresholds)] * (self.keep_thresholds + 1.0)
+        return kept / max(kept.sum(), 1)
+
     def weights(self) -> list[Floats]:
         """Return the input vectors, and then the output weights of each objective."""
         objectives = (self.noise, self.tree, self.softmax)

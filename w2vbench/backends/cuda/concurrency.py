@@ -28,8 +28,7 @@ def choose_warps(task: TrainingTask, words: int, rate: float) -> int:
     """Return how many warps to use for an epoch of `words` words whose highest rate is `rate`."""
     assert task.noise is not None
     lr_damping = USUAL_RATE / max(rate, USUAL_RATE)
-    kept = task.counts[: len(task.keep_thresholds)] * (task.keep_thresholds + 1.0)
-    shares = kept / max(kept.sum(), 1)
+    shares = task.kept_shares()
     as_output = shares + task.noise.negatives * task.noise.shares()
     neighbours = task.neighbours
     if task.skip_gram:
