@@ -8,7 +8,8 @@
 
 #define BLOCK_INPUTS 4 /* one quad of scores for each output */
 #define BLOCK_TARGETS 16
-#define BLOCK_NEGATIVES 24 /* and up to 3 more, to make the outputs a multiple of 4 */
+/* Up to 3 more make the outputs a multiple of 4. With 12, inputs overshoot on logs in which events repeat. */
+#define BLOCK_NEGATIVES 8
 #define BLOCK_OUTPUTS (BLOCK_TARGETS + BLOCK_NEGATIVES + 3)
 #define SCORED_OUTPUTS (LANES == 16 ? 4 : 2)
 #define BLOCK_COLUMNS (LANES == 16 ? 4 : 2) /* of each input in registers; the last call may hold one more */

@@ -40,11 +40,11 @@ cdef inline bint sample_for_block(
     Each negative serves about `group` pairs of a full block. One input, chosen at random, and one
     negative join the running means.
     """
-    cdef Py_ssize_t size, first = 0
+    cdef Py_ssize_t size, first = 0, dim = step.dim
     cdef float share, prior, excess = 0
     merged.seen = min(merged.seen + block.all_pairs, merged.span)
     share = min(BLOCK_INPUTS * block.pairs[random_input] / merged.seen, <float>1)
-    mix_row(block.inputs[random_input], step.dim, share, 1 - share, merged.mean_input)
+    mix_row(block.inputs[random_input], dim, share, 1 - share, merged.mean_input)
 
     block.mean_input, block.mean_negative = merged.mean_input, merged.mean_negative
     scale_quad(block.pairs, -step.rate * merged.scale * ns.negatives, block.input_shifts)
@@ -57,9 +57,7 @@ cdef inline bint sample_for_block(
         # After the tile, this row would just have been pushed from the inputs, and bias the mean.
         if not first:
             share = block.all_pairs / merged.seen
-            mix_row(
-                block.outputs[size - 1], step.dim, share * prior, 1 - share, merged.mean_negative
-            )
+            mix_row(block.outputs[size - 1], dim, share * prior, 1 - share, merged.mean_negative)
         if not block_tile(step, block, first, size):
             return False
         excess += block.excess

@@ -194,8 +194,9 @@ def with_noise(task, **changes):
 
 def test_it_is_chosen_for_usual_settings_and_shrinks_with_the_rate(random):
     task = flat_task(random)
-    groups = [choose_approximations(task, 2, 10**5, rate).merging for rate in (0.001, 0.025, 0.05)]
+    groups = [choose_approximations(task, 2, 10**8, rate).merging for rate in (0.001, 0.025, 0.05)]
     assert [found.group for found in groups] == [16, 16, 8]
+    assert choose_approximations(task, 2, 10**5, 0.025).merging.group == 10
     assert choose_approximations(task, 2, 10**5, 0.1).merging is None
     assert choose_approximations(task, 2, 100, 0.025).merging is None
 

@@ -4,7 +4,7 @@ import numpy as np
 from reference import SATURATED, pieces, without_repeats
 from scipy.special import expit
 
-INPUTS, TARGETS, NEGATIVES = 4, 16, 24
+INPUTS, TARGETS, NEGATIVES = 4, 16, 8
 MASK = 2**64 - 1
 
 
@@ -71,9 +71,8 @@ class BlockReference:
         while draws:
             count = -(-(len(tile) + min(draws, NEGATIVES)) // 4) * 4 - len(tile)
             drawn = [next(self.negatives) for _ in range(count)]
-            if tile:
-                last = priors[drawn[-1]] * self.outputs[drawn[-1]]
-                self.mean_negative += pairs.sum() / self.seen * (last - self.mean_negative)
+            share, last = pairs.sum() / self.seen * bool(tile), self.outputs[drawn[-1]]
+            self.mean_negative += share * (priors[drawn[-1]] * last - self.mean_negative)
             shift = -np.outer(pairs, self.mean_negative) * self.rate * self.scale * negatives
             excess += self._tile(words, tile, list(map(example, drawn)), shift * bool(tile))
             tile, draws = [], draws - count

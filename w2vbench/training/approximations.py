@@ -25,8 +25,10 @@ CACHED_USES = 2000  # a row used less often in an epoch would stay out of date f
 WORDS_PER_SKIP = 1_000_000  # so the top of the tree still moves about this often in an epoch
 MAX_SKIPS = 15
 MAX_MEAN_GAIN = 6.0  # the sigmoid's slope is 1/4, so above 8 the updates would oscillate
-MERGED_GROUP = 16  # with 20, SimLex-999 falls by 0.006 on Wikipedia
+MERGED_GROUPS = 10, 16  # pairs that share a negative, in a small corpus and in a large one
+WORDS_PER_MERGED_PAIR = 1_000_000  # a word needs many updates to average out the added noise
 SMALLEST_MERGED_GROUP = 8  # with fewer, merging saves no time
+PAIRS_PER_DRAW = 80  # over all its uses; after more, a negative has been pushed too far to teach
 MEAN_SPANS = 500, 4096  # pairs; over fewer, a running mean is too noisy to help
 MAX_MERGED_RING = 4096
 MAX_CACHED_ROWS = 1024
@@ -105,7 +107,9 @@ def choose_approximations(
     top_skips = min(words // WORDS_PER_SKIP, MAX_SKIPS)
 
     ring_size = REUSE_GAP * negatives
-    if merging := _choose_merging(task, words, rate):  # a draw returns after about 5 blocks
+    if merging := _choose_merging(task, words, rate):
+        reuse = min(reuse, PAIRS_PER_DRAW // merging.group)
+        # A draw then returns after about 5 blocks.
         ring_size = min((task.neighbours + 2) * negatives, MAX_MERGED_RING)
 
     common = (group, spacing, reuse, ring_size, *gains, top_skips, *repeats)
@@ -119,7 +123,8 @@ def choose_approximations(
 def _choose_merging(task: TrainingTask, words: int, rate: float) -> Merging | None:
     """Return how to merge negatives, or None if that would be unsafe or would not pay."""
     vocabulary, rate = len(task.input_vectors), max(rate, USUAL_RATE)
-    group = int(min(MERGED_GROUP * (USUAL_RATE / rate), vocabulary / VOCABULARY_PER_INPUT))
+    usual = np.clip(words / WORDS_PER_MERGED_PAIR, *MERGED_GROUPS)
+    group = int(min(usual * (USUAL_RATE / rate), vocabulary / VOCABULARY_PER_INPUT))
     # In a short call, finding the priors would take longer than merging saves.
     if not task.can_merge_negatives or group < SMALLEST_MERGED_GROUP or words < vocabulary:
         return None
