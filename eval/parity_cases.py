@@ -5,7 +5,7 @@ from __future__ import annotations
 import gzip
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import product
@@ -153,13 +153,6 @@ def _walks(
     hops = random.integers(1, nodes // communities, len(near)) * communities
     far = random.integers(nodes, size=(2, int(nodes * outside / 2)))
     links = np.concatenate([[near, (near + hops) % nodes], far], axis=1)
-    sources, targets = np.unique(np.concatenate([links, links[::-1]], axis=1), axis=1)
-    starts = np.searchsorted(sources, np.arange(nodes + 1))
-
-    def steps(here: NDArray[np.int64]) -> Iterator[NDArray[np.int64]]:
-        for _ in range(40):
-            yield here
-            here = targets[random.integers(starts[here], starts[here + 1])]
 
     def score(vectors: KeyedVectors) -> dict[str, float]:
         keys = [str(node) for node in range(nodes)]
@@ -167,8 +160,19 @@ def _walks(
         neighbours = np.array([[int(key) for key, _ in found] for found in hits])
         return {"same community": float((community[neighbours] == community[:, None]).mean())}
 
-    first = random.permutation(np.tile(np.arange(nodes), walks))
-    return np.stack(list(steps(first)), axis=1).astype(str).tolist(), score
+    return random_walks(random, links, nodes, walks, 40), score
+
+
+def random_walks(
+    random: np.random.Generator, links: NDArray[np.int64], nodes: int, walks: int, length: int
+) -> list[list[str]]:
+    """Return so many walks from each node, along the undirected links in the two rows given."""
+    sources, targets = np.unique(np.concatenate([links, links[::-1]], axis=1), axis=1)
+    starts = np.searchsorted(sources, np.arange(nodes + 1))
+    steps = [random.permutation(np.tile(np.arange(nodes), walks))]
+    while len(steps) < length:
+        steps.append(targets[random.integers(starts[steps[-1]], starts[steps[-1] + 1])])
+    return np.stack(steps, axis=1).astype(str).tolist()
 
 
 def _baskets(data: Path, seed: int) -> Problem:

@@ -1,4 +1,4 @@
-"""Times the two softmax objectives, deterministic threads, and the kernels beside their limits."""
+"""Times training at other settings and objectives, and the kernels beside their limits."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import math
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import product
@@ -15,14 +16,21 @@ from typing import Any
 
 import gensim.models
 import numpy as np
+from parity_cases import Scorer, random_walks, text_scorer
 from timing import Call, seconds, time_once
-from trainer_fine_tuning import GENERAL_SETS, general_scores
 
 import w2vbench
 from w2vbench import KeyedVectors, Word2Vec
 from w2vbench.io.files import open_text
 
 CORPUS = "corpus/wiki17m.txt.xz"
+GRAPH = "graphs/blogcatalog"
+TREES = {"skip-gram": {"sg": 1, "hs": 1, "negative": 0}, "CBOW": {"hs": 1, "negative": 0}}
+SETTINGS = {  # with fewer epochs where gensim would take over five minutes
+    "skip-gram, window 10, negative 15": {"sg": 1, "window": 10, "negative": 15, "epochs": 1},
+    "skip-gram, size 300": {"sg": 1, "vector_size": 300, "epochs": 3},
+    "CBOW, size 300": {"vector_size": 300},
+}
 SIZE = 100
 GEMM_SIZE, GEMM_CALLS = 2048, 10
 LIMIT_SIZES = (100, 300, 1000)
@@ -46,18 +54,38 @@ def _count_and_train(model: Any, text: str) -> None:
     model.train(corpus_file=text, total_words=model.corpus_total_words, epochs=model.epochs)
 
 
-def beside_gensim(data: Path, folder: Path, workers: int) -> None:
-    """Hierarchical softmax. gensim's run, in its faster mode, is between two of ours."""
+def _in_turn(name: str, text: Path, score: Scorer, **settings: Any) -> None:
+    """Time gensim, in its faster mode, between two runs of ours, and print each run's scores."""
+    for library in (w2vbench, gensim.models, w2vbench):
+        model = library.Word2Vec(**settings)
+        elapsed = time_once(_count_and_train, model, str(text))
+        scores = score(KeyedVectors.adopt(model.wv))
+        figures = ", ".join(f"{measure} {value:.3f}" for measure, value in scores.items())
+        print(f"{name}, {library.__name__}: {elapsed:.2f} s, {figures}", flush=True)
+
+
+def on_text(cases: dict[str, dict[str, Any]], data: Path, folder: Path, workers: int) -> None:
     text = write_start(data, None, folder)
-    for name, sg in (("skip-gram", 1), ("CBOW", 0)):
-        for library in (w2vbench, gensim.models, w2vbench):
-            model = library.Word2Vec(sg=sg, hs=1, negative=0, workers=workers)
-            elapsed = time_once(_count_and_train, model, str(text))
-            scores = zip(
-                GENERAL_SETS, general_scores(KeyedVectors.adopt(model.wv), data), strict=True
-            )
-            figures = ", ".join(f"{measure} {score:.3f}" for measure, score in scores)
-            print(f"{name}, {library.__name__}: {elapsed:.1f} s, {figures}", flush=True)
+    for name, settings in cases.items():
+        _in_turn(name, text, text_scorer(data), workers=workers, **settings)
+
+
+def on_walks(data: Path, folder: Path, workers: int) -> None:
+    """One epoch on DeepWalk's walks. The score is the share of neighbours with a common group."""
+    with open_text(data / GRAPH / "edges.txt.xz", "utf-8") as file:
+        links = np.loadtxt(file, np.int64).T
+    lines = map(str.split, (data / GRAPH / "labels.txt").read_text("utf-8").splitlines())
+    groups = {node: set(own) for node, *own in lines}
+    walks = random_walks(np.random.default_rng(1), links, len(groups), 10, 80)
+    (text := folder / "walks.txt").write_text("".join(" ".join(walk) + "\n" for walk in walks))
+
+    def score(vectors: KeyedVectors) -> dict[str, float]:
+        hits = zip(groups, vectors.most_similar_batch(list(groups)), strict=True)
+        shared = [bool(groups[node] & groups[other]) for node, near in hits for other, _ in near]
+        return {"common group": float(np.mean(shared))}
+
+    settings = {"vector_size": 128, "window": 10, "min_count": 1, "epochs": 1}
+    _in_turn("walks", text, score, sg=1, workers=workers, **settings)
 
 
 def _gemm() -> Call:
@@ -161,8 +189,10 @@ def deterministic_threads(data: Path, folder: Path, workers: int) -> None:
 
 
 def main() -> None:
-    parts = {
-        "hs": beside_gensim,
+    parts: dict[str, Callable[[Path, Path, int], None]] = {
+        "settings": partial(on_text, SETTINGS),
+        "walks": on_walks,
+        "hs": partial(on_text, TREES),
         "gemm": beside_gemm,
         "fasttext": beside_fasttext,
         "limits": beside_limits,

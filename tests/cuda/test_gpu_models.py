@@ -1,7 +1,9 @@
 """`Word2Vec(device="cuda")`, through the public API."""
 
+import os
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import emulated_cupy
 import numpy as np
@@ -146,6 +148,26 @@ def test_no_gpu_or_no_compiler(monkeypatch, part, call, message):
     monkeypatch.setattr(getattr(emulated_cupy.cuda, part), call, fail)
     with pytest.raises(RuntimeError, match=f"{message}.*CuPy's reason"):
         Word2Vec(device="cuda")
+
+
+def test_a_gpu_that_is_too_old_for_the_compiler(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", emulated_cupy)
+    volta = SimpleNamespace(compute_capability="70")
+    monkeypatch.setattr(emulated_cupy.cuda, "Device", lambda: volta)
+    assert Word2Vec(device="cuda").device == "cuda"
+    monkeypatch.setattr(emulated_cupy.cuda.nvrtc, "getVersion", lambda: (13, 0))
+    with pytest.raises(RuntimeError, match=r"CUDA 13 .* 7\.0; install cupy-cuda12x"):
+        Word2Vec(device="cuda")
+
+
+@pytest.mark.usefixtures("gpu")
+def test_a_forked_child_is_told_to_spawn(sentences, monkeypatch):
+    model = small_model(sentences, **ON_GPU | {"epochs": 1})
+    monkeypatch.setattr(os, "getpid", lambda: -1)
+    with pytest.raises(RuntimeError, match="spawn"):
+        train_again(model, sentences)
+    with pytest.raises(RuntimeError, match="spawn"):
+        model.wv.most_similar_batch(["the"], device="cuda")
 
 
 @pytest.mark.parametrize("skip_gram", [False, True])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -15,6 +16,7 @@ DeviceArray = Any  # a cupy.ndarray
 
 LANES = 32  # threads in a warp
 MIN_CAPABILITY = 70  # compute capability 7.0
+MIN_CUDA_13_CAPABILITY = 75
 MIN_TF32_CAPABILITY = 80
 COMPILER_OPTIONS = ("--std=c++17",)
 SECTOR_VALUES = 8  # floats in a 32-byte sector, the unit in which the GPU reads memory
@@ -29,9 +31,20 @@ def cupy() -> Any:
         raise RuntimeError(f"{advice} ({str(error).strip()})") from error
 
 
+@cache
+def _first_process() -> int:
+    """Return the id of the process that first started CUDA. A forked child inherits the answer."""
+    return os.getpid()
+
+
 def check_gpu() -> None:
     """Raise RuntimeError unless CuPy, a recent enough GPU and NVRTC are all available."""
     cuda = cupy().cuda
+    if _first_process() != os.getpid():
+        raise RuntimeError(
+            "device='cuda' cannot be used in a process that was forked after its parent used it; "
+            "start processes with multiprocessing's 'spawn' method"
+        )
     try:
         cuda.runtime.getDeviceCount()  # fails if there is none
         capability = int(cuda.Device().compute_capability)
@@ -43,9 +56,14 @@ def check_gpu() -> None:
             f"but this one has {capability / 10}"
         )
     try:
-        cuda.nvrtc.getVersion()
+        version, _ = cuda.nvrtc.getVersion()
     except (ImportError, RuntimeError, OSError) as error:
         raise RuntimeError(f"device='cuda' needs the CUDA Toolkit's NVRTC ({error})") from None
+    if version >= 13 and capability < MIN_CUDA_13_CAPABILITY:
+        raise RuntimeError(
+            f"CUDA {version} cannot compile for a GPU of compute capability {capability / 10}; "
+            "install cupy-cuda12x[ctk] in place of this CuPy"
+        )
 
 
 def cublas() -> Any:
