@@ -37,6 +37,8 @@ def gate_cases(inputs: Inputs) -> Iterator[Case]:
     folder = inputs.folder
     prepared: dict[str, Callable[[], Calls]] = {
         **{f"train {name}": partial(_training, folder, name) for name in TRAINING_SIZES},
+        # With fewer words in the noise, negatives are not merged.
+        "train skip-gram, merged": partial(_training, folder, "skip-gram", 3000),
         "train cbow-softmax": partial(_exact_softmax, folder, "cbow-softmax"),
         "count words": partial(_counting, folder),
         "train StarSpace": partial(_starspace_training, "hinge"),
@@ -92,8 +94,8 @@ def _products(times: int) -> dict[str, Call]:
     return {"matrix products": _repeated(partial(np.matmul, rows, rows.T.copy(), out=out), times)}
 
 
-def _training(folder: Path, name: str) -> Calls:
-    corpus = write_zipf_text(folder / "train.txt", TOKENS, 1000)
+def _training(folder: Path, name: str, vocabulary: int = 1000) -> Calls:
+    corpus = write_zipf_text(folder / f"train-{vocabulary}.txt", TOKENS, vocabulary)
     sentences = list(gensim.models.word2vec.LineSentence(corpus))
     settings, (epochs, share) = RECIPES[name].settings | STEADY_TRAINING, TRAINING_SIZES[name]
     ours, theirs = w2vbench.Word2Vec(**settings), gensim.models.Word2Vec(**settings)
