@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from block_reference import BlockReference
+from hostile_corpora import event_log, group_score
 from kernel_inputs import make_job, make_task
 from scipy.special import expit
 
+from w2vbench import Word2Vec
 from w2vbench._native import alias_table
 from w2vbench._runtime.machine import kernels
 from w2vbench.backends.cpu.sampling import train_hogwild, train_synchronous
@@ -181,6 +183,17 @@ def test_a_bad_weight_stops_training_and_does_not_spread(simd, random, table, ba
     with pytest.raises(FloatingPointError):
         train(task, make_job([list(range(60))]), merging(task))
     assert sum((~(np.abs(part) < 100)).sum() for part in task.weights()) == 1
+
+
+def test_many_negatives_do_not_overshoot_on_a_log_that_repeats(monkeypatch):
+    sentences = event_log("short cycles", 1, 1000)
+
+    def score():
+        return group_score(Word2Vec(sentences, sg=1, negative=40, min_count=1, workers=1).wv)
+
+    merged = score()
+    monkeypatch.setattr("w2vbench.training.approximations._choose_merging", lambda *_: None)
+    assert merged["same group"] > score()["same group"] - 0.02
 
 
 def flat_task(random, **settings):
