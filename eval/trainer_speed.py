@@ -65,13 +65,14 @@ def _in_turn(name: str, text: Path, score: Scorer, **settings: Any) -> None:
 
 
 def on_text(cases: dict[str, dict[str, Any]], data: Path, folder: Path, workers: int) -> None:
+    """Time each of the named settings on the whole corpus, beside gensim."""
     text = write_start(data, None, folder)
     for name, settings in cases.items():
         _in_turn(name, text, text_scorer(data), workers=workers, **settings)
 
 
 def on_walks(data: Path, folder: Path, workers: int) -> None:
-    """One epoch on DeepWalk's walks. The score is the share of neighbours with a common group."""
+    """Time one epoch on random walks, and score how many neighbours share a node's group."""
     with open_text(data / GRAPH / "edges.txt.xz", "utf-8") as file:
         links = np.loadtxt(file, np.int64).T
     lines = map(str.split, (data / GRAPH / "labels.txt").read_text("utf-8").splitlines())

@@ -7,12 +7,13 @@
 #include "logistic_tile.h"
 
 #define BLOCK_INPUTS 4 /* one quad of scores for each output */
-#define BLOCK_TARGETS 16
-/* Up to 3 more make the outputs a multiple of 4. With 12, inputs overshoot on logs in which events repeat. */
+#define BLOCK_TARGETS 16 /* the most targets in one tile */
+/* The most negatives in one tile, apart from up to 3 that make its outputs a multiple of 4. They are all scored
+   before any update, so with 12 the inputs overshoot on logs in which events repeat. */
 #define BLOCK_NEGATIVES 8
 #define BLOCK_OUTPUTS (BLOCK_TARGETS + BLOCK_NEGATIVES + 3)
 #define SCORED_OUTPUTS (LANES == 16 ? 4 : 2)
-#define BLOCK_COLUMNS (LANES == 16 ? 4 : 2) /* of each input in registers; the last call may hold one more */
+#define BLOCK_COLUMNS (LANES == 16 ? 4 : 2) /* vectors of each input held at once; one more at a row's end */
 
 typedef float quad __attribute__((vector_size(4 * BLOCK_INPUTS), aligned(4)));
 typedef int32_t iquad __attribute__((vector_size(4 * BLOCK_INPUTS)));
@@ -27,7 +28,7 @@ typedef int32_t iquad __attribute__((vector_size(4 * BLOCK_INPUTS)));
 typedef struct {
     float weights[BLOCK_OUTPUTS][BLOCK_INPUTS], labels[BLOCK_OUTPUTS][BLOCK_INPUTS];
     float *inputs[BLOCK_INPUTS], *outputs[BLOCK_OUTPUTS];
-    int32_t words[BLOCK_TARGETS];         /* of the targets, and then -1 */
+    int32_t words[BLOCK_TARGETS];         /* the targets' words, padded with -1 */
     ptrdiff_t size, targets;              /* inputs from `size` on are a row of zeros, with no pairs */
     float pairs[BLOCK_INPUTS], all_pairs; /* the sums of the targets' labels */
     float *mean_input, *mean_negative;
@@ -135,12 +136,12 @@ INLINE void update_output(int width, vec x[][BLOCK_COLUMNS + 1], float *output, 
     UNROLL for (int c = 0; c < width; c++) store(output + at[c], u[c]);
 }
 
-/* Applies the outputs k..m-1 to `width` columns from d on. A row's last two may overlap, so they are in one
-   call: both are read before either is written, and they agree on the lanes that they share.
+/* Applies the outputs k..m-1 to `width` columns from d on. A row's last two columns may overlap, so they
+   are in one call: both are read before either is written, and they agree on the lanes that they share.
 
-   The targets pull the inputs one way, and the shift undoes that on average. Half of it comes before
-   them and half after, so that they meet the inputs where those are on average. With all of it after,
-   each target would absorb the pull of the others, and frequent words' outputs would grow without bound. */
+   On average, an input's shift cancels its updates from the targets. Half of the shift is applied before
+   the targets and half after, so that the input which a target sees has no net drift. With all of it after,
+   each target would add a share of the earlier targets to itself, and frequent words' outputs would keep growing. */
 INLINE void update_block(int width, int is_end, const Step *step, const Block *block, ptrdiff_t k, ptrdiff_t m,
                          const float *coefficients, ptrdiff_t d) {
     ptrdiff_t at[BLOCK_COLUMNS + 1];

@@ -17,9 +17,9 @@ from tiles cimport clear_rows, mix_row
 
 
 cdef struct MergedNegatives:
-    const float* priors  # each word's sigmoid with an input that says nothing about it
+    const float* priors  # for each word, the sigmoid that its frequency alone predicts
     float scale  # a word's baseline is this, from 0 to 1, times its prior
-    float span   # the running means, and `scale`, reflect about this many pairs
+    float span   # the running means, and `scale`, average over about this many recent pairs
     float seen   # the pairs of this job so far, up to `span`
     float* mean_input
     float* mean_negative  # of each negative times its prior
@@ -40,7 +40,7 @@ cdef inline bint sample_for_block(
     Each negative serves about `group` pairs of a full block. One input, chosen at random, and one
     negative join the running means.
     """
-    cdef Py_ssize_t size, first = 0, dim = step.dim
+    cdef Py_ssize_t stop, first = 0, dim = step.dim
     cdef float share, prior, excess = 0
     merged.seen = min(merged.seen + block.all_pairs, merged.span)
     share = min(BLOCK_INPUTS * block.pairs[random_input] / merged.seen, <float>1)
@@ -51,14 +51,15 @@ cdef inline bint sample_for_block(
     cdef Py_ssize_t draws = count_draws(block, ns.negatives, group)
     cdef float weight = <float>ns.negatives / draws
     while draws:
-        size = first + (block.targets - first + min(draws, <Py_ssize_t>BLOCK_NEGATIVES) + 3 & -4)
-        draws -= size - block.targets
-        prior = add_negatives(merged, ns, step, block, size, weight)
-        # After the tile, this row would just have been pushed from the inputs, and bias the mean.
+        stop = block.targets + min(draws, <Py_ssize_t>BLOCK_NEGATIVES)
+        stop = first + floor_to_four(stop - first + 3)
+        draws -= stop - block.targets
+        prior = add_negatives(merged, ns, step, block, stop, weight)
+        # A negative joins the mean before the tile updates it, since that update would bias it.
         if not first:
             share = block.all_pairs / merged.seen
-            mix_row(block.outputs[size - 1], dim, share * prior, 1 - share, merged.mean_negative)
-        if not block_tile(step, block, first, size):
+            mix_row(block.outputs[stop - 1], dim, share * prior, 1 - share, merged.mean_negative)
+        if not block_tile(step, block, first, stop):
             return False
         excess += block.excess
         first = block.targets  # any further tile has only negatives
@@ -67,25 +68,30 @@ cdef inline bint sample_for_block(
     return True
 
 
+cdef inline Py_ssize_t floor_to_four(Py_ssize_t count) noexcept nogil:
+    """Round down to a multiple of 4, as a tile's number of outputs must be."""
+    return count & -4
+
+
 cdef inline Py_ssize_t count_draws(
     const Block* block, Py_ssize_t negatives, Py_ssize_t group
 ) noexcept nogil:
     """Return how many negatives a block gets: at least 1, and with its targets a multiple of 4."""
     cdef float due = block.all_pairs * negatives * BLOCK_INPUTS
     cdef Py_ssize_t draws = <Py_ssize_t>(due / (block.size * max(group, <Py_ssize_t>BLOCK_INPUTS)))
-    return max(block.targets + draws + 2 & -4, block.targets + 4 & -4) - block.targets
+    return floor_to_four(block.targets + max(draws + 2, 4)) - block.targets
 
 
 cdef inline float add_negatives(
-    MergedNegatives* merged, NegativeSampling* ns, const Step* step, Block* block, Py_ssize_t size,
+    MergedNegatives* merged, NegativeSampling* ns, const Step* step, Block* block, Py_ssize_t stop,
     float weight,
 ) noexcept nogil:
-    """Fill the block up to `size` outputs with negatives, and return the last one's prior."""
+    """Fill the block up to `stop` outputs with negatives, and return the last one's prior."""
     cdef Py_ssize_t k, slot = ns.cursor
     cdef uint32_t word
     cdef float prior = 0
-    take_negatives(ns, size - block.targets, NULL, block.outputs + block.targets)
-    for k in range(block.targets, size):
+    take_negatives(ns, stop - block.targets, NULL, block.outputs + block.targets)
+    for k in range(block.targets, stop):
         word, slot = ns.ring_words[slot], next_slot(ns, slot)
         prior = merged.priors[word]
         label_negative(block, k, word, weight, merged.scale * prior)

@@ -1,7 +1,7 @@
 # The objectives that a model trains, behind one interface. Contexts call only this file.
 #
 # An objective is given input vectors and the words that they should predict. It updates its own
-# output weights, and adds the inputs' changes to `step.changes`.
+# output weights, and adds the inputs' changes to `step.changes`. A block's inputs change in place.
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 

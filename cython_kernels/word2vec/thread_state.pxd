@@ -1,4 +1,4 @@
-# What one thread works with, and the steps that both contexts take.
+# What one thread works with, and the steps that all contexts take.
 from libc.stdint cimport uint8_t, uint32_t
 
 from inputs cimport Inputs, find_inputs, prefetch_input
@@ -70,8 +70,8 @@ cdef inline void choose_group(ThreadState* thread, Py_ssize_t centre) noexcept n
     """Shrink the group while the inputs ahead are long, or point the same way.
 
     Such an input changes the scores of the others in its group, which were found before. Their
-    steps then overshoot and lengthen the inputs further, until the weights blow up. A block scores
-    many outputs together, so there the same holds for them.
+    steps then overshoot and lengthen the inputs further, until the weights blow up. A block also
+    scores many outputs together, so on that path the targets are measured too.
     """
     cdef Py_ssize_t count = min(<Py_ssize_t>ROWS_MEASURED, thread.last - centre)
     cdef double overshoot = overshoot_of(thread, thread.words.rows + centre, count)
@@ -83,7 +83,7 @@ cdef inline void choose_group(ThreadState* thread, Py_ssize_t centre) noexcept n
 
 
 cdef inline double overshoot_of(ThreadState* thread, float** rows, Py_ssize_t count) noexcept nogil:
-    """Return the share of the allowed gain that one example with rows like these takes."""
+    """Return rate * |row|^2 over its limit, for the longest row or the mean, whichever is more."""
     cdef Py_ssize_t index, dim = thread.step.dim
     cdef double longest = 0
     clear_rows(thread.spare, 1, dim)

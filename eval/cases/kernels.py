@@ -37,7 +37,7 @@ def gate_cases(inputs: Inputs) -> Iterator[Case]:
     folder = inputs.folder
     prepared: dict[str, Callable[[], Calls]] = {
         **{f"train {name}": partial(_training, folder, name) for name in TRAINING_SIZES},
-        # With fewer words in the noise, negatives are not merged.
+        # The 1,000 words of the cases above are too few for negatives to be merged.
         "train skip-gram, merged": partial(_training, folder, "skip-gram", 3000),
         "train cbow-softmax": partial(_exact_softmax, folder, "cbow-softmax"),
         "count words": partial(_counting, folder),

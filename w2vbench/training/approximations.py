@@ -26,11 +26,11 @@ WORDS_PER_SKIP = 1_000_000  # so the top of the tree still moves about this ofte
 MAX_SKIPS = 15
 MAX_MEAN_GAIN = 6.0  # the sigmoid's slope is 1/4, so above 8 the updates would oscillate
 MERGED_GROUPS = 10, 16  # pairs that share a negative, in a small corpus and in a large one
-WORDS_PER_MERGED_PAIR = 1_000_000  # a word needs many updates to average out the added noise
-SMALLEST_MERGED_GROUP = 8  # with fewer, merging saves no time
-PAIRS_PER_DRAW = 80  # over all its uses; after more, a negative has been pushed too far to teach
-MEAN_SPANS = 500, 4096  # pairs; over fewer, a running mean is too noisy to help
-MAX_MERGED_RING = 4096
+WORDS_PER_MERGED_PAIR = 1_000_000  # corpus needed for each of those pairs, to average out noise
+SMALLEST_MERGED_GROUP = 8  # the fewest pairs to a negative at which merging saves time
+PAIRS_PER_DRAW = 80  # the most that one draw serves, over all its uses; its gradient fades
+MEAN_SPANS = 500, 4096  # the limits of `Merging.span`; a shorter mean is too noisy to help
+MAX_MERGED_RING = 4096  # the largest `ring_size` when negatives are merged
 MAX_CACHED_ROWS = 1024
 MAX_CACHED_NODES = 4096
 MAX_CACHED_VALUES = 1 << 20  # of one table: 8 MB a thread with their bases
@@ -49,7 +49,7 @@ class Merging:
     """How skip-gram merges the negatives of a block of inputs (`merged_negatives.pxd`)."""
 
     group: int  # pairs that share each negative, in place of `Approximations.group`
-    span: float  # the running means reflect about this many pairs
+    span: float  # the running means average over about this many recent pairs
     priors: Floats  # for each word, the share of positives among the examples with it as output
 
 
@@ -77,21 +77,27 @@ class Approximations:
     merging: Merging | None = None
 
 
+def choose_group_size(task: TrainingTask, rate: float) -> int:
+    """Return how many inputs may share their negatives, where those are not merged."""
+    usual = 10 if task.skip_gram else 8
+    max_inputs = len(task.input_vectors) / VOCABULARY_PER_INPUT
+    return _at_least_one(min(usual * _lr_damping(rate), max_inputs))
+
+
 def choose_approximations(
     task: TrainingTask, threads: int, words: int, rate: float, is_synchronous: bool = False
 ) -> Approximations:
     """Return the approximations for an epoch of about `words` words, at `rate` or below."""
     vocabulary = len(task.input_vectors)
-    lr_damping = USUAL_RATE / max(rate, USUAL_RATE)
+    lr_damping, group = _lr_damping(rate), choose_group_size(task, rate)
     max_inputs = vocabulary / VOCABULARY_PER_INPUT
     max_uses = min(vocabulary, words) / WORDS_PER_REUSE
     if task.skip_gram:
-        group, spacing = _at_least_one(min(10 * lr_damping, max_inputs)), 1
+        spacing = 1
         reuse = _at_least_one(min(8, max_uses) * lr_damping)
         gains = 20.0, MAX_MEAN_GAIN
         repeats = 3 * lr_damping, 0.0, 0
     else:
-        group = _at_least_one(min(8 * lr_damping, max_inputs))
         spacing = _at_least_one(min(8, max_inputs / group))
         reuse = _at_least_one(min(4, max_uses / 4) * lr_damping)
         # Each repeat moves a whole window, so a short batch may hold none. In natural text,
@@ -109,7 +115,7 @@ def choose_approximations(
     ring_size = REUSE_GAP * negatives
     if merging := _choose_merging(task, words, rate):
         reuse = min(reuse, PAIRS_PER_DRAW // merging.group)
-        # A draw then returns after about 5 blocks.
+        # With this ring, about 5 blocks pass between two uses of a draw.
         ring_size = min((task.neighbours + 2) * negatives, MAX_MERGED_RING)
 
     common = (group, spacing, reuse, ring_size, *gains, top_skips, *repeats)
@@ -122,17 +128,19 @@ def choose_approximations(
 
 def _choose_merging(task: TrainingTask, words: int, rate: float) -> Merging | None:
     """Return how to merge negatives, or None if that would be unsafe or would not pay."""
-    vocabulary, rate = len(task.input_vectors), max(rate, USUAL_RATE)
-    usual = np.clip(words / WORDS_PER_MERGED_PAIR, *MERGED_GROUPS)
-    group = int(min(usual * (USUAL_RATE / rate), vocabulary / VOCABULARY_PER_INPUT))
+    vocabulary = len(task.input_vectors)
     # In a short call, finding the priors would take longer than merging saves.
-    if not task.can_merge_negatives or group < SMALLEST_MERGED_GROUP or words < vocabulary:
+    if not task.can_merge_negatives or words < vocabulary:
+        return None
+    usual = np.clip(words / WORDS_PER_MERGED_PAIR, *MERGED_GROUPS)
+    group = int(min(usual * _lr_damping(rate), vocabulary / VOCABULARY_PER_INPUT))
+    if group < SMALLEST_MERGED_GROUP:
         return None
     assert task.noise is not None
     kept, noise = task.kept_shares(), task.noise.shares()
     # The running means lag behind the vectors, and would make them oscillate if those moved much
     # within a span. They move faster at a high rate, and where few words make up the noise.
-    span = 1 / (rate * math.sqrt(np.square(noise).sum()))
+    span = 1 / (max(rate, USUAL_RATE) * math.sqrt(np.square(noise).sum()))
     if span < MEAN_SPANS[0]:
         return None
     examples = kept + task.noise.negatives * noise
@@ -156,6 +164,11 @@ def _cached_rows(
     if task.skip_gram:  # one use of an output row is a whole window's updates
         return rows(count, 16), rows(min(count, most // 3), 4), nodes
     return rows(count, 32), rows(count, 32), nodes
+
+
+def _lr_damping(rate: float) -> float:
+    """Return the factor, at most 1, by which approximations shrink at a rate above the usual."""
+    return USUAL_RATE / max(rate, USUAL_RATE)
 
 
 def _at_least_one(amount: float) -> int:

@@ -11,7 +11,7 @@ from w2vbench.backends.cuda.softmax import train_batches_on_gpu
 from w2vbench.backends.devices import check_device_options
 from w2vbench.backends.local import LocalBackend
 from w2vbench.corpus.cache import Corpus
-from w2vbench.training.approximations import choose_approximations
+from w2vbench.training.approximations import choose_group_size
 from w2vbench.training.epoch import JobFeed
 from w2vbench.training.jobs import job_size_near
 from w2vbench.training.task import JobResult, TrainingTask
@@ -33,10 +33,7 @@ class CudaBackend(LocalBackend):
             plan = plan_batches(task, words, thread_count(epoch.workers))
             return train_batches_on_gpu(task, feed.jobs(job_size_near(plan.pool)), plan, state)
         rate = epoch.highest_rate()
-        warps, group = (
-            choose_warps(task, words, rate),
-            choose_approximations(task, 1, words, rate).group,
-        )
+        warps, group = choose_warps(task, words, rate), choose_group_size(task, rate)
         sent = state.send(feed.measured_jobs(choose_job_size(task, warps)), feed.data.stored)
         return train_on_warps(task, feed.with_rates(sent), warps, group, state)
 
